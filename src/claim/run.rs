@@ -8,7 +8,7 @@ use super::summary::summarise;
 use super::trial::Trial;
 use super::{Claim, Judgement, Reading, Verdict};
 use crate::grid::{Cell, Draft, MOST_CELLS};
-use crate::model::Integrals;
+use crate::model::Shared;
 use crate::{Error, Model, Options, Result};
 use dashu_int::UBig;
 use rayon::prelude::*;
@@ -44,8 +44,8 @@ pub fn check_with_progress(
     }
     let critical = critical_value(models(search::MOST_POINTS));
     claims.par_iter().find_map_first(|claim| claim.proofread().err()).map_or(Ok(()), Err)?;
-    let integrals = Integrals::default();
-    let judges = claims.iter().map(|claim| Judge::new(claim, options, critical, &integrals));
+    let shared = Shared::default();
+    let judges = claims.iter().map(|claim| Judge::new(claim, options, critical, &shared));
     let judges = judges.collect::<Vec<_>>();
     let cells =
         judges.iter().flat_map(|judge| (0..judge.claim.grid.len()).map(move |k| (judge, k)));
@@ -115,14 +115,14 @@ pub struct Judge<'a> {
     pub claim: &'a Claim,
     pub options: Options,
     critical: f64,
-    integrals: &'a Integrals,
+    shared: &'a Shared,
 }
 
 impl<'a> Judge<'a> {
-    fn new(claim: &'a Claim, options: &Options, critical: f64, integrals: &'a Integrals) -> Self {
+    fn new(claim: &'a Claim, options: &Options, critical: f64, shared: &'a Shared) -> Self {
         let mut options = options.clone();
         options.default_control(claim.control.as_ref().map(|entry| &*entry.text));
-        Self { claim, options, critical, integrals }
+        Self { claim, options, critical, shared }
     }
 
     fn cell(&self, index: usize) -> Result<Searched> {
@@ -148,7 +148,7 @@ impl<'a> Judge<'a> {
             };
             judged.map_err(|error| draft.locate(error))
         };
-        let (m, judged) = match draft.model.build_with(Some(self.integrals)) {
+        let (m, judged) = match draft.model.build_with(self.shared) {
             Ok(model) => (model.m(), judge(&model)),
             Err(error) => {
                 (draft.model.read().map_or(1, |model| model.m()), Err(draft.locate(error)))

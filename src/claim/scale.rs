@@ -20,7 +20,7 @@ impl Squares {
         if let Some(known) = self.0.get(e) {
             return known.clone();
         }
-        let acov = |x: &Expr| Expr::new(Head::ACov, vec![x.clone(), x.clone()]);
+        let acov = |x: &Expr| Expr::new(Head::ACov, [x.clone(), x.clone()]);
         let square = match (e.head(), e.args()) {
             (Head::Op(Op::Add | Op::Sub | Op::Min | Op::Max), [x, y]) => self.of(x) + self.of(y),
             (Head::Op(Op::Neg | Op::Abs), [x]) => self.of(x),

@@ -41,7 +41,7 @@ impl Algebra for Expr {
     }
 
     fn apply(op: Op, x: &Self, y: &Self, z: &Self) -> Self {
-        Self::op(op, [x, y, z][..op.arity()].iter().map(|&e| e.clone()).collect())
+        Self::op(op, [x, y, z][..op.arity()].iter().map(|&e| e.clone()))
     }
 }
 

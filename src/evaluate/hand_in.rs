@@ -61,10 +61,7 @@ impl<'a> HandIn<'a> {
         let is_discrete = (!plan.has(Var::A) || has_discrete_means)
             && (!plan.has(Var::Y) || self.model.family.total().is_some());
         self.functions.push((engine.function(&plan, &vars)?, is_discrete));
-        Ok(Expr::new(
-            Head::Lookup(self.functions.len() - 1),
-            vars.into_iter().map(Expr::from).collect(),
-        ))
+        Ok(Expr::new(Head::Lookup(self.functions.len() - 1), vars.into_iter().map(Expr::from)))
     }
 
     /// Whether some function has to be worked out anew for every subject.

@@ -183,8 +183,8 @@ impl Evaluator<'_> {
     }
 
     fn rate(&self, estimator: String, statistic: &Expr, bound: &Expr, options: &Options) -> Rating {
-        let spread = Expr::new(Head::ACov, vec![statistic.clone(); 2]);
-        let bias = Expr::new(Head::Limit, vec![statistic.clone()]) - Expr::from(Var::A).expect();
+        let spread = Expr::new(Head::ACov, [statistic.clone(), statistic.clone()]);
+        let bias = Expr::new(Head::Limit, [statistic.clone()]) - Expr::from(Var::A).expect();
         let efficiency = self.constant(&bias, options).and_then(|bias| {
             if bias.value.abs() > bias.error {
                 let why = format!("its limit differs from `mu` by {:.3e}", bias.value);

@@ -166,13 +166,13 @@ impl Evaluator<'_> {
                                 e.args()
                                     .iter()
                                     .map(|x| hand_in.fill(x, self))
-                                    .collect::<Result<_>>()?,
+                                    .collect::<Result<Vec<_>>>()?,
                             ),
                         )
                     };
                     let plain = filled(e)?;
                     let twin = control.as_ref().map(|control| {
-                        e.with_args(e.args().iter().map(|x| with_control(x, control)).collect())
+                        e.with_args(e.args().iter().map(|x| with_control(x, control)))
                     });
                     if let Some(twin) = twin.filter(|twin| twin != e)
                         && let Some(exact) = unless_unreachable(self.number(&twin))?

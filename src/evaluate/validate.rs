@@ -4,7 +4,7 @@ use super::Options;
 use super::routes::FULL;
 use crate::exact::{Exact, Rigour};
 use crate::lang::{Expr, Vars};
-use crate::model::{Integrals, Model, ModelSpec, Requirement};
+use crate::model::{Model, ModelSpec, Requirement, Shared};
 use crate::number::{Ball, Real};
 use crate::{Error, Replicates, Result};
 
@@ -14,12 +14,12 @@ const MOST_DIGITS: u32 = 300;
 impl ModelSpec {
     /// Reads the model, and checks that it is one.
     pub fn build(&self) -> Result<Model> {
-        self.build_with(None)
+        self.build_with(&Shared::default())
     }
 
-    /// [`Self::build`] for one of many models that share their integrals.
-    pub(crate) fn build_with(&self, integrals: Option<&Integrals>) -> Result<Model> {
-        let model = Model { integrals: integrals.cloned(), ..self.read()? };
+    /// [`Self::build`] for one of many models that share their plans and integrals.
+    pub(crate) fn build_with(&self, shared: &Shared) -> Result<Model> {
+        let model = Model { shared: shared.clone(), ..self.read()? };
         let engine = Exact::new(&model, Rigour::Bound, FULL / 10);
         let (of_densities, of_sizes): (Vec<_>, Vec<_>) =
             model.requirements.iter().partition(|r| r.under.is_some());

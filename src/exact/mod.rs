@@ -3,6 +3,7 @@
 //! [`plan`] turns a query into sums and integrals, and [`run`] works those out in any arithmetic.
 
 mod integrate;
+mod memory;
 mod plan;
 mod poly;
 mod run;
@@ -10,18 +11,18 @@ mod step;
 
 pub use step::has_step_in;
 
-use crate::lang::{Expr, Var, Vars};
+use crate::lang::{Expr, Var, Vars, digest};
 use crate::model::Model;
 use crate::number::{Ball, Interval, Op, Rational, Real, Rounded, Wide};
 use crate::work::Work;
 use crate::{Error, Result};
 use dashu_ratio::RBig;
 use foldhash::HashMap;
-use plan::{Extent, Piece, Task};
+use memory::Task;
+use plan::{Extent, Piece};
 use run::{Backend, Memo, Runner};
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::cmp::Ordering;
-use step::{Enumeration, Ratio, Stretch, Table};
 
 /// What a result has to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,14 +38,15 @@ pub struct Exact<'a> {
     model: &'a Model,
     rigour: Rigour,
     pub work: Work,
+    /// The digest of one subject's law.
+    subject: u128,
     /// The ranges of a subject's variables, before and after the model's `given`.
     all: Extent,
     extent: Extent,
     pieces: OnceCell<Vec<Piece>>,
     plans: RefCell<HashMap<(Task, Expr), Expr>>,
-    stretches: Table<Stretch>,
-    ratios: Table<Ratio>,
-    enumerations: Table<Enumeration>,
+    /// How often its own memory has been used.
+    recollections: Cell<u64>,
     fractions: Memo<Rational>,
     balls: Memo<Ball>,
     /// By precision.
@@ -54,20 +56,19 @@ pub struct Exact<'a> {
 impl<'a> Exact<'a> {
     pub fn new(model: &'a Model, rigour: Rigour, steps: u64) -> Self {
         let all = Extent::of(model);
-        let (pieces, plans, stretches, ratios, enumerations, fractions, balls, wides) =
-            Default::default();
+        let subject = digest(&(&model.family, &model.prior, &model.size, &model.given));
+        let (pieces, plans, recollections, fractions, balls, wides) = Default::default();
         let (work, extent) = (Work::new(steps), all.given(model));
         Self {
             model,
             rigour,
             work,
+            subject,
             all,
             extent,
             pieces,
             plans,
-            stretches,
-            ratios,
-            enumerations,
+            recollections,
             fractions,
             balls,
             wides,
@@ -121,6 +122,7 @@ impl<'a> Exact<'a> {
     }
 
     fn run<T: Backend>(&self, memo: &Memo<T>, plan: &Expr) -> Result<T> {
+        self.recollect();
         let runner = Runner::new(self, memo);
         let value = runner.answer(plan)?;
         if value.is_undefined() { Err(runner.why_undefined(plan)) } else { Ok(value) }

@@ -76,13 +76,9 @@ impl Poly {
         self
     }
 
-    fn map(self, change: impl Fn(Expr) -> Expr) -> Self {
-        Self(
-            self.0
-                .into_iter()
-                .map(|(monomial, coefficient)| (monomial, change(coefficient)))
-                .collect(),
-        )
+    fn map(mut self, change: impl Fn(&Expr) -> Expr) -> Self {
+        self.0.values_mut().for_each(|coefficient| *coefficient = change(coefficient));
+        self
     }
 
     fn times(&self, other: &Self) -> Option<Self> {
@@ -92,12 +88,15 @@ impl Poly {
         let mut result = Self::default();
         for (left, x) in &self.0 {
             for (right, y) in &other.0 {
-                let mut powers: BTreeMap<Expr, i64> = left.iter().cloned().collect();
+                let mut powers = left.clone();
                 for (atom, power) in right {
-                    let sum = powers.entry(atom.clone()).or_insert(0);
-                    *sum = sum.checked_add(*power)?;
+                    match powers.binary_search_by(|(known, _)| known.cmp(atom)) {
+                        Ok(at) => powers[at].1 = powers[at].1.checked_add(*power)?,
+                        Err(at) => powers.insert(at, (atom.clone(), *power)),
+                    }
                 }
-                result.add(powers.into_iter().filter(|(_, power)| *power != 0).collect(), x * y);
+                powers.retain(|(_, power)| *power != 0);
+                result.add(powers, x * y);
             }
         }
         Some(result)
@@ -121,7 +120,7 @@ impl Poly {
 
 struct Expansion {
     active: Vars,
-    done: HashMap<Expr, Poly>,
+    done: HashMap<u128, Option<Poly>>,
 }
 
 impl Expansion {
@@ -129,11 +128,12 @@ impl Expansion {
         if !e.has(self.active) {
             return Poly::term(Vec::new(), e.clone());
         }
-        if let Some(done) = self.done.get(e) {
+        if let Some(Some(done)) = self.done.get(&e.digest()) {
             return done.clone();
         }
         let poly = self.operate(e).unwrap_or_else(|| Poly::atom(e, 1));
-        self.done.insert(e.clone(), poly.clone());
+        // Few parts recur, so only those that have are copied.
+        self.done.entry(e.digest()).and_modify(|kept| *kept = Some(poly.clone())).or_default();
         poly
     }
 
@@ -265,9 +265,8 @@ pub fn settle(e: &Expr, var: Var, mut decide: impl FnMut(&Expr) -> Option<bool>)
     let is_open = |e: &Expr| e.has(var) && e.as_op().is_some();
     let mut done: HashMap<Expr, Expr> = HashMap::default();
     for part in Expr::postorder(std::slice::from_ref(e), is_open).into_iter().filter(is_open) {
-        let mut new = part.with_args(
-            part.args().iter().map(|arg| done.get(arg).unwrap_or(arg).clone()).collect(),
-        );
+        let mut new =
+            part.with_args(part.args().iter().map(|arg| done.get(arg).unwrap_or(arg).clone()));
         if let Some(choice) = as_choice(&new).filter(|choice| choice.args().len() == 3) {
             new = decide(&choice.args()[0])
                 .map_or(new, |holds| choice.args()[2 - usize::from(holds)].clone());

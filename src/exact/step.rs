@@ -3,8 +3,6 @@
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::{Law, Range};
 use crate::{Error, Result};
-use std::cell::RefCell;
-use std::sync::Arc;
 
 /// What a plan does besides arithmetic. Arguments are listed in square brackets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +13,7 @@ pub enum Step {
     /// not negative and sums to the total, and |term| ≤ |ratio| × envelope where the ratio is defined.
     /// From `smooth` on, if that is a number, the term has no step or kink.
     Endless,
-    /// `[index, h]`: the integral of h over the numbered [`Stretch`], up to a factor that depends
+    /// `[stretch, h]`: the integral of h over the attached [`Stretch`], up to a factor that depends
     /// only on its law.
     Stretch,
     /// `[integrand, guide, stand-in]`: the integral over the real line. The guide is a closed
@@ -23,9 +21,9 @@ pub enum Step {
     Integral,
     /// `[x]`: x, hidden from algebra, and from the integrator, which works out both branches of an `if`.
     Lazy,
-    /// `[index]`: the numbered [`Ratio`].
+    /// `[ratio]`: the attached [`Ratio`].
     Ratio,
-    /// `[index]`: the numbered [`Enumeration`].
+    /// `[enumeration]`: the attached [`Enumeration`].
     Enumeration,
 }
 
@@ -69,14 +67,14 @@ impl Step {
             return Err(Error::unreachable("its conditional brackets nest too deeply"));
         }
         let variable = Var::Bound(bound).into();
-        let args = args.iter().map(|arg| arg.substitute(var, &variable)).collect();
+        let args = args.iter().map(|arg| arg.substitute(var, &variable));
         Ok(Expr::new(Head::Plan(self as u8, bound), args))
     }
 
     /// Builds a step that binds nothing.
     pub fn with(self, arg: Expr) -> Expr {
         let unused = arg.vars().bound().map(|k| k as u8 + 1).fold(arg.binders(), u8::max);
-        Expr::new(Head::Plan(self as u8, unused.min(MOST_BOUND)), vec![arg])
+        Expr::new(Head::Plan(self as u8, unused.min(MOST_BOUND)), [arg])
     }
 }
 
@@ -88,7 +86,7 @@ pub fn has_step_in(e: &Expr, vars: impl Into<Vars>) -> bool {
 }
 
 /// A range within which the density of one of the prior's laws is smooth.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Hash)]
 pub struct Stretch {
     pub law: Law,
     /// The law's unnormalised density on the range, in `a`.
@@ -99,11 +97,11 @@ pub struct Stretch {
 
 /// The moment E[S₁ ⋯ S_r / Π D^power] of sums over m independent subjects, where each
 /// denominator D depends only on discrete cells of a subject.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Hash)]
 pub struct Ratio {
     pub m: u64,
     /// Each denominator's power, and a positive lower bound on one subject's share of it.
-    pub denominators: Vec<(Expr, f64)>,
+    pub denominators: Vec<(Expr, Expr)>,
     pub strips: Vec<Strip>,
     /// The ways to share the numerator's factors among distinct subjects: how many are alike,
     /// and the block that each subject takes.
@@ -116,7 +114,7 @@ pub struct Ratio {
 
 /// The cells at which `var` runs through the whole numbers from `lo`. A column is a list of
 /// series from `lo`, whose terms add up to its weight at each cell.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Hash)]
 pub struct Strip {
     pub var: Var,
     pub lo: Expr,
@@ -127,7 +125,7 @@ pub struct Strip {
 }
 
 /// The mean of `statistic` over the ways in which subjects can fall into cells.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Hash)]
 pub struct Enumeration {
     /// For each group of like subjects, their number and the chance of each of their cells.
     pub groups: Vec<(u64, Vec<Expr>)>,
@@ -137,31 +135,10 @@ pub struct Enumeration {
 
 /// The number of subjects in a cell of an [`Enumeration`].
 pub fn count(cell: usize) -> Expr {
-    Expr::new(Head::Lookup(cell), vec![COUNTS.into()])
+    Expr::new(Head::Lookup(cell), [COUNTS.into()])
 }
 
-/// The things to which steps refer by number.
-#[derive(Debug)]
-pub struct Table<T>(RefCell<Vec<Arc<T>>>);
-
-impl<T> Default for Table<T> {
-    fn default() -> Self {
-        Self(RefCell::default())
-    }
-}
-
-impl<T: PartialEq> Table<T> {
-    pub fn add(&self, entry: T) -> Expr {
-        let mut entries = self.0.borrow_mut();
-        let index = entries.iter().position(|known| **known == entry).unwrap_or_else(|| {
-            entries.push(Arc::new(entry));
-            entries.len() - 1
-        });
-        (index as i64).into()
-    }
-
-    /// The entry to which `step` refers.
-    pub fn get(&self, step: &Expr) -> Arc<T> {
-        self.0.borrow()[step.args()[0].as_integer().unwrap_or(0) as usize].clone()
-    }
+/// What a step of this kind carries in its first argument.
+pub fn attached<T: 'static>(step: &Expr) -> &T {
+    step.args()[0].attachment().expect("each kind of step is built with its own kind of attachment")
 }

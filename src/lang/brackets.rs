@@ -38,8 +38,8 @@ impl Resolver<'_> {
             }
             let mut statistic = |syntax| self.resolve_without(syntax, frame, Vars::SUBJECT);
             return Ok(match name {
-                "Limit" => Expr::new(Head::Limit, vec![statistic(x)?]),
-                _ => Expr::new(Head::ACov, vec![statistic(x)?, statistic(y)?]),
+                "Limit" => Expr::new(Head::Limit, [statistic(x)?]),
+                _ => Expr::new(Head::ACov, [statistic(x)?, statistic(y)?]),
             });
         }
         let (event, keys) = self.conditions(given, frame)?;
@@ -103,7 +103,7 @@ impl Resolver<'_> {
         }
         let quantity =
             if name == "SumBound" { Efficiency::SumBound } else { Efficiency::SumInfluence };
-        Ok(Expr::new(Head::Efficiency(quantity(names)), vec![term]))
+        Ok(Expr::new(Head::Efficiency(quantity(names)), [term]))
     }
 
     /// Sorts what follows `|` into one event and the variables that are kept.

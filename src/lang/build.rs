@@ -3,14 +3,20 @@
 //! [`Expr::op`] keeps every undefined value undefined, so it serves for what a user typed. The
 //! operators also cancel (`0 * x`, `x - x`, `x / x`), so they serve once definedness is settled.
 
+use super::expr::Args;
 use super::{Expr, Head, Var};
 use crate::number::{Algebra, Op, Rational};
 use dashu_ratio::RBig;
+use smallvec::{SmallVec, smallvec};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 impl Expr {
     /// Applies `op`, working out what involves only fractions.
-    pub fn op(op: Op, args: Vec<Expr>) -> Self {
+    pub fn op(op: Op, args: impl IntoIterator<Item = Expr>) -> Self {
+        Self::simplified(op, args.into_iter().collect())
+    }
+
+    pub(super) fn simplified(op: Op, args: Args) -> Self {
         debug_assert_eq!(args.len(), op.arity());
         match (op, args.as_slice()) {
             (Op::If, [c, x, y]) if c.as_number().is_some() => (if c.is(0) { y } else { x }).clone(),
@@ -18,7 +24,7 @@ impl Expr {
             (Op::Add | Op::Sub, [x, zero]) if zero.is(0) => x.clone(),
             (Op::Mul, [one, x]) if one.is(1) => x.clone(),
             (Op::Mul | Op::Div | Op::Pow, [x, one]) if one.is(1) => x.clone(),
-            _ => fold(op, &args).unwrap_or_else(|| Self::new(Head::Op(op), args)),
+            _ => fold(op, &args).unwrap_or_else(|| Self::node(Head::Op(op), args)),
         }
     }
 
@@ -33,19 +39,19 @@ impl Expr {
 
     /// An expression with no value.
     pub fn undefined() -> Self {
-        Self::op(Op::Div, vec![0.into(), 0.into()])
+        Self::op(Op::Div, [0.into(), 0.into()])
     }
 
     pub fn pi() -> Self {
-        Self::op(Op::Pi, vec![])
+        Self::op(Op::Pi, [])
     }
 
     pub fn unary(&self, op: Op) -> Self {
-        Self::op(op, vec![self.clone()])
+        Self::op(op, [self.clone()])
     }
 
     pub fn binary(&self, op: Op, other: impl Into<Expr>) -> Self {
-        Self::op(op, vec![self.clone(), other.into()])
+        Self::simplified(op, smallvec![self.clone(), other.into()])
     }
 
     pub fn exp(&self) -> Self {
@@ -79,7 +85,7 @@ impl Expr {
 
     /// `then` where this condition holds, and `otherwise` elsewhere.
     pub fn pick(&self, then: impl Into<Expr>, otherwise: impl Into<Expr>) -> Self {
-        Self::op(Op::If, vec![self.clone(), then.into(), otherwise.into()])
+        Self::op(Op::If, [self.clone(), then.into(), otherwise.into()])
     }
 
     /// 1 where this is not 0, and otherwise 0.
@@ -98,21 +104,21 @@ impl Expr {
     }
 
     pub fn expect(&self) -> Self {
-        Self::new(Head::Expect, vec![self.clone()])
+        Self::new(Head::Expect, [self.clone()])
     }
 
     pub fn cov(&self, other: &Expr) -> Self {
-        Self::new(Head::Cov, vec![self.clone(), other.clone()])
+        Self::new(Head::Cov, [self.clone(), other.clone()])
     }
 
     /// The expectation given `event` and `keys`.
     pub fn given(&self, event: &Expr, keys: &[Expr]) -> Self {
-        Self::new(Head::Given, [self, event].into_iter().chain(keys).cloned().collect())
+        Self::new(Head::Given, [self, event].into_iter().chain(keys).cloned())
     }
 
     /// The sum over the sample's subjects.
     pub fn sum(&self) -> Self {
-        Self::new(Head::Sum, vec![self.clone()])
+        Self::new(Head::Sum, [self.clone()])
     }
 
     /// The sum of `terms`, as a balanced tree.
@@ -124,7 +130,7 @@ impl Expr {
                 _ => halves(&terms[..terms.len() / 2]) + halves(&terms[terms.len() / 2..]),
             }
         }
-        halves(&terms.into_iter().collect::<Vec<_>>())
+        halves(&terms.into_iter().collect::<SmallVec<[_; 8]>>())
     }
 
     pub fn product(factors: impl IntoIterator<Item = Expr>) -> Self {
@@ -151,7 +157,7 @@ fn fold(op: Op, args: &[Expr]) -> Option<Expr> {
     if args.is_empty() || args.iter().any(|arg| arg.as_number().is_none()) {
         return None;
     }
-    let values: Vec<Rational> =
+    let values: SmallVec<[Rational; 3]> =
         args.iter().filter_map(Expr::as_number).map(Rational::ratio).collect();
     let value = |i: usize| values.get(i).unwrap_or(&values[0]);
     Rational::apply(op, value(0), value(1), value(2)).into_ratio().map(Expr::from)
@@ -170,7 +176,7 @@ fn cancel(op: Op, x: Expr, y: Expr) -> Expr {
         Op::Mul if x == y => x.pow(2),
         Op::Div if x.is(0) && !y.is(0) => x,
         Op::Div if x == y && !y.is(0) => 1.into(),
-        _ => Expr::op(op, vec![x, y]),
+        _ => Expr::simplified(op, smallvec![x, y]),
     }
 }
 
@@ -227,19 +233,25 @@ impl Neg for Expr {
 
 impl From<RBig> for Expr {
     fn from(x: RBig) -> Self {
-        Self::new(Head::Number(x), Vec::new())
+        Self::new(Head::Number(x), [])
     }
 }
 
 impl From<i64> for Expr {
     fn from(x: i64) -> Self {
-        RBig::from(x).into()
+        thread_local! {
+            static COMMON: [Expr; 4] = [-1, 0, 1, 2].map(|x| RBig::from(x).into());
+        }
+        match x {
+            -1..=2 => COMMON.with(|common| common[(x + 1) as usize].clone()),
+            _ => RBig::from(x).into(),
+        }
     }
 }
 
 impl From<Var> for Expr {
     fn from(var: Var) -> Self {
-        Self::new(Head::Var(var), Vec::new())
+        Self::new(Head::Var(var), [])
     }
 }
 

@@ -19,7 +19,7 @@ impl Expr {
                 Head::Given | Head::PriorScore | Head::Efficiency(_) | Head::Deriv(_)
                     if !matches!(var, Var::Spare(_)) =>
                 {
-                    Ok(Expr::new(Head::Deriv(var), vec![e.clone()]))
+                    Ok(Expr::new(Head::Deriv(var), [e.clone()]))
                 }
                 Head::Sum | Head::FixedSum => Ok(with(0)),
                 Head::Expect | Head::Given | Head::Limit if !may_jump(e, var) => Ok(with(0)),

@@ -20,15 +20,21 @@ impl Bytes {
     fn digest(&self) -> u128 {
         xxh3_128(&self.buffer[..self.length])
     }
+
+    #[cold]
+    fn give_way(&mut self) {
+        let digest = self.digest().to_le_bytes();
+        self.buffer[..digest.len()].copy_from_slice(&digest);
+        self.length = digest.len();
+    }
 }
 
 impl Hasher for Bytes {
+    #[inline(always)]
     fn write(&mut self, bytes: &[u8]) {
         for chunk in bytes.chunks(64) {
             if self.length + chunk.len() > self.buffer.len() {
-                let digest = self.digest().to_le_bytes();
-                self.buffer[..digest.len()].copy_from_slice(&digest);
-                self.length = digest.len();
+                self.give_way();
             }
             self.buffer[self.length..][..chunk.len()].copy_from_slice(chunk);
             self.length += chunk.len();

@@ -1,9 +1,11 @@
 //! Checked expressions: immutable trees that share their subexpressions.
 
+use super::attachment::Attachment;
 use super::{Var, Vars, digest};
 use crate::number::Op;
 use dashu_ratio::RBig;
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet, HashSetExt};
+use smallvec::SmallVec;
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -40,6 +42,8 @@ pub enum Head {
     /// A step of an exact plan, whose meaning `exact::step` gives to the tag. It binds
     /// `Var::Bound` of the second number.
     Plan(u8, u8),
+    /// Data for such a step.
+    Attachment(Attachment),
 }
 
 /// An efficiency bound, or a function that attains one.
@@ -61,9 +65,12 @@ pub enum Efficiency {
 #[derive(Clone)]
 pub struct Expr(Arc<Node>);
 
+/// Most nodes have few arguments, which then need no allocation of their own.
+pub(super) type Args = SmallVec<[Expr; 3]>;
+
 struct Node {
     head: Head,
-    args: Vec<Expr>,
+    args: Args,
     digest: u128,
     vars: Vars,
     height: u32,
@@ -72,11 +79,16 @@ struct Node {
 
 impl Expr {
     /// Builds a node as it stands. [`Expr::op`] also simplifies.
-    pub fn new(head: Head, args: Vec<Expr>) -> Self {
+    pub fn new(head: Head, args: impl IntoIterator<Item = Expr>) -> Self {
+        Self::node(head, args.into_iter().collect())
+    }
+
+    pub(super) fn node(head: Head, args: Args) -> Self {
         let inner = args.iter().fold(Vars::NONE, |vars, arg| vars | arg.vars());
         let closed = inner.without(Vars::RANDOM) | Vars::MODEL;
         let vars = match &head {
             Head::Number(_) | Head::Op(_) | Head::Deriv(_) | Head::Lookup(_) => inner,
+            Head::Attachment(_) => Vars::NONE,
             Head::Var(var) => Vars::from(*var),
             Head::Sum => inner.without(Vars::SUBJECT) | Vars::SAMPLE | Var::M,
             Head::FixedSum => closed | Var::M,
@@ -144,8 +156,9 @@ impl Expr {
 
     /// The distinct subexpressions of `roots`, arguments first, entering only where `enter` holds.
     pub fn postorder(roots: &[Expr], enter: impl Fn(&Expr) -> bool) -> Vec<Expr> {
-        let (mut seen, mut order) = (HashSet::default(), Vec::new());
-        let mut stack: Vec<(&Expr, bool)> = roots.iter().rev().map(|e| (e, false)).collect();
+        let (mut seen, mut order) = (HashSet::with_capacity(28), Vec::with_capacity(28));
+        let mut stack: SmallVec<[(&Expr, bool); 32]> =
+            roots.iter().rev().map(|e| (e, false)).collect();
         while let Some((e, entered)) = stack.pop() {
             if entered {
                 order.push(e.clone());
@@ -165,11 +178,15 @@ impl Expr {
     }
 
     /// The same head on other arguments.
-    pub fn with_args(&self, args: Vec<Expr>) -> Self {
+    pub fn with_args(&self, args: impl IntoIterator<Item = Expr>) -> Self {
+        self.with(args.into_iter().collect())
+    }
+
+    fn with(&self, args: Args) -> Self {
         match self.head() {
-            _ if args == self.args() => self.clone(),
-            Head::Op(op) => Self::op(*op, args),
-            head => Self::new(head.clone(), args),
+            _ if *args == *self.args() => self.clone(),
+            Head::Op(op) => Self::simplified(*op, args),
+            head => Self::node(head.clone(), args),
         }
     }
 
@@ -187,11 +204,15 @@ impl Expr {
                 return Ok(known.clone());
             }
             let result = match rule(e)? {
+                Some(result) if result == *e && !e.has(Vars::MODEL) => return Ok(result),
                 Some(result) => result,
                 None if e.args().is_empty() => return Ok(e.clone()),
                 None => {
-                    let args = e.args().iter().map(|arg| walk(arg, rule, done));
-                    e.with_args(args.collect::<Result<_, E>>()?)
+                    let mut args = Args::new();
+                    for arg in e.args() {
+                        args.push(walk(arg, rule, done)?);
+                    }
+                    e.with(args)
                 }
             };
             done.insert(e.digest(), result.clone());

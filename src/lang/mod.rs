@@ -1,5 +1,6 @@
 //! The expression language: from text to checked expressions.
 
+mod attachment;
 mod brackets;
 mod build;
 mod derive;

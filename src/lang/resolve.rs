@@ -255,8 +255,7 @@ impl<'a> Resolver<'a> {
                 let [x] = frame.exactly(syntax, args, &format!("{name}(x)"))?;
                 let (x, m) = (self.resolve(x, frame)?, Expr::from(Var::M));
                 let is_fixed = self.scope.fixed && !x.has(Vars::RANDOM.without(Var::N));
-                let sum =
-                    Expr::new(if is_fixed { Head::FixedSum } else { Head::Sum }, vec![x.clone()]);
+                let sum = Expr::new(if is_fixed { Head::FixedSum } else { Head::Sum }, [x.clone()]);
                 Ok(match (name, x.has(Vars::SUBJECT)) {
                     ("sum", true) => sum,
                     ("sum", false) => m.binary(Op::Mul, x),

@@ -3,7 +3,7 @@
 use super::{Expr, Head};
 use crate::number::{Algebra, Op};
 use dashu_ratio::RBig;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 /// Slots are numbered inputs first, then one for each step. Shared subexpressions share a slot.
 #[derive(Clone, Debug)]
@@ -23,13 +23,17 @@ impl Tape {
         let is_step =
             |e: &Expr| matches!(e.head(), Head::Op(_)) && !e.args().is_empty() && !is_input(e);
         let order = Expr::postorder(roots, is_step);
-        let (steps, inputs): (Vec<Expr>, Vec<Expr>) = order.into_iter().partition(is_step);
-        let slots: HashMap<&Expr, usize> = inputs.iter().chain(&steps).zip(0..).collect();
-        let code = steps.iter().filter_map(|e| {
-            let (op, args) = e.as_op()?;
-            Some((op, [0, 1, 2].map(|i| slots[args.get(i).unwrap_or(&args[0])])))
-        });
-        let (steps, outputs) = (code.collect(), roots.iter().map(|e| slots[e]).collect());
+        let inputs: Vec<Expr> = order.iter().filter(|e| !is_step(e)).cloned().collect();
+        let mut slots = HashMap::with_capacity(order.len());
+        slots.extend(inputs.iter().zip(0..));
+        let mut steps = Vec::with_capacity(order.len() - inputs.len());
+        for e in &order {
+            if let Some((op, args)) = e.as_op().filter(|_| is_step(e)) {
+                steps.push((op, [0, 1, 2].map(|i| slots[args.get(i).unwrap_or(&args[0])])));
+                slots.insert(e, slots.len());
+            }
+        }
+        let outputs = roots.iter().map(|e| slots[e]).collect();
         Self { inputs, steps, outputs }
     }
 

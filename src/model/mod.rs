@@ -2,20 +2,20 @@
 
 mod count;
 mod family;
-mod integrals;
 mod law;
 mod range;
 mod read;
 mod read_prior;
 mod read_size;
+mod shared;
 mod size;
 mod spec;
 
 pub use count::Count;
 pub use family::Family;
-pub use integrals::Integrals;
 pub use law::Law;
 pub use range::{Range, compare};
+pub use shared::Shared;
 pub use size::{Part, Size};
 pub use spec::ModelSpec;
 
@@ -36,7 +36,7 @@ pub struct Model {
     /// What only an engine can check.
     pub(crate) requirements: Vec<Requirement>,
     pub(crate) spec: ModelSpec,
-    pub(crate) integrals: Option<Integrals>,
+    pub(crate) shared: Shared,
 }
 
 /// A fault in the model if `violation`, an indicator in `a`, holds with positive chance.

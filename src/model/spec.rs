@@ -112,7 +112,7 @@ impl ModelSpec {
             scope,
             requirements,
             spec: self.clone(),
-            integrals: None,
+            shared: Default::default(),
         })
     }
 }
@@ -146,7 +146,7 @@ impl Reading {
 fn supplied(family: &Family) -> Vec<(&'static str, Result<Expr, String>)> {
     let a = Expr::from(Var::A);
     let theta = family.theta(&a);
-    let score = theta.as_ref().map(|_| Expr::new(Head::PriorScore, vec![a.clone()]));
+    let score = theta.as_ref().map(|_| Expr::new(Head::PriorScore, [a.clone()]));
     let efficiency = |quantity, args| Ok(Expr::new(Head::Efficiency(quantity), args));
     let exponential = |name, meaning: Option<Expr>| {
         (name, meaning.ok_or_else(|| format!("`{name}` needs an exponential family")))

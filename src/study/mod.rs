@@ -7,7 +7,7 @@ pub use shard::Shard;
 
 use crate::grid::{self, Entry, File, Grid, Table, read_text};
 use crate::lang::{Scope, Vars};
-use crate::model::Integrals;
+use crate::model::{Model, Shared};
 use crate::{Cell, Error, Estimate, Options, Replicates, Result};
 use rayon::prelude::*;
 use std::path::{Path, PathBuf};
@@ -147,16 +147,14 @@ impl Study {
             options.replicates = self.replicates;
         }
         let all = 0..self.grid.len();
-        all.clone()
-            .into_par_iter()
-            .find_map_first(|k| self.proofread(k).err())
-            .map_or(Ok(()), Err)?;
+        let proofread: Vec<_> = all.clone().into_par_iter().map(|k| self.proofread(k)).collect();
+        let subjects = proofread.into_iter().collect::<Result<Vec<u64>>>()?;
         let store = batch.save.as_deref().map(Store::open).transpose()?;
         let cells: Vec<usize> = all.filter(|&k| batch.shard.is_none_or(|s| s.takes(k))).collect();
-        let (done, integrals) = (Mutex::new(0), Integrals::default());
+        let (done, shared) = (Mutex::new(0), Shared::default());
         progress(0, cells.len());
         let rows = cells.par_iter().with_max_len(1).map(|&index| {
-            let rows = self.cell(index, &options, store.as_ref(), &integrals);
+            let rows = self.cell(index, subjects[index], &options, store.as_ref(), &shared);
             if let Ok(mut done) = done.lock() {
                 *done += 1;
                 progress(*done, cells.len());
@@ -167,10 +165,10 @@ impl Study {
         Ok(rows.into_iter().flatten().collect())
     }
 
-    /// Finds the faults in a cell's text, without any of the engines' work.
-    fn proofread(&self, index: usize) -> Result<()> {
+    /// Finds the faults in a cell's text, without any of the engines' work, and gives its m.
+    fn proofread(&self, index: usize) -> Result<u64> {
         let draft = self.grid.draft(index);
-        let scope = draft.model.read().map_err(|error| draft.locate(error))?.scope;
+        let Model { scope, m, .. } = draft.model.read().map_err(|error| draft.locate(error))?;
         let read = |key, entry: &Entry, banned| {
             scope
                 .read_without(&entry.text, banned)
@@ -178,21 +176,23 @@ impl Study {
                 .map_err(|e| entry.locate(e.within(key)))
         };
         self.expressions.iter().try_for_each(|entry| read("expressions", entry, Vars::RANDOM))?;
-        self.control.iter().try_for_each(|entry| read("control", entry, Vars::NONE))
+        self.control.iter().try_for_each(|entry| read("control", entry, Vars::NONE))?;
+        Ok(m)
     }
 
     fn cell(
         &self,
         index: usize,
+        m: u64,
         options: &Options,
         store: Option<&Store>,
-        integrals: &Integrals,
+        shared: &Shared,
     ) -> Result<Vec<StudyRow>> {
         let (draft, expressions) = (self.grid.draft(index), self.expressions());
         let compute = || {
             let values = draft
                 .model
-                .build_with(Some(integrals))
+                .build_with(shared)
                 .and_then(|model| model.eval_all(&expressions, options));
             let values = values.unwrap_or_else(|error| vec![Err(error); expressions.len()]);
             match values.iter().find(|value| matches!(value, Err(Error::Input(_)))) {
@@ -204,7 +204,7 @@ impl Study {
             Some(store) => store.recall_or(&draft.model, &expressions, options, compute)?,
             None => compute()?,
         };
-        let cell = draft.cell(draft.model.read()?.m());
+        let cell = draft.cell(m);
         let row = |(expr, estimate): (&&str, _)| StudyRow {
             cell: cell.clone(),
             expr: (*expr).into(),

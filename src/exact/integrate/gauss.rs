@@ -1,5 +1,6 @@
 //! Gauss-Legendre rules with proved nodes and weights, and the bound on their error.
 
+use super::Closed;
 use crate::number::{Ball, Disc, Rounded};
 use dashu_base::{BitTest, UnsignedAbs};
 use dashu_int::{IBig, UBig};
@@ -32,9 +33,26 @@ pub fn points<T: Rounded>(disc: &Disc, stretch: f64, target: f64) -> Option<usiz
     let [two, three] = [2, 3].map(|n| log_error(&Disc { leak: 0.0, ..*disc }, stretch, n));
     let needed = 2.0 + ((two + 0.7 - target) / (two - three)).max(0.0);
     let most = (T::precision() as usize * 5 / 8).min(256);
-    let n = (libm::ceil(needed) as usize).min(most + 1);
-    let n = n.next_multiple_of((n.next_power_of_two() / 8).max(2));
+    let n = kept((libm::ceil(needed) as usize).min(most + 1));
     (n <= most && log_error(disc, stretch, n) <= target).then_some(n)
+}
+
+/// The least size of at least `n` among the rules that are kept.
+pub fn kept(n: usize) -> usize {
+    n.next_multiple_of((n.next_power_of_two() / 8).max(2))
+}
+
+/// The `n`-point sum from `lo` to `hi`. Its radius holds rounding, but not the error of the rule.
+pub fn sum<T: Rounded>(f: &mut Closed<T>, [lo, hi]: [T; 2], n: usize) -> T {
+    let half = T::float(0.5);
+    let (centre, radius) = (lo.add(&hi).mul(&half), hi.sub(&lo).mul(&half));
+    let mut sum = T::float(0.0);
+    for (node, weight) in rule::<T>(n).iter() {
+        let offset = radius.mul(node);
+        let left = f.value(centre.sub(&offset)).clone();
+        sum = sum.add(&left.add(f.value(centre.add(&offset))).mul(weight));
+    }
+    sum.mul(&radius)
 }
 
 /// The rule with `n` points, for even `n`, computed once for each thread.

@@ -7,9 +7,11 @@ mod estimate;
 mod gauss;
 mod guide;
 mod panel;
+mod polynomial;
 mod proved;
 mod tail;
 
+pub use polynomial::integrate_polynomial;
 pub use tail::{series_tail, supremum};
 
 use crate::lang::Tape;

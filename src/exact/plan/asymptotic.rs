@@ -228,7 +228,7 @@ impl Expander<'_, '_> {
     }
 
     fn apply(&self, op: Op, order: f64, inner: &[Expansion]) -> Result<Expansion> {
-        let limit = Expr::new(Head::Op(op), inner.iter().map(|x| x.limit.clone()).collect());
+        let limit = Expr::new(Head::Op(op), inner.iter().map(|x| x.limit.clone()));
         let slope =
             |mean| limit.chain_rule(&inner.iter().map(|x| x.slope(mean)).collect::<Vec<_>>());
         let slopes = (0..inner.iter().map(|x| x.slopes.len()).max().unwrap_or(0))

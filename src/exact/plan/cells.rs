@@ -93,7 +93,7 @@ impl Exact<'_> {
     }
 
     fn enumeration(&self, groups: Vec<(u64, Vec<Expr>)>, statistic: Expr) -> Expr {
-        Step::Enumeration.with(self.enumerations.add(Enumeration { groups, statistic }))
+        Step::Enumeration.with(Expr::attach(Enumeration { groups, statistic }))
     }
 
     fn is_listable(&self, features: &[Expr]) -> bool {

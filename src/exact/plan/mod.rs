@@ -22,20 +22,12 @@ pub use prior::Piece;
 pub use range::Extent;
 
 use super::Exact;
+use super::memory::Task;
 use super::step::Step;
 use crate::lang::{Expr, Head, Var, Vars, steps};
 use crate::model::Size;
 use crate::number::Op;
 use crate::{Error, Result};
-
-/// What planning has worked out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Task {
-    Lower,
-    Marginal(Vars),
-    Prior,
-    Defined,
-}
 
 impl Exact<'_> {
     /// Replaces every bracket in `e` by its plan, and `m` by its value.
@@ -48,17 +40,6 @@ impl Exact<'_> {
             Head::Plan(..) => Ok(Some(e.clone())),
             _ => self.remember(Task::Lower, e, || self.bracket(e).map(sealed)).map(Some),
         })
-    }
-
-    fn remember(&self, task: Task, e: &Expr, plan: impl FnOnce() -> Result<Expr>) -> Result<Expr> {
-        let key = (task, e.clone());
-        if let Some(known) = self.plans.borrow().get(&key) {
-            return Ok(known.clone());
-        }
-        self.work.spend(1000)?;
-        let plan = plan()?;
-        self.plans.borrow_mut().insert(key, plan.clone());
-        Ok(plan)
     }
 
     fn m(&self) -> Expr {

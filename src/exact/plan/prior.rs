@@ -56,7 +56,10 @@ impl Exact<'_> {
 
     fn pieces(&self) -> Result<&[Piece]> {
         if self.pieces.get().is_none() {
+            // No plan is charged for them, as it may or may not be the first to need them.
+            let left = self.work.left();
             _ = self.pieces.set(self.flatten(&self.model.prior, false)?);
+            self.work.refill(left);
         }
         Ok(self.pieces.get().map_or(&[], Vec::as_slice))
     }
@@ -179,7 +182,7 @@ impl Exact<'_> {
             }
             // Settling one kink may lay bare another, as in `abs(a) < 1`.
             parts.push(match smoother == *h && part.density == *density {
-                true => Step::Stretch.bind(Var::A, &[&self.stretches.add(part), h])?,
+                true => Step::Stretch.bind(Var::A, &[&Expr::attach(part), h])?,
                 false => self.stretches(&part, &smoother)?,
             });
         }

@@ -2,11 +2,12 @@
 
 use super::super::Exact;
 use super::super::step::{Ratio, Step, Strip, U};
+use super::Task;
 use super::counts::Layer;
 use super::partition::{Powers, moment, partitions, raised};
 use super::sample::Product;
 use crate::lang::{Expr, Var, Vars};
-use crate::model::Size;
+use crate::model::{Part, Size};
 use crate::number::Op;
 use crate::{Error, Result};
 
@@ -71,46 +72,51 @@ impl Exact<'_> {
             false => self.strips_of_sizes(&shares, &columns)?,
         };
         let Some(strips) = strips else { return Ok(None) };
-        Ok(Some(Step::Ratio.with(self.ratios.add(Ratio {
-            m: self.model.m,
-            denominators:
-                denominators.iter().map(|(_, power, least)| (power.clone(), *least)).collect(),
-            strips,
-            partitions,
-            is_square: product.powers.iter().all(|power| power % 2 == 0),
-            chance: self.marginal(&self.model.given, Vars::NONE)?,
-        }))))
+        Ok(Some(
+            Step::Ratio.with(Expr::attach(Ratio {
+                m: self.model.m,
+                denominators: denominators
+                    .iter()
+                    .map(|(_, power, least)| (power.clone(), Expr::float(*least)))
+                    .collect(),
+                strips,
+                partitions,
+                is_square: product.powers.iter().all(|power| power % 2 == 0),
+                chance: self.marginal(&self.model.given, Vars::NONE)?,
+            })),
+        ))
     }
 
     fn strips_of_sizes(&self, shares: &[Expr], columns: &[Expr]) -> Result<Option<Vec<Strip>>> {
-        let over_a = |h: &Expr| self.over_prior(h);
+        let (parts, over_a) = (self.model.size.parts(), |h: &Expr| self.over_prior(h));
         let over_rest = |h: &Expr| self.over_total(h, Vars::NONE, &over_a);
-        let columns = columns
-            .iter()
-            .map(|f| self.over_observations(f, Vars::NONE))
-            .collect::<Result<Vec<_>>>()?;
-        let mut strips = Vec::new();
-        for part in self.model.size.parts().iter() {
-            let layer = Layer {
-                weight: part.weight.clone(),
-                ..Layer::new(Var::N, part.shift.clone(), part.count.clone(), &over_a)
-            };
-            let column = |parts: &Vec<(Expr, bool)>| {
-                let series = parts.iter().map(|(f, has_total)| {
-                    self.column(
-                        f,
-                        &Layer { whole: has_total.then_some(&over_rest), ..layer.clone() },
-                    )
-                });
-                Ok(series.collect::<Result<Vec<_>>>()?.concat())
-            };
-            let columns = columns.iter().map(column).collect::<Result<_>>()?;
-            strips.push(Strip {
-                var: Var::N,
-                lo: self.ends(&layer).0,
-                shares: shares.to_vec(),
-                columns,
-            });
+        let layer = |part: &Part| Layer {
+            weight: part.weight.clone(),
+            ..Layer::new(Var::N, part.shift.clone(), part.count.clone(), &over_a)
+        };
+        let layers: Vec<Layer> = parts.iter().map(layer).collect();
+        let strip = |layer| Strip {
+            var: Var::N,
+            lo: self.ends(layer).0,
+            shares: shares.to_vec(),
+            columns: Vec::new(),
+        };
+        let mut strips: Vec<Strip> = layers.iter().map(strip).collect();
+        for f in columns {
+            let by_layer: Vec<Vec<Expr>> = self.share_plan(Task::Column, f, || {
+                let terms = self.over_observations(f, Vars::NONE)?;
+                let column = |layer: &Layer| {
+                    let series = terms.iter().map(|(f, has_total)| {
+                        self.column(
+                            f,
+                            &Layer { whole: has_total.then_some(&over_rest), ..layer.clone() },
+                        )
+                    });
+                    Ok(series.collect::<Result<Vec<_>>>()?.concat())
+                };
+                layers.iter().map(column).collect()
+            })?;
+            strips.iter_mut().zip(by_layer).for_each(|(strip, column)| strip.columns.push(column));
         }
         Ok(Some(strips))
     }

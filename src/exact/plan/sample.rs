@@ -136,14 +136,19 @@ impl Exact<'_> {
             numerators.entry(denominator).or_default().push(term);
         }
         for (denominator, terms) in numerators {
-            let (f, g) = (Expr::total(terms), denominator.clone().unwrap_or_else(|| 1.into()));
+            // Without its factor, such as 1/m, the term shares its centre and integrals with others.
+            let (factor, f) = factors(&Expr::total(terms), Vars::SUBJECT);
+            let g = denominator.clone().unwrap_or_else(|| 1.into());
             let centre = self.centre(&(self.mean(&f)? / self.mean(&g)?));
             let deviation = (f - &centre * &g).sum();
-            parts.push(if denominator.is_some() {
-                centre + deviation / g.sum()
-            } else {
-                centre * self.m() + deviation
-            });
+            parts.push(
+                factor
+                    * if denominator.is_some() {
+                        centre + deviation / g.sum()
+                    } else {
+                        centre * self.m() + deviation
+                    },
+            );
         }
         Ok(Some(Expr::total(parts)))
     }

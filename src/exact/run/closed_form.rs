@@ -1,6 +1,6 @@
 //! Integrals over the prior as fractions, from the closed-form moments of its laws.
 
-use super::super::step::{Step, Stretch};
+use super::super::step::{Step, Stretch, attached};
 use super::{Env, Runner};
 use crate::Result;
 use crate::lang::{Expr, Head, Tape, Var};
@@ -132,7 +132,7 @@ fn rising(x: &RBig, k: i64) -> Option<RBig> {
 
 impl Runner<'_, Rational> {
     pub(super) fn closed_form(&self, step: &Expr, env: Env<Rational>) -> Result<Rational> {
-        let (stretch, var) = (self.exact.stretches.get(step), Step::variable(step));
+        let (stretch, var) = (attached::<Stretch>(step), Step::variable(step));
         let Some(h) = self.expand(&self.written_out(step, env)?, var, env)? else {
             return Ok(Rational::Unknown);
         };

@@ -1,12 +1,12 @@
 //! Integrals in ball arithmetic: each stretch of the prior is mapped onto the real line.
 
-use super::super::integrate::{Demand, Function, Input, integrate};
+use super::super::integrate::{Demand, Function, Input, integrate, integrate_polynomial};
 use super::super::poly::{Poly, linear, power_of};
-use super::super::step::{Step, Stretch, U};
+use super::super::step::{Step, Stretch, U, attached};
 use super::super::{Rigour, has_step_in};
 use super::{Binding, Env, Runner, fingerprint};
-use crate::lang::{Expr, Head, Tape, Var, Vars, digest};
-use crate::model::Law;
+use crate::lang::{Expr, Head, Tape, Var, Vars};
+use crate::model::{Law, Range};
 use crate::number::{Ball, Op, Rounded};
 use crate::{Error, Result};
 
@@ -51,6 +51,14 @@ impl Chart {
         }
     }
 
+    /// A bounded range as a line, on which [`U`] runs from 0 to 1.
+    fn straight(range: &Range) -> Option<Self> {
+        let (lo, hi, u) = (range.lo.as_ref()?, range.hi.as_ref()?, Expr::from(U));
+        let (slope, origin) = (hi - lo, lo.clone());
+        let upper = Some((hi.clone(), -(&slope * (1 - &u))));
+        Some(Self { origin, offset: &slope * u, upper, log: None, slope })
+    }
+
     /// `e` in [`U`]. Each linear part is measured from the origin at which it vanishes, if any,
     /// so that `1 - a` and `a - 1e9` keep their digits.
     fn apply(&self, e: &Expr, var: Var) -> Expr {
@@ -89,6 +97,16 @@ fn factored(e: &Expr, var: Var, root: &Expr) -> Option<Expr> {
     Some((x - root) * quotient)
 }
 
+/// Whether `var` meets only the four operations and powers that may be whole.
+fn is_algebraic(e: &Expr, var: Var) -> bool {
+    let parts = Expr::postorder(std::slice::from_ref(e), |e| e.has(var));
+    parts.iter().filter(|e| e.has(var)).all(|e| match e.as_op() {
+        Some((Op::Pow, [_, power])) => power.as_number().is_none_or(|power| power.is_int()),
+        Some((op, _)) => matches!(op, Op::Neg | Op::Add | Op::Sub | Op::Mul | Op::Div),
+        None => e.args().is_empty(),
+    })
+}
+
 /// A closed form with the shape of `e`, whose inner integrals and sums depend on `var`.
 fn stand_in(e: &Expr, var: Var) -> Expr {
     e.rewrite(|e| match Step::of(e) {
@@ -101,53 +119,37 @@ fn stand_in(e: &Expr, var: Var) -> Expr {
 
 impl<T: Rounded> Runner<'_, T> {
     pub(super) fn integrate_stretch(&self, step: &Expr, env: Env<T>) -> Result<T> {
-        let (exact, h) = (self.exact, &step.args()[1]);
-        let is_shared = T::precision() == Ball::precision() && !h.has(Vars::MODEL);
-        let Some(shared) = exact.model.integrals.as_ref().filter(|_| is_shared) else {
+        if T::precision() != Ball::precision() || step.args()[1].has(Vars::MODEL) {
             return self.integrate_anew(step, env);
-        };
-        let Stretch { density, range, is_whole, law } = &*exact.stretches.get(step);
-        let key = digest(&(
-            law,
-            density,
-            range,
-            is_whole,
-            exact.rigour,
-            fingerprint(h.digest(), step, env),
-        ));
-        // The work is charged again, so that no answer depends on which model came first.
-        if let Some((value, work)) = shared.get(key).filter(|&(_, work)| work <= exact.work.left())
-        {
-            return exact.work.spend(work).map(|()| T::from_ball(&value));
         }
-        let before = exact.work.left();
-        let value = self.integrate_anew(step, env)?;
-        if !exact.work.has_run_short() {
-            shared.insert(key, value.to_ball(), before - exact.work.left());
-        }
-        Ok(value)
+        let integrate = || self.integrate_anew(step, env).map(|value| value.to_ball());
+        Ok(T::from_ball(&self.exact.share(fingerprint(step.digest(), step, env), integrate)?))
     }
 
     fn integrate_anew(&self, step: &Expr, env: Env<T>) -> Result<T> {
         let (h, var) = (self.written_out(step, env)?, Step::variable(step));
-        let key = step.with_args(vec![step.args()[0].clone(), h.clone()]);
-        let known = self.memo.rewritten.borrow().get(&key).cloned();
-        let integral = match known {
-            Some(integral) => integral,
-            None => {
-                let stretch = self.exact.stretches.get(step);
-                let chart = Chart::of(&stretch);
-                let weight = chart.apply(&stretch.density, Var::A) * &chart.slope;
-                let guide = match has_step_in(&h, var) {
-                    true => chart.apply(&stand_in(&h, var), var) * &weight,
-                    false => 1.into(),
-                };
-                let integral = Step::Integral
-                    .bind(U, &[&(chart.apply(&h, var) * weight), &guide, &1.into()])?;
-                self.memo.rewritten.borrow_mut().insert(key, integral.clone());
-                integral
-            }
+        let stretch: &Stretch = attached(step);
+        let along = |chart: Chart| {
+            let weight = chart.apply(&stretch.density, Var::A) * &chart.slope;
+            let guide = match has_step_in(&h, var) {
+                true => chart.apply(&stand_in(&h, var), var) * &weight,
+                false => 1.into(),
+            };
+            Step::Integral.bind(U, &[&(chart.apply(&h, var) * weight), &guide, &1.into()])
         };
+        let key = step.with_args([step.args()[0].clone(), h.clone()]);
+        let may_be_polynomial = is_algebraic(&stretch.density, Var::A) && is_algebraic(&h, var);
+        if may_be_polynomial && let Some(chart) = Chart::straight(&stretch.range) {
+            let straight = self.rewritten(-&key, || along(chart))?;
+            let var = Step::variable(&straight);
+            let tape = self.tape(&straight.args()[0], var.into());
+            if let Ok(function) = self.function(&tape, var, env)
+                && let Some(value) = integrate_polynomial(&function, &self.exact.work)?
+            {
+                return Ok(value);
+            }
+        }
+        let integral = self.rewritten(key, || along(Chart::of(stretch)))?;
         self.integrate(&integral, env).map_err(|error| match error {
             Error::Infinite(_) if h.is(1) => {
                 Error::Infinite("the density has infinite mass".into())
@@ -160,6 +162,12 @@ impl<T: Rounded> Runner<'_, T> {
             }
             error => error,
         })
+    }
+
+    fn rewritten(&self, key: Expr, rewrite: impl FnOnce() -> Result<Expr>) -> Result<Expr> {
+        let known = self.memo.rewritten.borrow().get(&key).cloned();
+        let rewritten = known.map_or_else(rewrite, Ok)?;
+        Ok(self.memo.rewritten.borrow_mut().entry(key).or_insert(rewritten).clone())
     }
 
     /// An integral without a value is undefined and no error, since its weight may be 0.

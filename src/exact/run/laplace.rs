@@ -7,6 +7,7 @@
 use super::super::step::{Ratio, Step};
 use super::Runner;
 use super::series::Sum;
+
 use super::transform::Transform;
 use crate::lang::Expr;
 use crate::number::{Ball, Op, Real, Rounded};
@@ -23,18 +24,23 @@ impl<T: Rounded> Runner<'_, T> {
             Some((Step::Endless, _)) => self.endless_terms(series, None, false, each),
             _ => self.finite_terms(series, None, each).map(|()| Ball::ZERO),
         };
-        Transform::new(self, ratio, self.cells(ratio, &terms)?)?.integrate(&mut Vec::new(), false)
+        Transform::new(self, ratio, self.cells(ratio, &terms)?)?.integrate(
+            &mut Vec::new(),
+            false,
+            T::precision() as i32 + 2,
+        )
     }
 }
 
 impl<T: Rounded> Transform<'_, T> {
     /// E[numerator × exp(−Σ t D) / the denominators that have no t yet]. If `absolute`, a bound on
-    /// the same with the numerator's magnitude given the cells.
-    fn integrate(&self, rates: &mut Vec<T>, absolute: bool) -> Result<T> {
+    /// the same with the numerator's magnitude given the cells. The caller needs `needed` bits of it.
+    fn integrate(&self, rates: &mut Vec<T>, absolute: bool, needed: i32) -> Result<T> {
         let Some((power, least)) = self.ratio.denominators.get(rates.len()) else {
-            return self.at(rates, absolute);
+            return self.at(rates, absolute, needed);
         };
-        let (power, m) = (power.constant::<T>(), self.ratio.m as f64);
+        let (power, least, m) =
+            (power.constant::<T>(), least.constant::<f64>(), self.ratio.m as f64);
         let (k, is_positive) = (power.to_f64(), absolute || self.ratio.is_square);
         let typical = self
             .table
@@ -42,21 +48,21 @@ impl<T: Rounded> Transform<'_, T> {
             .iter()
             .map(|cell| cell.chance.mul(&cell.shares[rates.len()]).to_f64())
             .sum::<f64>()
-            .max(*least);
+            .max(least);
         if !(typical * m).is_normal() {
             return Ok(T::from_ball(&Ball::UNKNOWN));
         }
         let is_last = rates.len() + 1 == self.ratio.denominators.len();
-        let mut at = |t: &T, absolute: bool| {
+        let mut at = |t: &T, absolute: bool, needed: i32| {
             rates.push(t.clone());
-            let value = self.integrate(rates, absolute);
+            let value = self.integrate(rates, absolute, needed);
             rates.pop();
             value
         };
 
         let zero = T::float(0.0);
-        let at_zero = at(&zero, absolute)?;
-        let whole = if is_positive { at_zero.clone() } else { at(&zero, true)? };
+        let at_zero = at(&zero, absolute, needed)?;
+        let whole = if is_positive { at_zero.clone() } else { at(&zero, true, needed)? };
         let accuracy = if is_last {
             whole.to_ball().log2_upper() - whole.radius().log2_upper()
         } else {
@@ -82,55 +88,96 @@ impl<T: Rounded> Transform<'_, T> {
             return Err(Error::unreachable("the power of its denominator is too high"));
         }
         let (h, one) = (T::float(step), T::float(1.0));
-        let (scale, smallest) = (T::float(typical * m), Ball::float(*least) * Ball::float(m));
+        let (scale, smallest) = (T::float(typical * m), Ball::float(least) * Ball::float(m));
         let over_power = |x: Ball| x.binary(Op::Pow, &-power.to_ball());
+        let over_smallest = over_power(smallest);
         let unit = h
             .mul(&scale.binary(Op::Pow, &power.unary(Op::Neg)))
             .div(&power.sub(&one).unary(Op::Factorial));
         let node = |j: i64| {
             let u = T::float(j as f64 * step);
-            (u.unary(Op::Exp).div(&scale), unit.mul(&u.mul(&power).unary(Op::Exp)))
+            let growth = u.unary(Op::Exp);
+            let raised = match power.to_integer() {
+                Some(1) => growth.clone(),
+                Some(2) => growth.mul(&growth),
+                _ => u.mul(&power).unary(Op::Exp),
+            };
+            (growth.div(&scale), unit.mul(&raised))
         };
 
-        let first = (-(bits + 3.0) * LN_2 / (k + 1.0) / step).floor() as i64;
-        let (start, weight) = node(first);
-        let change = whole - at(&start, absolute || !is_positive)?.to_ball();
-        let mut sum = Sum::default();
-        sum.push(at_zero.widen(&change).mul(&weight).div(&h.mul(&power).unary(Op::Expm1)));
+        // The nodes before the first are summed in closed form, with the transform as a polynomial:
+        // its Taylor series if that reaches further, and otherwise its value at 0.
+        let lowest = |degree: f64, log_divisor: f64| {
+            (log_divisor - (bits + 3.0) * LN_2) / (k + degree + 1.0)
+        };
 
-        let mut tolerance = Ball::ZERO;
+        let taylor = self.expansion().filter(|_| !absolute).and_then(|(largest, degree)| {
+            let degree = degree.min(bits as usize / 4);
+            let (next, log_ratio) =
+                (degree as f64 + 1.0, (largest / scale.to_ball()).log2_upper() * LN_2);
+            let u =
+                lowest(degree as f64, libm::lgamma(next + 1.0) - next * log_ratio).min(-log_ratio);
+            (u > lowest(0.0, 0.0)).then_some((u, largest, degree))
+        });
+        let first = (taylor.map_or(lowest(0.0, 0.0), |(u, ..)| u) / step).floor() as i64;
+        let (start, mut weight) = node(first);
+        let (mut polynomial, error) = match taylor {
+            Some((_, largest, degree)) => {
+                let (reach, next) = (start.to_ball() * largest, Ball::float(degree as f64 + 1.0));
+                let left_out = reach.binary(Op::Pow, &next) / next.unary(Op::Factorial);
+                (self.coefficients(degree)?, whole * left_out)
+            }
+            None => {
+                (vec![at_zero], whole - at(&start, absolute || !is_positive, needed)?.to_ball())
+            }
+        };
+        polynomial[0] = polynomial[0].widen(&error);
+        let mut sum = Sum::default();
+        for (n, coefficient) in polynomial.iter().enumerate() {
+            let fall = h.mul(&power.add(&T::float(n as f64))).unary(Op::Expm1);
+            sum.push(coefficient.mul(&weight).div(&fall));
+            weight = weight.mul(&start);
+        }
+
+        let floor = (whole * over_power(scale.to_ball())).scale2(-3 * bits as i64);
+        let (mut tolerance, mut needed) = (Ball::ZERO, bits as i32);
         for j in first.. {
             let (t, weight) = node(j);
-            let value = at(&t, absolute)?;
+            let value = at(&t, absolute, needed)?;
             if !value.is_known() {
                 return Ok(value);
             }
             let term = value.mul(&weight);
             tolerance += term.to_ball().upper().scale2(-bits as i64);
+            let size = term.to_ball();
             sum.push(term);
+            if j < 0 {
+                continue;
+            }
+            if is_positive {
+                // The terms now fall, so the next needs no more bits than this one has above the tolerance.
+                needed = needed.min(((size / tolerance).log2_upper() as i32).clamp(0, needed) + 4);
+            }
             // Later nodes fall at least as fast as exp(−t × the smallest denominator).
             let reach = t.to_ball() * smallest;
             let is_halving = step * (reach.lower().to_f64() - k) > 0.7;
             let rest = if is_halving {
                 weight.to_ball()
             } else {
-                (reach.unary(Op::Exp) * over_power(smallest)).scale2(1)
+                (reach.unary(Op::Exp) * over_smallest).scale2(1)
             };
-            let floor = (whole * over_power(scale.to_ball())).scale2(-3 * bits as i64);
-            if j < 0 || (value.to_ball().upper() * rest).exceeds(&(tolerance + floor)) {
+            if (value.to_ball().upper() * rest).exceeds(&(tolerance + floor)) {
                 continue;
             }
-            let tail =
-                if is_positive { value.to_ball() } else { at(&t, true)?.to_ball() }.upper() * rest;
+            let tail = if is_positive { value.to_ball() } else { at(&t, true, needed)?.to_ball() }
+                .upper()
+                * rest;
             let allowed =
                 if is_positive { tolerance + floor } else { floor.scale2(2 * bits as i64) };
             if !tail.exceeds(&allowed) {
                 let total = sum.total().widen(&tail);
-                let size = if is_positive {
-                    total.to_ball().scale2(1)
-                } else {
-                    whole * over_power(smallest)
-                };
+                let size =
+                    if is_positive { total.to_ball().scale2(1) } else { whole * over_smallest };
                 return Ok(total.widen(&size.scale2(-rule_bits as i64)));
             }
         }

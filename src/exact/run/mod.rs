@@ -9,10 +9,11 @@ mod laplace;
 mod series;
 mod stride;
 mod table;
+mod taylor;
 mod transform;
 
 use super::Exact;
-use super::step::{Ratio, Step};
+use super::step::{Ratio, Step, attached};
 use crate::lang::{Expr, Head, Tape, Var, Vars};
 use crate::number::{Ball, Op, Rational, Real, Rounded};
 use crate::{Error, Result};
@@ -100,12 +101,13 @@ pub struct Memo<T> {
     tapes: RefCell<HashMap<(Expr, Vars), Arc<Tape>>>,
     /// Steps rewritten for this arithmetic.
     rewritten: RefCell<HashMap<Expr, Expr>>,
+    listed: RefCell<HashMap<Expr, Arc<table::Listed<T>>>>,
 }
 
 impl<T> Default for Memo<T> {
     fn default() -> Self {
-        let (values, tapes, rewritten) = Default::default();
-        Self { values, tapes, rewritten }
+        let (values, tapes, rewritten, listed) = Default::default();
+        Self { values, tapes, rewritten, listed }
     }
 }
 
@@ -145,7 +147,10 @@ impl<'a, T: Backend> Runner<'a, T> {
 
     /// The value of a query, in which a factor of 0 excuses nothing.
     pub fn answer(&self, query: &Expr) -> Result<T> {
-        Body::new(self, query, Vars::NONE).strict().value(None)
+        match query.as_op() {
+            Some(_) => Body::new(self, query, Vars::NONE).strict().value(None),
+            None => self.value(query, None),
+        }
     }
 
     fn compute(&self, e: &Expr, env: Env<T>) -> Result<T> {
@@ -166,8 +171,8 @@ impl<'a, T: Backend> Runner<'a, T> {
             Step::Stretch => T::stretch(self, e, env),
             Step::Integral => T::integral(self, e, env),
             Step::Lazy => self.value(&e.args()[0], env),
-            Step::Ratio => T::ratio_of_sums(self, &self.exact.ratios.get(e)),
-            Step::Enumeration => self.enumerate(&self.exact.enumerations.get(e)),
+            Step::Ratio => T::ratio_of_sums(self, attached(e)),
+            Step::Enumeration => self.enumerate(attached(e)),
         }
     }
 

@@ -6,6 +6,13 @@ use crate::Result;
 use crate::lang::{Expr, Var};
 use crate::number::Ball;
 use std::ops::Range;
+use std::sync::Arc;
+
+/// The longest series whose terms are remembered.
+const MOST_LISTED: usize = 1000;
+
+/// The first terms of a series, and a bound on the rest.
+pub type Listed<T> = (Vec<T>, Ball);
 
 /// A value of a subject's discrete variables that has positive chance.
 pub struct Cell<T> {
@@ -32,19 +39,18 @@ impl<T: Backend> Runner<'_, T> {
         let mut table = Cells { cells: Vec::new(), tails: Vec::new() };
         for strip in &ratio.strips {
             table.tails.resize(strip.columns.len(), Ball::ZERO);
-            let mut columns = vec![Vec::new(); strip.columns.len()];
+            let mut columns = vec![Vec::<T>::new(); strip.columns.len()];
             for ((column, list), tail) in
                 columns.iter_mut().zip(&strip.columns).zip(&mut table.tails)
             {
                 for series in list {
-                    let mut index = 0;
-                    *tail += terms(series, &mut |term| {
-                        match column.get_mut(index) {
-                            Some(weight) => *weight = term.add(weight),
-                            None => column.push(term),
-                        }
-                        index += 1;
-                    })?;
+                    let (list, rest) = &*self.listed(series, |each| terms(series, each))?;
+                    column.resize(column.len().max(list.len()), zero.clone());
+                    column
+                        .iter_mut()
+                        .zip(list)
+                        .for_each(|(weight, term)| *weight = term.add(weight));
+                    *tail += *rest;
                 }
             }
             let (lo, length) =
@@ -55,7 +61,7 @@ impl<T: Backend> Runner<'_, T> {
                 .map(|share| self.sequence(share, strip.var, lo..lo + length as i64));
             let shares = shares.collect::<Result<Vec<_>>>()?;
             for index in 0..length {
-                let weights: Vec<T> = columns
+                let mut weights: Vec<T> = columns
                     .iter()
                     .map(|column| {
                         column.get(index).map_or(zero.clone(), |weight| weight.div(&given))
@@ -64,12 +70,30 @@ impl<T: Backend> Runner<'_, T> {
                 if weights.iter().any(|weight| !weight.is_zero()) {
                     let shares: Vec<T> = shares.iter().map(|share| share[index].clone()).collect();
                     let total = shares.iter().fold(zero.clone(), |total, share| total.add(share));
-                    let chance = weights[0].div(&total);
-                    table.cells.push(Cell { shares, chance, blocks: weights[1..].to_vec() });
+                    let chance = weights.remove(0).div(&total);
+                    table.cells.push(Cell { shares, chance, blocks: weights });
                 }
             }
         }
         Ok(table)
+    }
+
+    /// The terms of a series, which the moments of one ratio have in common.
+    fn listed(
+        &self,
+        series: &Expr,
+        terms: impl FnOnce(&mut dyn FnMut(T)) -> Result<Ball>,
+    ) -> Result<Arc<Listed<T>>> {
+        if let Some(known) = self.memo.listed.borrow().get(series) {
+            return Ok(known.clone());
+        }
+        let mut list = Vec::new();
+        let rest = terms(&mut |term| list.push(term))?;
+        let listed = Arc::new((list, rest));
+        if listed.0.len() <= MOST_LISTED {
+            self.memo.listed.borrow_mut().insert(series.clone(), listed.clone());
+        }
+        Ok(listed)
     }
 
     /// The values of `e` as `var` runs through `range`.

@@ -3,8 +3,10 @@
 use super::super::step::Ratio;
 use super::Runner;
 use super::table::Cells;
+use super::taylor::Taylor;
 use crate::Result;
 use crate::number::{Ball, Op, Real, Rounded};
+use smallvec::{SmallVec, smallvec};
 
 /// Up to this exponent, exp(−x) − 1 is worked out as such.
 const SMALL: f64 = 0.5;
@@ -15,7 +17,7 @@ pub struct Transform<'a, T> {
     pub table: Cells<T>,
     /// Each partition's number of ways.
     ways: Vec<T>,
-    series: Option<Series<T>>,
+    taylor: Option<Taylor<T>>,
 }
 
 /// One subject's expectations at given rates, each with the factor exp(−Σ t × share).
@@ -23,62 +25,7 @@ struct Subject<T> {
     /// That of 1, and the same less 1.
     kept: T,
     lost: T,
-    blocks: Vec<T>,
-}
-
-/// Taylor series in t for a single denominator, whose cost does not grow with the cells.
-struct Series<T> {
-    largest_share: Ball,
-    /// For the chance and then each block: Σ weight × (−share)ʲ/j! for each j, and Σ |weight|.
-    columns: Vec<(Vec<T>, Ball)>,
-}
-
-impl<T: Rounded> Series<T> {
-    const DEGREE: usize = 15;
-
-    fn new(table: &Cells<T>) -> Self {
-        let mut columns =
-            vec![(vec![T::float(0.0); Self::DEGREE + 1], Ball::ZERO); table.tails.len()];
-        let mut largest_share = Ball::ZERO;
-        for cell in table.cells.iter().rev() {
-            let (share, mut power) = (cell.shares[0].to_ball().upper(), T::float(1.0));
-            largest_share = if share.exceeds(&largest_share) { share } else { largest_share };
-            let weights = || [&cell.chance].into_iter().chain(&cell.blocks);
-            weights()
-                .zip(&mut columns)
-                .for_each(|(weight, (_, size))| *size += weight.to_ball().upper());
-            for j in 0..=Self::DEGREE {
-                weights()
-                    .zip(&mut columns)
-                    .for_each(|(weight, (sums, _))| sums[j] = sums[j].add(&weight.mul(&power)));
-                power = power.mul(&cell.shares[0]).div(&T::float(-1.0 - j as f64));
-            }
-        }
-        Self { largest_share, columns }
-    }
-
-    /// The expectations at `t`, if a few terms give them. For x ≥ 0, the terms of exp(−x) that are
-    /// left out add up to less than the first of them.
-    fn at(&self, t: &T) -> Option<Subject<T>> {
-        let reach = (t.to_ball() * self.largest_share).upper();
-        let (aim, mut left_out, mut degree) =
-            (reach.scale2(-i64::from(T::precision()) - 6), reach, 0);
-        while degree == 0 || left_out.exceeds(&aim) {
-            degree = Some(degree + 1).filter(|&degree| degree <= Self::DEGREE)?;
-            left_out = left_out * reach / Ball::float(degree as f64 + 1.0);
-        }
-        let change = |(sums, size): &(Vec<T>, Ball)| {
-            sums[1..=degree]
-                .iter()
-                .rev()
-                .fold(T::float(0.0), |sum, term| sum.add(term).mul(t))
-                .widen(&(*size * left_out))
-        };
-        let lost = change(&self.columns[0]);
-        let blocks =
-            self.columns[1..].iter().map(|column| column.0[0].add(&change(column))).collect();
-        Some(Subject { kept: self.columns[0].0[0].add(&lost), lost, blocks })
-    }
+    blocks: SmallVec<[T; 2]>,
 }
 
 impl<'a, T: Rounded> Transform<'a, T> {
@@ -90,15 +37,14 @@ impl<'a, T: Rounded> Transform<'a, T> {
             .iter()
             .map(|(alike, blocks)| ratio.ways(*alike, blocks.len()))
             .collect();
-        let series =
-            (ratio.denominators.len() == 1 && table.cells.len() > 2).then(|| Series::new(&table));
-        Ok(Self { runner, ratio, table, ways, series })
+        let taylor =
+            (ratio.denominators.len() == 1 && table.cells.len() > 2).then(|| Taylor::new(&table));
+        Ok(Self { runner, ratio, table, ways, taylor })
     }
 
-    /// The transform at `rates`. If `absolute`, every weight is taken by its magnitude.
-    pub fn at(&self, rates: &[T], absolute: bool) -> Result<T> {
-        let quick =
-            self.series.as_ref().filter(|_| !absolute).and_then(|series| series.at(&rates[0]));
+    /// The transform at `rates`, of which `bits` are needed. If `absolute`, every weight is taken by its magnitude.
+    pub fn at(&self, rates: &[T], absolute: bool, bits: i32) -> Result<T> {
+        let quick = if absolute { None } else { self.by_series(&rates[0], bits) };
         let cells = if quick.is_some() { 2 } else { self.table.cells.len() };
         self.runner
             .exact
@@ -119,12 +65,43 @@ impl<'a, T: Rounded> Transform<'a, T> {
         Ok(terms.fold(T::float(0.0), |sum, term| sum.add(&term)))
     }
 
+    /// If there is only one denominator and the cells leave nothing out: a bound on it, and the
+    /// degree to which the transform's Taylor series is known.
+    pub fn expansion(&self) -> Option<(Ball, usize)> {
+        let taylor = self.taylor.as_ref().filter(|_| self.table.tails.iter().all(Ball::is_zero))?;
+        Some((taylor.largest_share * Ball::float(self.ratio.m as f64), taylor.degree()))
+    }
+
+    /// The Taylor coefficients of the transform, where it has an [`Self::expansion`].
+    pub fn coefficients(&self, degree: usize) -> Result<Vec<T>> {
+        let (partitions, mut sums) = (&self.ratio.partitions, vec![T::float(0.0); degree + 1]);
+        let Some(taylor) = &self.taylor else { return Ok(sums) };
+        let most = partitions.iter().map(|(_, busy)| busy.len()).max().unwrap_or(0);
+        let steps = (2 + most * partitions.len()) * degree * degree;
+        self.runner.exact.work.spend(sums[0].cost() * steps as u64)?;
+        let idle = taylor.of_idle((self.ratio.m - most as u64) as f64, degree);
+        for ((_, busy), ways) in partitions.iter().zip(&self.ways) {
+            let others = (0..most).map(|subject| busy.get(subject).copied());
+            let series =
+                others.fold(idle.clone(), |series, block| taylor.with_subject(&series, block));
+            sums.iter_mut().zip(series).for_each(|(sum, term)| *sum = sum.add(&term.mul(ways)));
+        }
+        Ok(sums)
+    }
+
+    fn by_series(&self, t: &T, bits: i32) -> Option<Subject<T>> {
+        let mut columns = self.taylor.as_ref()?.at(t, bits)?;
+        let (whole, lost) = columns.next()?;
+        let blocks = columns.map(|(whole, change)| whole.add(&change)).collect();
+        Some(Subject { kept: whole.add(&lost), lost, blocks })
+    }
+
     fn by_cells(&self, rates: &[T], absolute: bool) -> Subject<T> {
         let (zero, one) = (T::float(0.0), T::float(1.0));
         let mut sums = Subject {
             kept: zero.clone(),
             lost: zero.clone(),
-            blocks: vec![zero.clone(); self.table.tails.len() - 1],
+            blocks: smallvec![zero.clone(); self.table.tails.len() - 1],
         };
         for cell in self.table.cells.iter().rev() {
             let exponent = rates
@@ -158,7 +135,7 @@ impl<'a, T: Rounded> Transform<'a, T> {
             return sums;
         }
         let rates = rates.iter().map(Rounded::to_ball);
-        let least = self.ratio.denominators.iter().map(|(_, least)| Ball::float(*least));
+        let least = self.ratio.denominators.iter().map(|(_, least)| least.constant::<Ball>());
         let decay = (-rates.clone().zip(least.clone()).map(|(t, least)| t * least).sum::<Ball>())
             .unary(Op::Exp);
         Subject {

@@ -157,7 +157,7 @@ fn lookups_are_remembered_and_progress_adds_up() {
         if keys[0] == 0.0 { Err(Error::Infinite("at 0".into())) } else { Ok(keys[0] * keys[1]) }
     };
     let [y, n] = [Var::Y, Var::N].map(Expr::from);
-    let looked_up = Expr::new(Head::Lookup(0), vec![y.clone(), n]);
+    let looked_up = Expr::new(Head::Lookup(0), [y.clone(), n]);
     let progress = |subjects, all| {
         assert_eq!(all, 150_000);
         done.fetch_add(subjects, Relaxed);

@@ -47,7 +47,9 @@ impl<T: Rounded> Survey<'_, T> {
         let is_first = panel.value.is_none() && own < INF;
         let target = if is_first { self.tolerance().max(own) } else { self.tolerance() };
         if let Some((n, error)) = self.plan(panel, target)?.filter(|plan| plan.1 < panel.error) {
-            let value = self.quadrature(panel, n)?;
+            self.work.spend(n as u64 * self.f.value_cost())?;
+            let span = self.span(panel);
+            let value = gauss::sum(&mut self.f, span, n);
             let (size, noise) = (log_size(&value.to_ball()), log_size(&value.radius()));
             if noise > target + 8.0 && self.expand(panel, noise)? {
                 return Ok(Next::Settle);
@@ -105,19 +107,5 @@ impl<T: Rounded> Survey<'_, T> {
             }
         }
         Ok(true)
-    }
-
-    /// The `n`-point Gauss-Legendre sum. Its radius holds rounding, but not the error of the rule.
-    fn quadrature(&mut self, panel: &Panel<T>, n: usize) -> Result<T> {
-        self.work.spend(n as u64 * self.f.value_cost())?;
-        let ([lo, hi], half) = (self.span(panel), T::float(0.5));
-        let (centre, radius) = (lo.add(&hi).mul(&half), hi.sub(&lo).mul(&half));
-        let mut sum = T::float(0.0);
-        for (node, weight) in gauss::rule::<T>(n).iter() {
-            let offset = radius.mul(node);
-            let left = self.f.value(centre.sub(&offset)).clone();
-            sum = sum.add(&left.add(self.f.value(centre.add(&offset))).mul(weight));
-        }
-        Ok(sum.mul(&radius))
     }
 }
