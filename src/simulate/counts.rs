@@ -152,11 +152,11 @@ pub fn propose<S: Simd>(u: Vector<S>, mean: Vector<S>, p: Vector<S>) -> (Vector<
     (count, height / ((a * stretch * stretch + b) * b * variance))
 }
 
-/// √(2π) times the Poisson mass at `k`.
+/// The log of the Poisson mass at `k` times mean × √(2π/(k + 1)).
 #[inline(always)]
-pub fn poisson_mass<S: Simd>(k: Vector<S>, mean: Vector<S>) -> Vector<S> {
+pub fn poisson_exponent<S: Simd>(k: Vector<S>, mean: Vector<S>) -> Vector<S> {
     let x = k + 1.0;
-    exp(-stirling(x) - deviance(x, mean, x - mean)) * x.sqrt() / mean
+    -stirling(x) - deviance(x, mean, x - mean)
 }
 
 /// √(2π) times the binomial mass at `k`.
@@ -196,13 +196,18 @@ fn propose_all(stream: &mut Stream, n: &[f64], p: Option<&[f64]>, out: &mut [f64
 
 /// One round of transformed rejection for Poisson counts. NaN marks a rejected lane.
 fn poisson_trial(stream: &mut Stream, [means, _]: [&[f64]; 2], out: &mut [f64]) {
-    let heights = propose_all(stream, means, None, out);
-    dispatch!(stream.level, simd => each!(simd, out, (k = out, height = heights, mean = means) => {
-        let accepted = k.simd_ge(0.0) & height.simd_le(poisson_mass(k, mean));
-        // Beyond 1e40 the standard deviation is far below the spacing of doubles.
-        let huge = mean.is_nan().select(splat(simd, f64::INFINITY), mean);
-        mean.simd_lt(1e40).select(accepted.select(k, splat(simd, f64::NAN)), huge)
-    }));
+    let (heights, mut exponents) = (propose_all(stream, means, None, out), Column::ZERO);
+    dispatch!(stream.level, simd => {
+        each!(simd, exponents[..out.len()], (k = out, mean = means) => poisson_exponent(k, mean));
+        each!(simd, out, (k = out, height = heights, exponent = exponents, mean = means) => {
+            // Squaring both sides saves a root and a division.
+            let height = height * mean;
+            let accepted = k.simd_ge(0.0) & (height * height).simd_le(exp(exponent + exponent) * (k + 1.0));
+            // Beyond 1e40 the standard deviation is far below the spacing of doubles.
+            let huge = mean.is_nan().select(splat(simd, f64::INFINITY), mean);
+            mean.simd_lt(1e40).select(accepted.select(k, splat(simd, f64::NAN)), huge)
+        });
+    });
 }
 
 /// One round of transformed rejection for binomial counts. NaN marks a rejected lane.

@@ -1,7 +1,7 @@
 //! The sample variance `S2`, which in most families takes the single observations.
 
 use super::counts::GROUP;
-use super::lanes::{Column, LANES, WIDTH, each, load, splat, store};
+use super::lanes::{Column, LANES, WIDTH, each, load, log, splat, store};
 use super::prior::Prior;
 use super::stream::{Stream, with_generator};
 use fearless_simd::{dispatch, prelude::*};
@@ -146,17 +146,42 @@ fn observe(
     });
 }
 
-/// Draws `S2` for normal observations: a multiple of χ², whatever their total.
+/// Draws `S2` for normal observations: a multiple of χ², whatever their total. Its degrees of
+/// freedom go in pairs into a gamma variate, and an odd one is a normal variate's square.
 pub fn normal(stream: &mut Stream, sd: f64, n: &Column, s2: &mut Column) {
-    // One degree of freedom is a square, which is cheaper than a gamma variate of shape below 1.
+    /// Up to this size, exponential variates for each two degrees of freedom cost less than a gamma one.
+    const FEW: f64 = 21.0;
     let mut other = Column::ZERO;
-    dispatch!(stream.level, simd => each!(simd, other, (n = n) => (n.max(3.0) - 1.0) * 0.5));
-    stream.gamma(&other, s2);
+    let largest = dispatch!(stream.level, simd => {
+        let mut largest = splat(simd, 0.0);
+        for i in 0..WIDTH / LANES {
+            let n = load(simd, n, i);
+            largest = largest.max(n);
+            // Half the even part of the degrees of freedom.
+            store(((n - 1.0) * 0.5).floor(), &mut other, i);
+        }
+        largest.reduce_max()
+    });
+    if largest <= FEW {
+        s2.fill(1.0);
+        with_generator!(stream, |simd, random| {
+            for taken in 0..((largest - 1.0) * 0.5) as u32 {
+                each!(simd, s2, (product = s2, pairs = other) => {
+                    pairs.simd_gt(f64::from(taken)).select(product * random.uniform(), product)
+                });
+            }
+            each!(simd, s2, (product = s2) => 0.0 - log(product));
+        });
+    } else {
+        dispatch!(stream.level, simd => each!(simd, other, (pairs = other) => pairs.max(1.0)));
+        stream.gamma(&other, s2);
+    }
     with_generator!(stream, |simd, random| {
         random.normals(&mut other);
         each!(simd, s2, (half = s2, z = other, n = n) => {
-            let ratio = n.simd_gt(2.0).select((half + half) / (n - 1.0), z * z);
-            n.simd_gt(1.0).select(ratio * (sd * sd), splat(simd, f64::NAN))
+            let (zero, is_odd) = (splat(simd, 0.0), (n * 0.5).floor().simd_eq(n * 0.5));
+            let squares = n.simd_gt(2.0).select(half + half, zero) + is_odd.select(z * z, zero);
+            n.simd_gt(1.0).select(squares * (sd * sd) / (n - 1.0), splat(simd, f64::NAN))
         });
     });
 }

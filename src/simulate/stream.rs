@@ -183,21 +183,33 @@ impl Stream {
     /// One trial of the Marsaglia-Tsang method. A shape that has overflowed gives infinity.
     fn gamma_trial(&mut self, [shape, _]: [&[f64]; 2], out: &mut [f64]) {
         // Short loops overlap in the processor, where one long one would wait on itself.
-        let mut logs = Column::ZERO;
+        let (mut roots, mut heights, mut doubtful) = (Column::ZERO, Column::ZERO, 0u32);
         with_generator!(self, |simd, random| {
             random.normals(out);
-            each!(simd, logs[..out.len()], () => log(random.uniform()));
-            each!(simd, out, (z = out, k = shape) => z / (offset_shape(k) * 9.0).sqrt() + 1.0);
-            each!(simd, out, (root = out, k = shape, log_u = logs) => {
+            each!(simd, roots[..out.len()], (z = out, k = shape) => z / (offset_shape(k) * 9.0).sqrt() + 1.0);
+            for i in 0..out.len() / LANES {
+                let (d, root) = (offset_shape(load(simd, shape, i)), load(simd, &roots, i));
+                // The test below surely passes, as −log u ≥ 1 − u and its rest is at least −w⁴/(4 min(1, 1 + w)).
+                let (u, square) = (random.uniform(), (root - 1.0) * (root - 1.0));
+                let room = (1.0 - u) * root.simd_lt(1.0).select(root, splat(simd, 1.0));
+                let is_sure = room.simd_gt(d * 0.7501 * (square * square)) & d.simd_lt(1e300);
+                doubtful |= u32::from(!is_sure.all_true()) << i;
+                store(u, &mut heights, i);
+                store(d * (root * root * root), out, i);
+            }
+            while doubtful != 0 {
+                let i = doubtful.trailing_zeros() as usize;
+                doubtful &= doubtful - 1;
                 // log(1 + w) less three terms of its series, or else the next two.
-                let (d, w) = (offset_shape(k), root - 1.0);
+                let (d, root) = (offset_shape(load(simd, shape, i)), load(simd, &roots, i));
+                let (w, log_u) = (root - 1.0, log(load(simd, &heights, i)));
                 let square = w * w;
                 let far = log(root) - w + square * (0.5 - w * (1.0 / 3.0));
                 let rest = w.abs().simd_lt(1e-4).select(square * square * (w * 0.2 - 0.25), far);
                 let accepted = root.simd_gt(0.0) & log_u.simd_lt(d * 3.0 * rest);
-                let x = accepted.select(d * (root * root * root), splat(simd, f64::NAN));
-                d.simd_lt(1e300).select(x, splat(simd, f64::INFINITY))
-            });
+                let x = accepted.select(load(simd, out, i), splat(simd, f64::NAN));
+                store(d.simd_lt(1e300).select(x, splat(simd, f64::INFINITY)), out, i);
+            }
         });
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{assert_agrees, assert_fits, cases, spec, subjects};
 use crate::ModelSpec;
-use crate::simulate::counts::{LARGE, binomial_mass, poisson_mass, propose};
+use crate::simulate::counts::{LARGE, binomial_mass, poisson_exponent, propose};
 use crate::simulate::lanes::{self, splat};
 use crate::simulate::stream::{Generator, Stream};
 use fearless_simd::{Level, dispatch};
@@ -77,7 +77,7 @@ fn the_hat_of_large_counts_lies_above_their_masses() {
             let [k, hat, mass] = dispatch!(Level::new(), simd => {
                 let [u, mean, n, share] = [u, mean, n, p].map(|x| splat(simd, x));
                 let (k, hat) = propose(u, mean, share);
-                [k, hat, if p == 0.0 { poisson_mass(k, mean) } else { binomial_mass(k, n, mean) }].map(|x| x[0])
+                [k, hat, if p == 0.0 { lanes::exp(poisson_exponent(k, mean)) * (k + 1.0).sqrt() / mean } else { binomial_mass(k, n, mean) }].map(|x| x[0])
             });
             if k >= 0.0 && (k <= n || p == 0.0) {
                 assert!(mass <= hat, "{mass} above {hat} at {k}, for mean {mean} and p {p}");
@@ -193,9 +193,12 @@ fn sample_variances_fit_those_of_single_observations() {
         ("uniform", 3.0, &|random| 6.0 * random.random::<f64>()),
     ];
     let mut random = Pcg64::seed_from_u64(3);
-    for (family, a, observe) in families {
-        let ours =
-            subjects(&spec(family, &format!("point({a})"), "uniform(2, 9)", 1), 4, cases(40_000));
+    // Normal subjects take another method where some are large.
+    let runs = families.iter().map(|family| (family, "uniform(2, 9)"));
+    for (&(family, a, observe), size) in
+        runs.chain([(&families[6], "mix(0.3: 2, 0.6: uniform(3, 5), 0.1: 24)")])
+    {
+        let ours = subjects(&spec(family, &format!("point({a})"), size, 1), 4, cases(40_000));
         let theirs = ours.iter().map(|&[_, n, ..]| {
             let x: Vec<f64> = (0..n as usize).map(|_| observe(&mut random)).collect();
             let y: f64 = x.iter().sum();
