@@ -1,7 +1,7 @@
 //! The estimates of one group of subjects, with the interval that suits each.
 
 use super::columns::Number;
-use super::interval::{Level, logarithmic, skewed, symmetric, t_tails, wilson};
+use super::interval::{Level, logarithmic, proportion, skewed, symmetric, t_tails};
 use super::jackknife::{Jackknife, Spread, Why};
 use super::subjects::{Group, Scale, Subject};
 use super::{Row, range};
@@ -114,7 +114,7 @@ impl<'a> Analysis<'a> {
                 0.0 | 1.0 => self.freedom + 1.0,
                 _ => (p * (1.0 - p) / (se * se)).min(of_weights(|mean| &mean.observations)),
             };
-            return row.with_interval(wilson(p, size, t));
+            return row.with_interval(proportion(p, size, self.freedom + 1.0, t));
         }
         let of_model =
             (mean.name == "mu3_star").then(|| jackknife.sample.value(&FORMULAS.model_variance));

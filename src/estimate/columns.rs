@@ -1,17 +1,15 @@
-//! Evaluates expressions over the columns of one large sample, a block of subjects at a time.
+//! Evaluates a formula over columns of data, a block of rows at a time.
 
-use crate::lang::{Expr, Head, Tape, Var, Vars};
+use crate::lang::{Expr, Tape};
 use crate::number::{Algebra, Op, Twofold};
-use foldhash::HashMap;
-use rayon::prelude::*;
+use fearless_simd::{Level, dispatch};
+use std::ops::Range;
 
-/// Values in a block: enough to hide the interpreter, and few enough to stay in the cache.
-const BLOCK: usize = 256;
-/// Values that a thread takes at a time.
-const SHARE: usize = 16 * BLOCK;
+/// Rows in a block: enough to hide the interpreter, and few enough to stay in the cache.
+pub const BLOCK: usize = 256;
 
 /// An arithmetic for data.
-pub trait Number: Algebra + Copy + From<f64> + Send + Sync {
+pub trait Number: Algebra + Copy + From<f64> + Send + Sync + 'static {
     /// The relative error of one operation.
     const ROUNDING: f64;
     /// The cost of one operation, in those on doubles.
@@ -48,64 +46,71 @@ impl Number for Twofold {
     }
 }
 
-/// A sum that keeps its rounding errors, so that any one term can be taken out again.
-#[derive(Clone, Copy)]
-pub struct Total<A> {
-    sum: A,
-    lost: A,
+/// The blocks that make up `rows`.
+pub fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    rows.clone().step_by(BLOCK).map(move |start| start..rows.end.min(start + BLOCK))
 }
 
-impl<A: Number> Total<A> {
-    fn zero() -> Self {
-        Self { sum: 0.0.into(), lost: 0.0.into() }
-    }
-
-    /// Merges the total of other terms.
-    fn and(self, other: Self) -> Self {
-        Self { lost: self.lost.with(Op::Add, other.lost), ..self }.plus(other.sum)
-    }
-
-    #[inline]
-    fn plus(self, term: A) -> Self {
-        let sum = self.sum.with(Op::Add, term);
-        let taken = sum.with(Op::Sub, self.sum);
-        let of_sum = self.sum.with(Op::Sub, sum.with(Op::Sub, taken));
-        Self { sum, lost: self.lost.with(Op::Add, of_sum.with(Op::Add, term.with(Op::Sub, taken))) }
-    }
-
-    /// The sum of all the other terms.
-    #[inline]
-    pub fn without(self, term: A) -> A {
-        self.sum.with(Op::Sub, term).with(Op::Add, self.lost)
-    }
-
-    pub fn value(self) -> A {
-        self.sum.with(Op::Add, self.lost)
-    }
-}
-
-/// What a tape reads in one of its inputs.
-#[derive(Clone, Copy)]
-pub enum Input<'a, A> {
+/// What a formula reads in one of its inputs.
+pub enum Input<A> {
     Constant(A),
-    Column(&'a [A]),
+    /// The column of this number.
+    Column(usize),
 }
 
 /// A tape, with a block of values in each slot.
-pub struct Blocks<'a, A> {
-    tape: &'a Tape,
-    slots: Vec<Vec<A>>,
+#[derive(Clone)]
+pub struct Formula<A> {
+    steps: Vec<(Op, [usize; 3])>,
+    /// Each input that is a column, and that column.
+    columns: Vec<(usize, usize)>,
+    output: usize,
+    width: usize,
+    slots: Vec<A>,
 }
 
-impl<A: Number> Blocks<'_, A> {
-    pub fn fill(&mut self, input: usize, value: A) {
-        self.slots[input].fill(value);
+impl<A: Number> Formula<A> {
+    /// `inputs` has one entry for each of the tape's, and no column is longer than `rows`.
+    pub fn new(tape: &Tape, inputs: Vec<Input<A>>, rows: usize) -> Self {
+        let is_two = |slot: usize| tape.inputs.get(slot).is_some_and(|e: &Expr| e.is(2));
+        let steps = tape.steps.iter().map(|&step| match step {
+            (Op::Pow, [x, y, _]) if is_two(y) => (Op::Mul, [x; 3]),
+            step => step,
+        });
+        let (steps, width) = (steps.collect(), rows.clamp(1, BLOCK));
+        let slots = vec![0.0.into(); width * (inputs.len() + tape.steps.len())];
+        let mut formula =
+            Self { steps, columns: Vec::new(), output: tape.outputs[0], width, slots };
+        for (slot, input) in inputs.into_iter().enumerate() {
+            match input {
+                Input::Constant(value) => formula.fill(slot, value),
+                Input::Column(column) => formula.columns.push((slot, column)),
+            }
+        }
+        formula
     }
 
+    #[inline(always)]
+    pub fn fill(&mut self, input: usize, value: A) {
+        self.slots[input * self.width..][..self.width].fill(value);
+    }
+
+    /// Reads one block of each of its columns.
+    pub fn load<'a>(&mut self, block: impl Fn(usize) -> &'a [A]) -> &mut Self {
+        for &(slot, column) in &self.columns {
+            let values = block(column);
+            self.slots[slot * self.width..][..values.len()].copy_from_slice(values);
+        }
+        self
+    }
+
+    /// The values in the block. Past its rows they mean nothing.
     pub fn run(&mut self) -> &[A] {
-        for (at, &(op, args)) in self.tape.steps.iter().enumerate() {
-            let (known, rest) = self.slots.split_at_mut(self.tape.inputs.len() + at);
-            let (out, [x, y, z]) = (&mut rest[0], args.map(|slot| &known[slot]));
+        let (width, inputs) = (self.width, self.slots.len() / self.width - self.steps.len());
+        dispatch!(Level::new(), _simd => for (at, &(op, [x, y, z])) in self.steps.iter().enumerate() {
+            let (known, rest) = self.slots.split_at_mut((inputs + at) * width);
+            let slot = |slot: usize| &known[slot * width..][..width];
+            let places = rest[..width].iter_mut().zip(slot(x)).zip(slot(y)).zip(slot(z));
             // A loop for each common operation lets the compiler vectorise it.
             macro_rules! each {
                 ($($name:ident)*) => {
@@ -115,130 +120,13 @@ impl<A: Number> Blocks<'_, A> {
                     }
                 };
                 (@ $op:expr) => {
-                    for (((out, x), y), z) in out.iter_mut().zip(x).zip(y).zip(z) {
+                    for (((out, x), y), z) in places {
                         *out = A::apply($op, x, y, z);
                     }
                 };
             }
-            each!(Add Sub Mul Div Abs Max Less Equal If);
-        }
-        &self.slots[self.tape.outputs[0]]
-    }
-}
-
-/// Calls `each` with every block of `out`, its place, and the tape loaded with that block's inputs.
-pub fn for_blocks<A: Number>(
-    tape: &Tape,
-    inputs: &[Input<A>],
-    out: &mut [A],
-    each: impl Fn(&mut Blocks<A>, usize, &mut [A]) + Sync,
-) {
-    out.par_chunks_mut(SHARE).enumerate().for_each(|(share, out)| {
-        let slot = |at: usize| match inputs.get(at) {
-            Some(&Input::Constant(value)) => vec![value; BLOCK.min(out.len())],
-            _ => vec![0.0.into(); BLOCK.min(out.len())],
-        };
-        let slots = (0..inputs.len() + tape.steps.len()).map(slot).collect();
-        let mut blocks = Blocks { tape, slots };
-        for (start, out) in (share * SHARE..).step_by(BLOCK).zip(out.chunks_mut(BLOCK)) {
-            for (slot, input) in blocks.slots.iter_mut().zip(inputs) {
-                if let Input::Column(column) = input {
-                    slot[..out.len()].copy_from_slice(&column[start..start + out.len()]);
-                }
-            }
-            each(&mut blocks, start, out);
-        }
-    });
-}
-
-/// The tape's output at each of `len` places.
-pub fn map<A: Number>(tape: &Tape, inputs: &[Input<A>], len: usize) -> Vec<A> {
-    if let ([], [Input::Column(column)]) = (&tape.steps[..], inputs) {
-        return column.to_vec();
-    }
-    let mut out = vec![0.0.into(); len];
-    for_blocks(tape, inputs, &mut out, |blocks, _, out| {
-        out.copy_from_slice(&blocks.run()[..out.len()]);
-    });
-    out
-}
-
-/// The subjects of one sample. Those that are alike may share a row.
-pub struct Sample<A> {
-    /// `N`, `Y` and `S2`.
-    columns: [Vec<A>; 3],
-    /// How many subjects each row stands for.
-    pub copies: Vec<f64>,
-    pub m: f64,
-    sums: HashMap<Expr, A>,
-}
-
-impl<A: Number> Sample<A> {
-    pub fn new(columns: [Vec<A>; 3], copies: Vec<f64>) -> Self {
-        Self { columns, m: copies.iter().sum(), copies, sums: HashMap::default() }
-    }
-
-    pub fn rows(&self) -> usize {
-        self.copies.len()
-    }
-
-    /// The sample without one subject of `row`.
-    pub fn without(&self, row: usize) -> Self {
-        let (mut columns, mut copies) = (self.columns.clone(), self.copies.clone());
-        copies[row] -= 1.0;
-        if copies[row] == 0.0 {
-            copies.remove(row);
-            columns.iter_mut().for_each(|column| _ = column.remove(row));
-        }
-        Self::new(columns, copies)
-    }
-
-    /// The sum of `values` over the subjects of each class, added up in a fixed order.
-    pub fn totals(
-        &self,
-        values: &[A],
-        classes: usize,
-        class: impl Fn(usize) -> usize + Sync,
-    ) -> Vec<Total<A>> {
-        const PART: usize = 8 * SHARE;
-        let part = |start: usize| {
-            let rows = start..self.rows().min(start + PART);
-            let term = |row: usize| values[row].with(Op::Mul, self.copies[row].into());
-            if classes == 1 {
-                return vec![rows.map(term).fold(Total::zero(), Total::plus)];
-            }
-            let mut totals = vec![Total::zero(); classes];
-            rows.for_each(|row| totals[class(row)] = totals[class(row)].plus(term(row)));
-            totals
-        };
-        let parts: Vec<_> = (0..self.rows()).into_par_iter().step_by(PART).map(part).collect();
-        (0..classes)
-            .map(|k| parts.iter().map(|part| part[k]).fold(Total::zero(), Total::and))
-            .collect()
-    }
-
-    /// The value of a statistic, or NaN.
-    pub fn value(&mut self, statistic: &Expr) -> A {
-        statistic.evaluate(|leaf| match (leaf.head(), self.sums.get(leaf)) {
-            (_, Some(&known)) => known,
-            (Head::Sum, None) => {
-                let terms = self.per_subject(&leaf.args()[0]);
-                let sum = self.totals(&terms, 1, |_| 0)[0].value();
-                *self.sums.entry(leaf.clone()).or_insert(sum)
-            }
-            _ => self.m.into(),
-        })
-    }
-
-    /// The value of an expression in each row.
-    pub fn per_subject(&mut self, expr: &Expr) -> Vec<A> {
-        let tape = Tape::new(std::slice::from_ref(expr), |e| !e.has(Vars::SUBJECT));
-        let shared = |e: &Expr| (!e.has(Vars::SUBJECT)).then(|| self.value(e));
-        let shared: Vec<Option<A>> = tape.inputs.iter().map(shared).collect();
-        let input = |(e, value): (&Expr, Option<A>)| {
-            let column = usize::from(e.has(Var::Y)) + 2 * usize::from(e.has(Var::S2));
-            value.map_or(Input::Column(&self.columns[column]), Input::Constant)
-        };
-        map(&tape, &tape.inputs.iter().zip(shared).map(input).collect::<Vec<_>>(), self.rows())
+            each!(Add Sub Mul Div Abs Sqrt Min Max Less LessEq Equal If);
+        });
+        &self.slots[self.output * width..][..width]
     }
 }

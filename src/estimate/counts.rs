@@ -26,7 +26,7 @@ impl Counts {
         columns.extend(frequency.map(|name| (name, Kind::Whole)));
         let mut counts = Self::default();
         table.read(&[], &columns, |block| {
-            for (row, (&k, &line)) in block.numbers[0].iter().zip(&block.lines).enumerate() {
+            for (row, (&k, &line)) in block.numbers[0].iter().zip(block.lines).enumerate() {
                 let units = block.numbers.get(1).map_or(1.0, |column| column[row]);
                 if let Some(name) = frequency.filter(|_| units.is_nan() && !k.is_nan()) {
                     let error = bad_cell(line, name, "the frequency is missing");

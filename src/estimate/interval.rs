@@ -58,7 +58,7 @@ pub fn logarithmic(centre: f64, reach: f64) -> (f64, f64) {
 }
 
 /// Wilson's interval for a proportion `p` of `size` trials, at the quantile `t`.
-pub fn wilson(p: f64, size: f64, t: f64) -> (f64, f64) {
+fn wilson(p: f64, size: f64, t: f64) -> (f64, f64) {
     let pull = t * t / size;
     let reach = (pull * (p * (1.0 - p) + pull / 4.0)).sqrt();
     // The ends multiply to p²/(1 + pull), a form that is exact at 0.
@@ -66,14 +66,33 @@ pub fn wilson(p: f64, size: f64, t: f64) -> (f64, f64) {
     (lower(p), 1.0 - lower(1.0 - p))
 }
 
+/// By what share to widen the side of the long tail, for an estimate as precise as a count of `events`.
+///
+/// A sample with few events may have missed the subjects who hold most of them, and then has both
+/// a low mean and a low standard error. The constants are set by simulation.
+fn doubt(events: f64) -> f64 {
+    (30.0 / events - 1.0).max(0.0) / 5.0
+}
+
+/// Wilson's interval, in which a rare outcome's end towards ½ takes a smaller size. That is never
+/// below the number of `subjects`, which would do even if each one's observations were all alike.
+pub fn proportion(p: f64, size: f64, subjects: f64, t: f64) -> (f64, f64) {
+    // The rarer the outcome, the more room there is for a long tail below the ceiling of 1.
+    let rate = p.min(1.0 - p);
+    let widening = 1.0 + (1.0 - 5.0 * rate).max(0.0) * doubt(size * rate);
+    let cautious = (size / (widening * widening)).max(subjects.min(size));
+    let [below, above] = if p < 0.5 { [size, cautious] } else { [cautious, size] };
+    (wilson(p, below, t).0, wilson(p, above, t).1)
+}
+
 /// An interval for the mean of counts, whose `estimate` has the given `skewness`.
 ///
-/// A sample that misses the long tail has both a low mean and a low standard error. So the upper
-/// end solves (μ − estimate)² = t²·(se² + 2·skewness·se·(μ − estimate)), in which the variance
-/// grows with μ. An exponential family would have 1 for the 2; simulation shows that small samples
-/// understate their skewness by about that factor. Neither end is below that of the log scale.
+/// Before it is widened, the upper end solves (μ − estimate)² = t²·(se² + 2·skewness·se·(μ − estimate)),
+/// in which the variance grows with μ. An exponential family would have 1 for the 2; simulation shows
+/// that small samples understate their skewness by about that factor. Neither end is below that of the log scale.
 pub fn skewed(estimate: f64, se: f64, skewness: f64, t: f64) -> (f64, f64) {
     let (lower, upper) = logarithmic(estimate, t * se);
     let drift = t * t * skewness.max(0.0) * se;
-    (lower, upper.max(estimate + drift + libm::hypot(drift, t * se)))
+    let reach = (upper - estimate).max(drift + libm::hypot(drift, t * se));
+    (lower, estimate + reach * (1.0 + doubt((estimate / se) * (estimate / se))))
 }

@@ -1,16 +1,12 @@
-//! The delete-one-subject jackknife of any statistic, with everything in it estimated afresh.
-//!
-//! Each sum is split into terms by [`separate`]. Where a term's shared factor also depends on the
-//! subject, subjects that agree in those parts form a class. The cost is the distinct subjects times
-//! the classes: one for a polynomial, and the distinct sizes for `mu3_star`.
+//! The delete-one-subject jackknife of any statistic.
 
-use super::columns::{Input, Number, Sample, for_blocks, map};
-use super::separate::{Term, is_shared, separate};
-use crate::lang::{Expr, Head, Tape, Vars};
+use super::columns::{BLOCK, Number, blocks};
+use super::deletion::Deletion;
+use super::sample::{PART, Sample};
+use crate::lang::Expr;
 use crate::number::Op;
 use crate::work::Work;
-use foldhash::HashMap;
-use std::rc::Rc;
+use rayon::prelude::*;
 
 /// The operations, each on one double, that the jackknives of one analysis may take.
 pub const WORK_LIMIT: u64 = 50_000_000_000;
@@ -28,176 +24,79 @@ pub struct Spread {
 
 pub struct Jackknife<'a, A> {
     pub sample: Sample<A>,
-    /// For each statistic, its value without a subject of each row.
-    replicates: HashMap<Expr, Vec<A>>,
-    classes: HashMap<Vec<Expr>, Rc<Classes<A>>>,
+    /// How much a statistic falls without a subject of each row.
+    changes: Vec<f64>,
     work: &'a Work,
-}
-
-/// The subjects, sorted by the values of some keys.
-struct Classes<A> {
-    of_row: Vec<u32>,
-    /// Each class's size, and its value of each key.
-    members: Vec<(f64, Vec<A>)>,
 }
 
 impl<'a, A: Number> Jackknife<'a, A> {
     pub fn new(sample: Sample<A>, work: &'a Work) -> Self {
-        Self { sample, replicates: HashMap::default(), classes: HashMap::default(), work }
+        Self { changes: vec![0.0; sample.rows()], sample, work }
     }
 
     /// How a statistic varies as each subject is left out in turn, or why that cannot be told.
     pub fn spread(&mut self, statistic: &Expr) -> Result<Spread, Why> {
-        let (m, rows) = (self.sample.m, self.sample.rows());
+        let m = self.sample.m;
         if m < 2.0 {
             return Err("there is only one subject");
         }
-        let centre = self.sample.value(statistic);
-        self.replicate(statistic)?;
-        let change = |value: A| centre.with(Op::Sub, value).near();
-        let replicates = self.replicates[statistic].iter();
-        let mut changes: Vec<f64> = replicates.copied().map(change).collect();
-        let size = Expr::postorder(std::slice::from_ref(statistic), |_| true).len();
-        let (mut sum, mut largest) = (0.0, f64::MIN_POSITIVE);
-        for (row, (x, copies)) in changes.iter_mut().zip(&self.sample.copies).enumerate() {
-            // Splitting evaluates both branches of an `if`, so only the definition can say "undefined".
-            if !x.is_finite() {
-                self.spend(10 * size * (rows + 1000))?;
-                *x = change(self.sample.without(row).value(statistic));
-                if !x.is_finite() {
-                    return Err("it is undefined without one of the subjects");
-                }
-            }
-            sum += copies * *x;
-            largest = if x.abs() > largest { x.abs() } else { largest };
-        }
+        self.delete_each(statistic)?;
+        let first = self
+            .fold(|[sum, most], x, k| [sum + k * x, if x.abs() > most { x.abs() } else { most }]);
+        let mean = first.iter().map(|[sum, _]| sum).sum::<f64>() / m;
+        let largest = first.iter().map(|&[_, most]| most).fold(f64::MIN_POSITIVE, f64::max);
         // Scaled, so that tiny data do not underflow.
-        let scaled = changes.iter().map(|x| (x - sum / m) / largest).zip(&self.sample.copies);
-        let (squares, cubes) =
-            scaled.fold((0.0, 0.0), |(s, c), (x, k)| (s + k * x * x, c + k * x * x * x));
+        let scale = 1.0 / largest;
+        let second = self.fold(|[squares, cubes], x, k| {
+            let x = (x - mean) * scale;
+            [squares + k * x * x, cubes + k * x * x * x]
+        });
+        let [squares, cubes] = [0, 1].map(|at| second.iter().map(|part| part[at]).sum::<f64>());
         let se = largest * (squares * (m - 1.0) / m).sqrt();
         Ok(Spread { se, skewness: cubes / (squares * squares.sqrt()) })
     }
 
-    fn spend(&self, operations: usize) -> Result<(), Why> {
-        self.work.spend((operations as u64).saturating_mul(A::COST)).map_err(|_| PAST_LIMIT)
+    /// Folds each part's changes, with their copies.
+    fn fold(&self, step: impl Fn([f64; 2], f64, f64) -> [f64; 2] + Sync) -> Vec<[f64; 2]> {
+        let parts = self.changes.par_chunks(PART).zip(self.sample.copies.par_chunks(PART));
+        parts
+            .map(|(x, k)| x.iter().zip(k).fold([0.0; 2], |all, (&x, &k)| step(all, x, k)))
+            .collect()
     }
 
-    /// Works out the replicates of `statistic`, unless they are known.
-    fn replicate(&mut self, statistic: &Expr) -> Result<(), Why> {
-        if self.replicates.contains_key(statistic) {
+    fn delete_each(&mut self, statistic: &Expr) -> Result<(), Why> {
+        /// Rows that a thread takes at a time.
+        const SHARE: usize = 16 * BLOCK;
+        let Self { sample, changes, work } = self;
+        let budget = |operations| work.spend((operations as u64).saturating_mul(A::COST)).is_ok();
+        let centre = sample.value(statistic);
+        let change = |value: A| centre.with(Op::Sub, value).near();
+        let deletion = Deletion::new(statistic, sample, &budget).ok_or(PAST_LIMIT)?;
+        let share = |deletion: &mut Deletion<A>, (share, changes): (usize, &mut [f64])| {
+            let rows = blocks(share * SHARE..share * SHARE + changes.len());
+            for (rows, changes) in rows.zip(changes.chunks_mut(BLOCK)) {
+                changes
+                    .iter_mut()
+                    .zip(deletion.run(sample, &rows))
+                    .for_each(|(x, &value)| *x = change(value));
+            }
+            changes.iter().filter(|x| !x.is_finite()).count()
+        };
+        let shares = changes.par_chunks_mut(SHARE).enumerate();
+        if shares.map_init(|| deletion.clone(), share).sum::<usize>() == 0 {
             return Ok(());
         }
-        let values = if *statistic.head() == Head::Sum {
-            self.replicate_sum(&statistic.args()[0])?
-        } else {
-            let is_input = |e: &Expr| !is_shared(e) || self.replicates.contains_key(e);
-            let tape = Tape::new(std::slice::from_ref(statistic), is_input);
-            self.prepare(&tape)?;
-            map(&tape, &self.inputs(&tape), self.sample.rows())
-        };
-        self.replicates.insert(statistic.clone(), values);
+        // Splitting evaluates both branches of an `if`, so only the definition can say "undefined".
+        let size = Expr::postorder(std::slice::from_ref(statistic), |_| true).len();
+        for (row, x) in changes.iter_mut().enumerate().filter(|(_, x)| !x.is_finite()) {
+            if !budget(10 * size * (sample.rows() + 1000)) {
+                return Err(PAST_LIMIT);
+            }
+            *x = change(sample.without(row).value(statistic));
+            if !x.is_finite() {
+                return Err("it is undefined without one of the subjects");
+            }
+        }
         Ok(())
-    }
-
-    fn prepare(&mut self, tape: &Tape) -> Result<(), Why> {
-        tape.inputs.iter().filter(|e| e.has(Vars::SAMPLE)).try_for_each(|e| self.replicate(e))
-    }
-
-    /// The inputs of a prepared tape. Those of a subject are left for the caller to fill.
-    fn inputs(&self, tape: &Tape) -> Vec<Input<'_, A>> {
-        let fewer = A::from(self.sample.m - 1.0);
-        let input = |e: &Expr| match self.replicates.get(e) {
-            Some(column) => Input::Column(column),
-            None => Input::Constant(e.evaluate(|_| fewer)),
-        };
-        tape.inputs.iter().map(input).collect()
-    }
-
-    fn replicate_sum(&mut self, summand: &Expr) -> Result<Vec<A>, Why> {
-        let terms = separate(summand, |statistic| self.sample.value(statistic).near());
-        let mut sums = vec![A::from(0.0); self.sample.rows()];
-        let mut largest = Vec::new();
-        for (at, term) in terms.iter().enumerate() {
-            if at > 0 {
-                largest.resize(sums.len(), 0.0);
-                largest
-                    .iter_mut()
-                    .zip(&sums)
-                    .for_each(|(most, x)| *most = x.near().abs().max(*most));
-            }
-            self.add_term(term, &mut sums)?;
-        }
-        // Terms that cancel to within their rounding stand for 0, as in the variance of equal means.
-        for (sum, largest) in sums.iter_mut().zip(largest) {
-            if sum.near().abs() < 16.0 * A::ROUNDING * largest {
-                *sum = 0.0.into();
-            }
-        }
-        Ok(sums)
-    }
-
-    /// Adds, for each deleted subject, the term's sum over the others.
-    fn add_term(&mut self, term: &Term, sums: &mut [A]) -> Result<(), Why> {
-        let tape = Tape::new(&[term.shared()], |e| !is_shared(e) || !e.has(Vars::SUBJECT));
-        let (slots, keys): (Vec<usize>, Vec<Expr>) =
-            tape.inputs.iter().cloned().enumerate().filter(|(_, e)| e.has(Vars::SUBJECT)).unzip();
-        let classes = self.classes(keys);
-        let cost = |&(op, _): &(Op, _)| match op {
-            Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Abs | Op::Max | Op::If => 1,
-            Op::Less | Op::Equal => 1,
-            Op::Digamma | Op::Factorial | Op::Choose | Op::Qt => 100_000,
-            _ => 30,
-        };
-        let steps = 2 + tape.steps.iter().map(cost).sum::<usize>();
-        self.spend((sums.len() * classes.members.len()).saturating_mul(steps))?;
-        self.prepare(&tape)?;
-
-        let Classes { of_row, members } = &*classes;
-        let mut own = self.sample.per_subject(&term.own);
-        let totals = self.sample.totals(&own, members.len(), |row| of_row[row] as usize);
-        for (x, &class) in own.iter_mut().zip(of_row) {
-            *x = totals[class as usize].without(*x);
-        }
-        let classmates = own;
-        for_blocks(&tape, &self.inputs(&tape), sums, |blocks, start, sums| {
-            for (class, ((size, values), total)) in (0..).zip(members.iter().zip(&totals)) {
-                slots.iter().zip(values).for_each(|(&slot, &value)| blocks.fill(slot, value));
-                let (total, is_lone) = (total.value(), *size == 1.0);
-                let deleted = of_row[start..].iter().zip(&classmates[start..]);
-                for ((sum, &shared), (&home, &rest)) in
-                    sums.iter_mut().zip(blocks.run()).zip(deleted)
-                {
-                    let added = if home == class { rest } else { total }.with(Op::Mul, shared);
-                    *sum = if home == class && is_lone { *sum } else { sum.with(Op::Add, added) };
-                }
-            }
-        });
-        Ok(())
-    }
-
-    fn classes(&mut self, keys: Vec<Expr>) -> Rc<Classes<A>> {
-        let sample = &mut self.sample;
-        let sort = |keys: &Vec<Expr>| {
-            let mut of_row = vec![0; sample.rows()];
-            let mut members = vec![(sample.m, Vec::new())];
-            for key in keys {
-                let (mut places, mut finer) = (HashMap::default(), Vec::<(f64, Vec<A>)>::new());
-                let values = sample.per_subject(key);
-                for ((class, value), copies) in of_row.iter_mut().zip(values).zip(&sample.copies) {
-                    let (high, low) = value.parts();
-                    *class = *places.entry((*class, high.to_bits(), low.to_bits())).or_insert_with(
-                        || {
-                            finer.push((0.0, [&members[*class as usize].1[..], &[value]].concat()));
-                            finer.len() as u32 - 1
-                        },
-                    );
-                    finer[*class as usize].0 += copies;
-                }
-                members = finer;
-            }
-            Rc::new(Classes { of_row, members })
-        };
-        self.classes.entry(keys).or_insert_with_key(sort).clone()
     }
 }

@@ -3,11 +3,13 @@
 use super::analysis::Analysis;
 use super::interval::{Level, symmetric, t_tails};
 use super::jackknife::WORK_LIMIT;
+use super::sample::PART;
 use super::subjects::{Group, Subject};
 use super::{Estimates, Row, SubjectMeans, Subjects, typed};
 use crate::lang::Vars;
 use crate::work::Work;
 use crate::{Error, Result};
+use rayon::prelude::*;
 
 /// With more groups than this, each is compared with the first alone.
 const MOST_FOR_ALL_PAIRS: usize = 6;
@@ -62,7 +64,8 @@ pub fn mean(subjects: &Subjects, options: &MeanOptions) -> Result<Estimates> {
             compared.push((group, estimators));
         }
         results.rows.extend(rows.into_iter().map(|row| Row { group: group.name.clone(), ..row }));
-        let (sizes, means) = group.subjects.iter().map(|s| (s.size, Subject::mean(s))).unzip();
+        let subjects = group.subjects.par_iter().with_min_len(PART);
+        let (sizes, means) = subjects.map(|s| (s.size, Subject::mean(s))).unzip();
         results.subjects.push(SubjectMeans { group: group.name.clone(), sizes, means });
     }
     let bases = if compared.len() <= MOST_FOR_ALL_PAIRS { compared.len() } else { 1 };

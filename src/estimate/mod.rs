@@ -20,6 +20,7 @@
 mod analysis;
 mod columns;
 mod counts;
+mod deletion;
 mod interval;
 mod jackknife;
 mod mean;
@@ -29,6 +30,7 @@ mod rates;
 mod reciprocal;
 mod results;
 mod risk;
+mod sample;
 mod separate;
 mod species;
 mod subjects;
@@ -64,5 +66,6 @@ fn typed(text: &str, definitions: &[String], banned: Vars) -> Result<Expr> {
 
 /// The least and the greatest of `values`.
 fn range(values: impl Iterator<Item = f64>) -> (f64, f64) {
-    values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), x| (low.min(x), high.max(x)))
+    let widen = |(low, high), x| (if x < low { x } else { low }, if x > high { x } else { high });
+    values.fold((f64::INFINITY, f64::NEG_INFINITY), widen)
 }

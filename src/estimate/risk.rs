@@ -119,7 +119,7 @@ impl Sample {
         let mut places: HashMap<Box<[u32]>, usize> = HashMap::default();
         let (mut cells, mut records, mut key) = (Vec::<Cell>::new(), Vec::new(), Vec::new());
         let labels = table.read(&names, &[(&options.weight, Kind::Positive)], |block| {
-            for (row, (&weight, &line)) in block.numbers[0].iter().zip(&block.lines).enumerate() {
+            for (row, (&weight, &line)) in block.numbers[0].iter().zip(block.lines).enumerate() {
                 if weight.is_nan() {
                     return Err(bad_cell(line, &options.weight, "the weight is missing")
                         .cure("supply it, as leaving the record out would change who is unique"));

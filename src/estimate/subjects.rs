@@ -1,12 +1,18 @@
 //! Repeated observations, reduced to a few sums for each subject.
 
-use super::columns::{Number, Sample};
+use super::columns::Number;
+use super::sample::Sample;
 use super::table::{BLANK, Block, Kind, Labels, MISSING, Table, bad_cell};
 use crate::number::Op;
 use crate::{Error, Result};
 use foldhash::HashMap;
+use prefetch_index::prefetch_index;
+use rayon::prelude::*;
+use std::hint::select_unpredictable;
 
 const MOST_GROUPS: usize = 10_000;
+/// How many rows early a subject is fetched from memory.
+const AHEAD: usize = 48;
 
 /// Where a table keeps its observations.
 #[derive(Clone, Debug)]
@@ -63,7 +69,9 @@ pub(super) struct Subject {
 impl Subject {
     #[inline]
     fn observe(&mut self, x: f64) {
-        self.origin = if self.size == 0.0 { x } else { self.origin };
+        let origin =
+            select_unpredictable(self.size.to_bits() == 0, x.to_bits(), self.origin.to_bits());
+        self.origin = f64::from_bits(origin);
         let change = x - self.origin;
         self.size += 1.0;
         self.sum += change;
@@ -90,23 +98,30 @@ impl Group {
     pub fn sample<A: Number>(&self, offset: f64) -> Sample<A> {
         /// Subjects that are alike share a row, until this many differ.
         const MOST_SOUGHT: usize = 1 << 15;
-        let (mut columns, mut copies) = ([const { Vec::new() }; 3], Vec::new());
-        let mut rows = HashMap::default();
-        for &Subject { size, origin, sum, squares } in &self.subjects {
+        let values = |&Subject { size, origin, sum, squares }: &Subject| {
             let total =
                 A::from(origin - offset).with(Op::Mul, size.into()).with(Op::Add, sum.into());
             let variance = (squares * size - sum * sum).max(0.0) / (size * (size - 1.0));
-            let key = [size, total.parts().0, total.parts().1, variance].map(f64::to_bits);
-            let is_sought = rows.len() < MOST_SOUGHT;
-            let row =
-                if is_sought { *rows.entry(key).or_insert(copies.len()) } else { copies.len() };
+            [size.into(), total, variance.into()]
+        };
+        let (mut columns, mut copies) = ([const { Vec::new() }; 3], Vec::new());
+        let (mut rows, mut subjects) = (HashMap::default(), self.subjects.iter());
+        while rows.len() < MOST_SOUGHT
+            && let Some(values) = subjects.next().map(values)
+        {
+            let key = values.map(A::parts).map(|(high, low)| [high.to_bits(), low.to_bits()]);
+            let row = *rows.entry(key).or_insert(copies.len());
             if row == copies.len() {
                 copies.push(0.0);
-                let values = [size.into(), total, variance.into()];
                 columns.iter_mut().zip(values).for_each(|(column, value)| column.push(value));
             }
             copies[row] += 1.0;
         }
+        let rest = || subjects.as_slice().par_iter().with_min_len(MOST_SOUGHT);
+        for (at, column) in columns.iter_mut().enumerate() {
+            column.par_extend(rest().map(|subject| values(subject)[at]));
+        }
+        copies.par_extend(rest().map(|_| 1.0));
         Sample::new(columns, copies)
     }
 }
@@ -170,69 +185,58 @@ impl<S: IntoIterator<Item = f64>> FromIterator<S> for Subjects {
 struct Tally<'a> {
     subject: Option<&'a str>,
     by: Option<&'a str>,
-    /// By id, the subject in the first group that has the id.
+    /// The first two places are those of [`BLANK`] and [`MISSING`]. Without groups, a place is an id.
     subjects: Vec<Subject>,
-    /// By id, that group.
-    homes: Vec<u32>,
-    /// By id and group, the others.
-    namesakes: HashMap<(u32, u32), Subject>,
+    groups: Membership,
+    /// The rows so far, each of which is a subject if no column names them.
+    unnamed: u32,
     missing: HashMap<u32, u64>,
     scale: Scale,
 }
 
+/// The place of rows that are left out.
+const UNUSED: u32 = BLANK;
+
+/// The places of subjects in groups, where one id may stand for a subject in each.
+#[derive(Default)]
+struct Membership {
+    /// The group of each subject.
+    homes: Vec<u32>,
+    /// By id, the first group that has the id, and the place of its subject.
+    firsts: Vec<(u32, u32)>,
+    /// By id and group, the others.
+    namesakes: HashMap<(u32, u32), u32>,
+}
+
+impl Membership {
+    /// Ids must first appear in order.
+    #[inline]
+    fn place(&mut self, id: u32, group: u32) -> u32 {
+        let mut admit = || {
+            self.homes.push(group);
+            MISSING + self.homes.len() as u32
+        };
+        match self.firsts.get((id - MISSING - 1) as usize) {
+            Some(&(home, place)) if home == group => place,
+            Some(_) => *self.namesakes.entry((id, group)).or_insert_with(admit),
+            None => self.firsts.push_mut((group, admit())).1,
+        }
+    }
+}
+
 impl Tally<'_> {
     fn add(&mut self, block: &Block, layout: &Layout) -> Result<()> {
-        let groups = self.by.and(block.labels.last());
-        self.subjects.resize(self.subjects.len().max(2), Subject::default());
-        self.homes.resize(self.subjects.len(), 0);
-        if self.subject.is_some() {
-            // Fetches the subjects all at once, instead of waiting for each in turn.
-            let known = block.labels[0].iter().filter_map(|&id| self.subjects.get(id as usize));
-            std::hint::black_box(
-                known.fold(0, |bits, s| bits ^ s.size.to_bits() ^ s.squares.to_bits()),
-            );
-        }
-        for (row, &line) in block.lines.iter().enumerate() {
-            let id = if self.subject.is_some() {
-                block.labels[0][row]
-            } else {
-                self.subjects.len() as u32
-            };
-            let group = groups.map_or(0, |groups| groups[row].max(MISSING));
-            let (first, last) =
-                (block.numbers[0][row], block.numbers[block.numbers.len() - 1][row]);
-            let is_missing = first.is_nan() || last.is_nan();
-            if let Some(name) = self.subject.filter(|_| id == BLANK && !is_missing) {
-                return Err(bad_cell(line, name, "the subject is blank")
-                    .cure("name the subject on every row, or write NA to leave the row out"));
-            }
-            if is_missing || id <= MISSING {
-                *self.missing.entry(group).or_default() += 1;
-            }
-            if id <= MISSING {
-                continue;
-            }
-            if id as usize == self.subjects.len() {
-                self.subjects.push(Subject::default());
-                self.homes.push(group);
-            }
-            let subject = if groups.is_none() || self.homes[id as usize] == group {
-                &mut self.subjects[id as usize]
-            } else {
-                self.namesakes.entry((id, group)).or_default()
-            };
+        let (firsts, lasts) = (&block.numbers[0], &block.numbers[block.numbers.len() - 1]);
+        let places = self.place(block, layout)?;
+        for (row, (&place, (&first, &last))) in
+            places.iter().zip(firsts.iter().zip(lasts)).enumerate()
+        {
+            // A subject may lie across two lines of the cache.
+            let coming = places.get(row + AHEAD).map_or(0, |&place| place as usize);
+            (coming..coming + 2).for_each(|place| prefetch_index(&self.subjects, place));
+            let subject = &mut self.subjects[place as usize];
             match layout {
-                _ if is_missing => {}
-                Layout::Observations { .. } => {
-                    subject.observe(first);
-                    if self.scale != Scale::Continuous {
-                        self.scale = self.scale.max(Scale::of(first));
-                    }
-                }
-                Layout::Totals { total, .. } if last > first => {
-                    return Err(bad_cell(line, total, format!("the total {last} exceeds the size {first}"))
-                        .cure("--total counts the 1s of binary data; give other data a row for each observation"));
-                }
+                Layout::Observations { .. } => subject.observe(first),
                 Layout::Totals { .. } => {
                     subject.size += first;
                     subject.sum += last;
@@ -240,10 +244,57 @@ impl Tally<'_> {
                 }
             }
         }
+        if self.scale != Scale::Continuous && matches!(layout, Layout::Observations { .. }) {
+            let used = firsts.iter().zip(places).filter(|(_, place)| *place != UNUSED);
+            self.scale = used.map(|(&x, _)| Scale::of(x)).fold(self.scale, Scale::max);
+        }
         Ok(())
     }
 
-    fn finish(self, labels: Option<&Labels>) -> Result<Subjects> {
+    /// Each row's place among the subjects.
+    fn place(&mut self, block: &Block, layout: &Layout) -> Result<Vec<u32>> {
+        let (firsts, lasts) = (&block.numbers[0], &block.numbers[block.numbers.len() - 1]);
+        let groups = self.by.and(block.labels.last());
+        let next = self.unnamed + MISSING + 1;
+        let mut places = match self.subject {
+            Some(_) => block.labels[0].clone(),
+            None => (next..).take(block.lines.len()).collect(),
+        };
+        self.unnamed = self.unnamed.wrapping_add(block.lines.len() as u32);
+        let mut highest = MISSING;
+        for (row, (place, (&first, &last))) in
+            places.iter_mut().zip(firsts.iter().zip(lasts)).enumerate()
+        {
+            let (id, group) = (*place, groups.map_or(0, |groups| groups[row].max(MISSING)));
+            if groups.is_some() && id > MISSING {
+                let coming = block.labels[0].get(row + AHEAD).map_or(0, |&id| id as usize);
+                prefetch_index(&self.groups.firsts, coming);
+                *place = self.groups.place(id, group);
+            }
+            highest = highest.max(*place);
+            if id > MISSING && last <= first {
+                continue;
+            }
+            let (line, is_missing) = (block.lines[row], first.is_nan() || last.is_nan());
+            if let Some(name) = self.subject.filter(|_| id == BLANK && !is_missing) {
+                return Err(bad_cell(line, name, "the subject is blank")
+                    .cure("name the subject on every row, or write NA to leave the row out"));
+            }
+            if let Layout::Totals { total, .. } = layout
+                && id > MISSING
+                && !is_missing
+            {
+                return Err(bad_cell(line, total, format!("the total {last} exceeds the size {first}"))
+                    .cure("--total counts the 1s of binary data; give other data a row for each observation"));
+            }
+            *self.missing.entry(group).or_default() += 1;
+            *place = UNUSED;
+        }
+        self.subjects.resize(self.subjects.len().max(highest as usize + 1), Subject::default());
+        Ok(places)
+    }
+
+    fn finish(mut self, labels: Option<&Labels>) -> Result<Subjects> {
         let count = labels.map_or(1, Labels::len);
         let column = format!("column `{}`", self.by.unwrap_or_default());
         if count > MOST_GROUPS + 2 {
@@ -251,15 +302,19 @@ impl Tally<'_> {
             return Err(error.within(column).cure("group by a column with fewer values"));
         }
         let mut groups = vec![Group::default(); count];
-        let share_ids = !self.namesakes.is_empty();
-        let mut namesakes: Vec<_> = self.namesakes.into_iter().collect();
-        namesakes.sort_unstable_by_key(|&(key, _)| key);
-        let first = self.homes.into_iter().zip(self.subjects).skip(MISSING as usize + 1);
-        for (group, subject) in first.chain(namesakes.into_iter().map(|(key, s)| (key.1, s))) {
-            let group = &mut groups[group as usize];
-            if subject.size > 0.0 { group.subjects.push(subject) } else { group.empty += 1 }
+        let share_ids = !self.groups.namesakes.is_empty();
+        self.subjects.drain(..=MISSING as usize);
+        if labels.is_none() {
+            groups[0].subjects = self.subjects;
+        } else {
+            for (group, subject) in self.groups.homes.into_iter().zip(self.subjects) {
+                groups[group as usize].subjects.push(subject);
+            }
         }
         for (at, group) in groups.iter_mut().enumerate() {
+            let all = group.subjects.len();
+            group.subjects.retain(|subject| subject.size > 0.0);
+            group.empty = (all - group.subjects.len()) as u64;
             group.missing = self.missing.get(&(at as u32)).copied().unwrap_or(0);
             let name =
                 labels.map(|labels| String::from_utf8(labels.bytes(at).to_vec())).transpose();

@@ -59,7 +59,7 @@ pub(super) fn two_product(x: f64, y: f64) -> (f64, f64) {
 }
 
 /// Applies `op` in plain floating point, where NaN stands for undefined.
-#[inline]
+#[inline(always)]
 pub fn apply_f64(op: Op, x: f64, y: f64, z: f64) -> f64 {
     let given = |holds: bool, value: f64| if holds { value } else { f64::NAN };
     let ordered = !x.is_nan() && !y.is_nan();
@@ -104,7 +104,7 @@ impl Algebra for f64 {
         x.to_f64().value()
     }
 
-    #[inline]
+    #[inline(always)]
     fn apply(op: Op, x: &Self, y: &Self, z: &Self) -> Self {
         apply_f64(op, *x, *y, *z)
     }

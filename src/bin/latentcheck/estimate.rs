@@ -168,7 +168,7 @@ struct Risk {
 
 pub fn run(args: Args, shared: &Shared) -> Result<u8> {
     args.files.check()?;
-    let estimates = match args.command {
+    let mut estimates = match args.command {
         Command::Mean(args) => mean(args),
         Command::Sum(Sum { columns, at, weight, definitions, data }) => {
             let (table, level) = data.open()?;
@@ -181,6 +181,10 @@ pub fn run(args: Args, shared: &Shared) -> Result<u8> {
         }
         Command::Risk(args) => risk(args),
     }?;
+    if !args.files.show_plots() {
+        // A plot of a million subjects would take as long as their jackknife.
+        estimates.subjects.clear();
+    }
     args.files.export(&Report::of_estimates(&estimates, shared.digits), shared).map(|()| 0)
 }
 

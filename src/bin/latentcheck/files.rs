@@ -31,6 +31,10 @@ impl Files {
         self.plot.iter().try_for_each(|path| check(path, "svg"))
     }
 
+    pub fn show_plots(&self) -> bool {
+        self.report.is_some() || self.plot.is_some()
+    }
+
     /// Prints `report`, and writes the files that were asked for.
     pub fn export(&self, report: &Report, shared: &Shared) -> Result<()> {
         output::show(report, shared)?;

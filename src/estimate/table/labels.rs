@@ -1,7 +1,9 @@
 //! Numbers the distinct labels of a column.
 
 use super::MISSING_WORDS;
+
 use super::split::Cells;
+use prefetch_index::prefetch_index;
 use xxhash_rust::xxh3::xxh3_128;
 
 /// The index of an empty cell.
@@ -9,7 +11,7 @@ pub const BLANK: u32 = 0;
 /// The index of `NA` and its like. The real labels follow, in order of first appearance.
 pub const MISSING: u32 = 1;
 
-/// Whole numbers below this are looked up directly.
+/// Each small number of a cell is below this, and is looked up directly.
 const SMALL: u128 = 10_000_000;
 
 /// The distinct labels of a column. Those that are not small numbers go by a 96-bit digest.
@@ -26,15 +28,6 @@ pub struct Labels {
     text: Vec<u8>,
     /// Where each label starts in `text`, and where the last ends.
     starts: Vec<usize>,
-}
-
-/// The value of a label that is a short whole number with no leading zero.
-#[inline]
-fn small_number(label: &[u8]) -> Option<u32> {
-    let [b'1'..=b'9', ..] = label else { return None };
-    let add =
-        |sum: u32, byte: &u8| byte.is_ascii_digit().then(|| 10 * sum + u32::from(byte - b'0'));
-    if label.len() <= SMALL.ilog10() as usize { label.iter().try_fold(0, add) } else { None }
 }
 
 fn digest(label: &[u8]) -> u128 {
@@ -68,15 +61,32 @@ impl Labels {
 
     /// The index of each cell of column `at`.
     pub(super) fn index(&mut self, cells: &Cells, at: usize) -> Vec<u32> {
-        let key = |label| small_number(label).map_or_else(|| digest(label), u128::from);
-        let keys: Vec<u128> = cells.column(at).map(key).collect();
-        self.reserve(keys.iter().filter(|&&key| key >= SMALL).count());
-        let fetch = |&key: &u128| match key {
-            ..SMALL => self.numbered[key as usize],
-            _ => self.slots[self.home(key)] as u32,
+        let (cell, rows) = (cells.column(at), 0..cells.lines.len());
+        let number = |row| {
+            let number = cell(row).small_number().unwrap_or(0);
+            prefetch_index(&self.numbered, number as usize);
+            number
         };
-        std::hint::black_box(keys.iter().map(fetch).fold(0, |bits, index| bits ^ index));
-        keys.into_iter().zip(cells.column(at)).map(|(key, label)| self.find(key, label)).collect()
+        let mut indices: Vec<u32> = rows.clone().map(number).collect();
+        // The rows whose label is not a number that has been met.
+        let (mut open, mut count) = (vec![0; rows.len() + 1], 0);
+        for row in rows {
+            indices[row] = self.numbered[indices[row] as usize];
+            open[count] = row as u32;
+            count += usize::from(indices[row] == 0);
+        }
+        self.reserve(count);
+        let keyed = |&row: &u32| {
+            let cell = cell(row as usize).trimmed();
+            let key = cell.small_number().map_or_else(|| digest(cell.text()), u128::from);
+            prefetch_index(&self.slots, self.home(key));
+            (key, cell.text())
+        };
+        let keys: Vec<(u128, &[u8])> = open[..count].iter().map(keyed).collect();
+        for (row, (key, label)) in open.into_iter().zip(keys) {
+            indices[row as usize] = self.find(key, label);
+        }
+        indices
     }
 
     #[inline]

@@ -1,8 +1,9 @@
 //! Reads named columns of a delimited file, block by block.
 //!
-//! One thread splits the text into cells and labels while another reads the numbers and tallies
+//! One thread splits the text into cells while another reads their labels and numbers and tallies
 //! them, and no row outlives its block.
 
+mod cell;
 mod header;
 mod labels;
 mod numbers;
@@ -20,7 +21,7 @@ use split::Cells;
 use std::fs::File;
 use std::io::{Cursor, Read};
 use std::path::Path;
-use std::sync::mpsc::sync_channel;
+use std::sync::mpsc::{channel, sync_channel};
 
 /// The header must lie within this many bytes of the start.
 const HEAD: u64 = 1 << 20;
@@ -47,8 +48,8 @@ pub struct Table<'a> {
 }
 
 /// Consecutive rows of the columns that were asked for.
-pub(super) struct Block {
-    pub lines: Vec<u64>,
+pub(super) struct Block<'a> {
+    pub lines: &'a [u64],
     /// For each column of labels, each row's index among its [`Labels`].
     pub labels: Vec<Vec<u32>>,
     /// For each column of numbers, each row's value, or NaN where it is missing.
@@ -96,23 +97,29 @@ impl<'a> Table<'a> {
         let mut labels: Vec<Labels> = label_names.iter().map(|_| Labels::new()).collect();
         let column = |&(name, kind)| Numbers::new(name, kind, decimal);
         let mut numbers: Vec<Numbers> = number_names.iter().map(column).collect();
-        let mut convert = |(cells, labels): (Cells, Vec<Vec<u32>>)| {
+        let mut convert = |cells: &Cells| {
+            let indices = labels.iter_mut().zip(0..).map(|(column, at)| column.index(cells, at));
+            let labels: Vec<_> = indices.collect();
             let columns = numbers.iter_mut().zip(labels.len()..);
             let numbers =
-                columns.map(|(column, at)| column.parse(&cells, at)).collect::<Result<_>>()?;
-            take(&Block { lines: cells.lines, labels, numbers })
+                columns.map(|(column, at)| column.parse(cells, at)).collect::<Result<_>>()?;
+            take(&Block { lines: &cells.lines, labels, numbers })
         };
         let last = std::thread::scope(|scope| {
-            let (sender, receiver) = sync_channel(8);
-            let converter = scope.spawn(move || receiver.into_iter().try_for_each(&mut convert));
-            let labels = &mut labels;
-            let send = move |cells: Cells| {
-                let indices =
-                    labels.iter_mut().zip(0..).map(|(column, at)| column.index(&cells, at));
-                let indices = indices.collect();
-                sender.send((cells, indices)).is_ok()
+            let ((sender, receiver), (returner, spent)) = (sync_channel(8), channel());
+            let converter = scope.spawn(move || {
+                receiver
+                    .into_iter()
+                    .try_for_each(|cells| convert(&cells).map(|()| _ = returner.send(cells)))
+            });
+            let header = &header;
+            let send = move |cells| {
+                sender
+                    .send(cells)
+                    .ok()
+                    .map(|()| spent.try_recv().unwrap_or_else(|_| Cells::new(header)))
             };
-            let last = split::rows(Cursor::new(head).chain(text), &header, literal, send);
+            let last = split::rows(Cursor::new(head).chain(text), header, literal, send);
             converter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(last)
         })?;
 

@@ -48,18 +48,30 @@ impl<'a> Numbers<'a> {
 
     /// The value of each cell of column `at`, or NaN where it is missing.
     pub fn parse(&mut self, cells: &Cells, at: usize) -> Result<Vec<f64>> {
-        let mut out = Vec::with_capacity(cells.lines.len());
-        for (cell, &line) in cells.column(at).zip(&cells.lines) {
-            out.push(match self.number(cell, line) {
-                Some(x) if self.admits(x) => x,
-                number => self.unusual(cell, line, number)?,
-            });
+        let (cell, has_points) = (cells.column(at), self.decimal != Some(Decimal::Comma));
+        let short = |row| cell(row).short_decimal().filter(|_| has_points).unwrap_or(f64::NAN);
+        let mut out: Vec<f64> = (0..cells.lines.len()).map(short).collect();
+        let (mut sum, mut nonzero) = (0.0, 0);
+        for (row, x) in out.iter_mut().enumerate() {
+            if !self.admits(*x) {
+                *x = self.read(cell(row).trimmed().text(), cells.lines[row])?;
+            } else if self.certain[0].is_none() && cell(row).length > 1 {
+                self.note_mark(0, cell(row).text(), cells.lines[row]);
+            }
+            sum += if x.is_nan() { 0.0 } else { *x };
+            nonzero += u64::from(x.abs() > 0.0);
         }
-        let present = || out.iter().filter(|x| !x.is_nan());
-        self.sum += present().sum::<f64>();
-        self.nonzero += present().filter(|&&x| x != 0.0).count() as u64;
+        (self.sum, self.nonzero) = (self.sum + sum, self.nonzero + nonzero);
         self.last = out.last().copied().unwrap_or(self.last);
         Ok(out)
+    }
+
+    #[inline(never)]
+    fn read(&mut self, cell: &[u8], line: u64) -> Result<f64> {
+        match self.number(cell, line) {
+            Some(x) if self.admits(x) => Ok(x),
+            number => self.unusual(cell, line, number),
+        }
     }
 
     #[inline]
@@ -71,11 +83,7 @@ impl<'a> Numbers<'a> {
         }
     }
 
-    #[inline]
     fn number(&mut self, cell: &[u8], line: u64) -> Option<f64> {
-        if let [digit @ b'0'..=b'9'] = cell {
-            return Some(f64::from(digit - b'0'));
-        }
         let usual = (self.decimal != Some(Decimal::Comma)).then(|| fast_float2::parse(cell).ok());
         if let Some(Some(x)) = usual {
             if self.certain[0].is_none() {

@@ -1,38 +1,46 @@
 //! Splits text into rows, and keeps the cells of the columns asked for.
 
+use super::cell::Cell;
 use super::header::Header;
 use super::{LITERAL, quote, unreadable};
 use crate::{Error, Result};
 use csv_core::{ReadRecordResult, ReaderBuilder};
 use std::io::{BufRead, BufReader, Read};
 
-const BLOCK_ROWS: usize = 4096;
-const BLOCK_BYTES: usize = 1 << 16;
+const BLOCK_CELLS: usize = 1 << 14;
+const BLOCK_BYTES: usize = 1 << 17;
+/// Bytes after the last cell, so that a whole word can be read at each.
+const SPARE: usize = 8;
 const MOST_ROW_BYTES: usize = 1 << 24;
 const SUMMARY_WORDS: [&str; 9] =
     ["total", "totals", "subtotal", "sum", "mean", "average", "overall", "gesamt", "summe"];
 
 /// Consecutive rows, as text.
-pub struct Cells {
+pub struct Cells<'a> {
+    header: &'a Header,
     text: Vec<u8>,
-    /// Where each cell lies in `text`, row by row.
-    spans: Vec<(u32, u32)>,
-    width: usize,
+    /// Where each row starts in `text`, and where each of its cells ends from there.
+    starts: Vec<u32>,
+    ends: Vec<usize>,
     pub lines: Vec<u64>,
 }
 
-impl Cells {
-    fn new(width: usize) -> Self {
-        let (spans, lines) =
-            (Vec::with_capacity(BLOCK_ROWS * width), Vec::with_capacity(BLOCK_ROWS));
-        Self { text: vec![0; BLOCK_BYTES + 1024], spans, width, lines }
+impl<'a> Cells<'a> {
+    pub fn new(header: &'a Header) -> Self {
+        let (text, ends) = (vec![0; BLOCK_BYTES + 1024], vec![0; BLOCK_CELLS + header.width + 1]);
+        Self { header, text, starts: Vec::new(), ends, lines: Vec::new() }
     }
 
-    pub fn column(&self, at: usize) -> impl Iterator<Item = &[u8]> {
-        self.spans.chunks_exact(self.width).map(move |row| {
-            let (start, end) = row[at];
-            self.text[start as usize..end as usize].trim_ascii()
-        })
+    /// The cell of each row, in the column that was asked for as number `at`.
+    #[inline]
+    pub fn column<'c>(&'c self, at: usize) -> impl Fn(usize) -> Cell<'c> + Copy {
+        let (place, width) = (self.header.places[at], self.header.width);
+        let (text, starts, ends) = (&self.text[..], &self.starts[..], &self.ends[..]);
+        move |row| {
+            let at = row * width + place;
+            let start = if place == 0 { 0 } else { ends[at - 1] };
+            Cell { rest: &text[starts[row] as usize + start..], length: ends[at] - start }
+        }
     }
 }
 
@@ -50,40 +58,42 @@ struct Row<'a> {
 }
 
 impl Row<'_> {
-    fn span(&self, at: usize) -> (usize, usize) {
-        (if at == 0 { 0 } else { self.ends[at - 1] }, self.ends[at])
-    }
-
+    #[inline(always)]
     fn first_filled(&self) -> Option<&[u8]> {
-        let cells = (0..self.ends.len()).map(|at| self.span(at));
-        cells.map(|(start, end)| self.text[start..end].trim_ascii()).find(|cell| !cell.is_empty())
+        // Only spaces lie before it.
+        let start = self.text.len() - self.text.trim_ascii_start().len();
+        let end = self.ends.iter().find(|&&end| end > start)?;
+        Some(self.text[start..*end].trim_ascii_end())
     }
 }
 
-/// Sends the rows below `header` in blocks, until they end or `send` declines.
-pub fn rows(
+/// Hands the rows below `header` to `send` in blocks, until they end or it gives no block to fill next.
+pub fn rows<'a>(
     text: impl Read,
-    header: &Header,
+    header: &'a Header,
     literal: bool,
-    mut send: impl FnMut(Cells) -> bool,
+    mut send: impl FnMut(Cells<'a>) -> Option<Cells<'a>>,
 ) -> Result<LastRow> {
     let mut input = BufReader::with_capacity(BLOCK_BYTES, text);
     let mut parser = ReaderBuilder::new().delimiter(header.delimiter).build();
-    let mut cells = Cells::new(header.places.len());
-    let mut ends = vec![0; header.width + 1];
-    let (mut start, mut filled, mut width) = (0, 0, 0);
+    let (mut cells, mut bytes) = (Cells::new(header), &[][..]);
+    // Where the row starts in the block's text and among its cells, and how far it has come.
+    let (mut start, mut first_cell, mut filled, mut ended) = (0, 0, 0, 0);
     let (mut to_skip, mut last_line, mut last) = (header.above + 1, 0, LastRow::default());
     loop {
-        let bytes = input.fill_buf().map_err(unreadable)?;
-        let (state, read, written, ended) =
-            parser.read_record(bytes, &mut cells.text[filled..], &mut ends[width..]);
+        if bytes.is_empty() {
+            input.consume(input.buffer().len());
+            bytes = input.fill_buf().map_err(unreadable)?;
+        }
+        let room = cells.text.len() - SPARE;
+        let (state, read, written, more) =
+            parser.read_record(bytes, &mut cells.text[filled..room], &mut cells.ends[ended..]);
         let past_newline = bytes[..read].last() == Some(&b'\n');
-        input.consume(read);
-        (filled, width) = (filled + written, width + ended);
+        (bytes, filled, ended) = (&bytes[read..], filled + written, ended + more);
         match state {
             ReadRecordResult::Record => {}
             ReadRecordResult::End => break,
-            _ if filled - start + width > MOST_ROW_BYTES => {
+            _ if filled - start + ended - first_cell > MOST_ROW_BYTES => {
                 let error = Error::input("a row is longer than 16 MB");
                 return Err(error
                     .within(format!("line {}", last_line + 1))
@@ -91,15 +101,15 @@ pub fn rows(
             }
             ReadRecordResult::InputEmpty => continue,
             ReadRecordResult::OutputFull => {
-                cells.text.resize(2 * filled, 0);
+                cells.text.resize(2 * filled + SPARE, 0);
                 continue;
             }
             ReadRecordResult::OutputEndsFull => {
-                ends.resize(2 * width, 0);
+                cells.ends.resize(2 * ended, 0);
                 continue;
             }
         }
-        let row = Row { text: &cells.text[start..filled], ends: &ends[..width] };
+        let row = Row { text: &cells.text[start..filled], ends: &cells.ends[first_cell..ended] };
         // The parser counts line feeds, of which a file from an old Mac has none.
         let next_line = last_line + 1;
         last_line = next_line.max(parser.line() - u64::from(past_newline));
@@ -108,35 +118,39 @@ pub fn rows(
         if to_skip > 0 {
             to_skip -= 1;
         } else if let Some(first) = row.first_filled() {
-            let suspicion =
-                if literal { None } else { suspect(&row, first, header, line < last_line) };
-            if let Some(error) = suspicion.or_else(|| ragged(&row, first, header)) {
+            let is_usual =
+                row.ends.len() == header.width && line == last_line && !is_summary(first);
+            if !is_usual && let Some(error) = fault(&row, header, line < last_line, literal) {
                 send(cells);
                 return Err(error.within(format!("line {line}")));
             }
             last =
                 LastRow { line, starts_with_digit: row.ends[0] > 0 && first[0].is_ascii_digit() };
-            let spans = header.places.iter().map(|&at| row.span(at));
-            cells
-                .spans
-                .extend(spans.map(|(from, to)| ((start + from) as u32, (start + to) as u32)));
+            cells.starts.push(start as u32);
             cells.lines.push(line);
-            start = filled;
+            (start, first_cell) = (filled, ended);
         }
-        if cells.lines.len() == BLOCK_ROWS || start >= BLOCK_BYTES {
-            if !send(std::mem::replace(&mut cells, Cells::new(header.places.len()))) {
-                return Ok(last);
-            }
-            start = 0;
+        if first_cell >= BLOCK_CELLS || start >= BLOCK_BYTES {
+            let Some(next) = send(cells) else { return Ok(last) };
+            (cells, start, first_cell) = (next, 0, 0);
+            cells.starts.clear();
+            cells.lines.clear();
         }
-        (filled, width) = (start, 0);
+        (filled, ended) = (start, first_cell);
     }
     send(cells);
     if last.line == 0 { Err(Error::input("there are no rows below the header")) } else { Ok(last) }
 }
 
+#[cold]
+fn fault(row: &Row, header: &Header, has_breaks: bool, literal: bool) -> Option<Error> {
+    let first = row.first_filled()?;
+    suspect(row, first, header, has_breaks)
+        .filter(|_| !literal)
+        .or_else(|| ragged(row, first, header))
+}
+
 /// The error for a row whose width is not the header's.
-#[inline]
 fn ragged(row: &Row, first: &[u8], header: &Header) -> Option<Error> {
     let (found, wanted) = (row.ends.len(), header.width);
     (found != wanted).then(|| {
@@ -153,7 +167,6 @@ fn ragged(row: &Row, first: &[u8], header: &Header) -> Option<Error> {
 }
 
 /// Refuses a row that could be read, but is probably not one row of data.
-#[inline]
 fn suspect(row: &Row, first: &[u8], header: &Header, has_breaks: bool) -> Option<Error> {
     let is_row = |line: &[u8]| {
         line.iter().filter(|&&byte| byte == header.delimiter).count() + 1 == header.width
@@ -169,7 +182,7 @@ fn suspect(row: &Row, first: &[u8], header: &Header, has_breaks: bool) -> Option
 }
 
 /// Whether a cell reads like the label of a spreadsheet's row of totals.
-#[inline]
+#[inline(always)]
 fn is_summary(cell: &[u8]) -> bool {
     if cell.last().is_some_and(u8::is_ascii_digit) {
         return false;
