@@ -1,6 +1,6 @@
 //! Linear algebra in any arithmetic, expressions included.
 
-use crate::exact::Exact;
+use crate::exact::{Exact, Rigour};
 use crate::lang::Expr;
 use crate::number::{Algebra, Ball, Op, Rational, Real, Rounded, Wide};
 use crate::work::Work;
@@ -31,7 +31,10 @@ impl Fetch for Ball {
 
 impl Fetch for Wide {
     fn attempt(engine: &Exact, constant: &Expr) -> Result<Self> {
-        engine.wide(constant, Self::precision())
+        match engine.rigour() {
+            Rigour::Fraction => Ok(Self::ratio(&engine.fraction(constant)?)),
+            _ => engine.wide(constant, Self::precision()),
+        }
     }
 }
 

@@ -19,7 +19,7 @@ mod table;
 mod variance;
 
 pub use expand::polynomial;
-pub use psi::{Solution, approximate_psi, solution};
+pub use psi::{Solution, approximate_psi, rounded_solution, solution};
 pub use setting::{atoms, sizes};
 pub use submodel::{local_bound, posterior};
 

@@ -1,7 +1,7 @@
 //! The solution ψ of the efficient-score equation.
 
 use super::expand::horner;
-use super::linear::{Fetch, dot, enclosing, solve_one, whole};
+use super::linear::{Fetch, dot, enclosing, solve_one, times, total, whole};
 use super::polynomials::{BITS, Moments};
 use super::setting::{Setting, atoms};
 use super::span::Span;
@@ -10,15 +10,26 @@ use crate::lang::{Expr, Var};
 use crate::model::Model;
 use crate::number::{Op, Rational, Real, Wide};
 use crate::{Error, Result};
+use foldhash::HashMap;
 
 /// The degree of an approximate ψ.
 const APPROXIMATE_DEGREE: usize = 6;
 
-/// Two polynomials in `a`.
+/// ψ and what follows from it.
 pub struct Solution {
+    /// A polynomial in `a`.
     pub psi: Expr,
     /// E[E[ψ | Y, N] | a], worked out from ψ.
     pub smoothed: Expr,
+    /// E[ψ | Y, N] at a size and a total, if they are possible.
+    pub influence: Box<dyn Fn(usize, usize) -> Option<Expr>>,
+}
+
+/// The same in numbers. Coefficients run from the constant up.
+struct Found<T> {
+    psi: Vec<T>,
+    smoothed: Vec<T>,
+    influence: HashMap<(usize, usize), T>,
 }
 
 /// ψ for Bernoulli data of bounded size: the mean-zero solution of least norm, a polynomial whose
@@ -26,28 +37,25 @@ pub struct Solution {
 ///
 /// Its coefficients are fractions, or balls that are narrow enough to fix `digits` digits of ψ.
 pub fn solution(model: &Model, engine: &Exact, digits: u32) -> Result<Solution> {
+    if engine.rigour() != Rigour::Fraction {
+        return rounded_solution(model, engine, digits);
+    }
     let setting = &Setting::of(model, engine)?;
-    if !setting.is_finite() {
-        return Err(Error::unreachable(
-            "`psi` is known to exist only for Bernoulli data of bounded size; \
-             `latentcheck score` shows an approximation",
-        ));
-    }
-    let most = atoms(setting.model).map_or(usize::MAX, |atoms| atoms.len().saturating_sub(1));
-    let degree = setting.largest().min(most);
-    let written = |found: &[Vec<Span>; 2]| {
-        let [psi, smoothed] =
-            found.each_ref().map(|list| horner(list.iter().map(Span::written), &Var::A.into()));
-        Solution { psi, smoothed }
-    };
-    if setting.engine.rigour() == Rigour::Fraction {
-        return Ok(written(&coefficients::<Rational>(setting, degree)?));
-    }
+    solve::<Rational>(setting, degree(setting)?)?.written()
+}
+
+/// The same in balls, whatever the route by which `engine` gives the prior's moments.
+pub fn rounded_solution(model: &Model, engine: &Exact, digits: u32) -> Result<Solution> {
+    let setting = &Setting::of(model, engine)?;
+    let degree = degree(setting)?;
     let mut failure = Error::unreachable("the equation for `psi` is too nearly singular");
+    // Elimination in balls loses about this many bits.
+    let order = degree.min(1000) as f64;
+    let lost = (4.0 * order * libm::log2(order.max(8.0))) as u32;
     for factor in [1, 2, 4] {
-        let bits = factor * (64 + digits * 10 / 3 + 16 * degree.min(1000) as u32);
-        match Wide::with_precision(bits, || coefficients::<Wide>(setting, degree)) {
-            Ok(found) if is_sharp(&found[0], digits) => return Ok(written(&found)),
+        let bits = factor * (80 + digits * 10 / 3 + lost);
+        match Wide::with_precision(bits, || solve::<Wide>(setting, degree)) {
+            Ok(found) if is_sharp(&spans(&found.psi)?, digits) => return found.written(),
             Ok(_) => {}
             Err(Error::Unreachable(why)) => {
                 failure = Error::unreachable(format!("{why}; the rational route may reach `psi`"));
@@ -58,6 +66,32 @@ pub fn solution(model: &Model, engine: &Exact, digits: u32) -> Result<Solution> 
     Err(failure)
 }
 
+impl<T: Real> Found<T> {
+    fn written(self) -> Result<Solution> {
+        let polynomial = |list: &[T]| {
+            Ok::<_, Error>(horner(spans(list)?.iter().map(Span::written), &Var::A.into()))
+        };
+        let (psi, smoothed) = (polynomial(&self.psi)?, polynomial(&self.smoothed)?);
+        let influence = move |n, y| Some(Span::of(self.influence.get(&(n, y))?).ok()?.written());
+        Ok(Solution { psi, smoothed, influence: Box::new(influence) })
+    }
+}
+
+fn spans(list: &[impl Real]) -> Result<Vec<Span>> {
+    list.iter().map(Span::of).collect()
+}
+
+fn degree(setting: &Setting) -> Result<usize> {
+    if !setting.is_finite() {
+        return Err(Error::unreachable(
+            "`psi` is known to exist only for Bernoulli data of bounded size; \
+             `latentcheck score` shows an approximation",
+        ));
+    }
+    let most = atoms(setting.model).map_or(usize::MAX, |atoms| atoms.len().saturating_sub(1));
+    Ok(setting.largest().min(most))
+}
+
 /// Whether the errors of all coefficients together are far below 10^−`digits`.
 fn is_sharp(coefficients: &[Span], digits: u32) -> bool {
     let one = Span { lower: 1.into(), upper: 1.into() };
@@ -65,45 +99,58 @@ fn is_sharp(coefficients: &[Span], digits: u32) -> bool {
     coefficients.iter().fold(one, widened).fixes(digits + 4)
 }
 
-/// The coefficients of ψ and of its smoothing, from the constant up, by solving the equation on
-/// the powers of `a`.
-fn coefficients<T: Fetch>(setting: &Setting, degree: usize) -> Result<[Vec<Span>; 2]> {
-    let (work, top) = (&setting.engine.work, setting.largest() + degree);
-    let cells: usize = setting.sizes.iter().map(|n| n + 1).sum();
-    let products =
-        cells.saturating_mul((degree + 1).pow(2)).saturating_add(top.saturating_mul(top));
-    work.spend((products as u64).saturating_mul(whole::<T>(1).cost()))?;
+/// Solves the equation on the powers of `a`.
+fn solve<T: Fetch>(setting: &Setting, degree: usize) -> Result<Found<T>> {
+    let (work, largest) = (&setting.engine.work, setting.largest());
+    let (top, unit) = (largest + degree, whole::<T>(1).cost());
+    let products = top.saturating_mul(top).saturating_mul(degree / 4 + 1);
+    work.spend((products as u64).saturating_mul(unit))?;
     let moment = |k: usize| setting.value(&Expr::from(Var::A).pow(k as i64).expect());
     // E[aⁱ (1 − a)ʲ], by j and i.
     let mut mixed: Vec<Vec<T>> = vec![(0..=top).map(moment).collect::<Result<_>>()?];
-    for j in 0..setting.largest() {
+    for j in 0..largest {
         mixed.push(mixed[j].windows(2).map(|pair| pair[0].sub(&pair[1])).collect());
     }
     let moments = &mixed[0];
-    let mut gram: Vec<Vec<T>> = (1..=degree).map(|k| vec![whole(0); k]).collect();
     let choose = |n: usize, k: usize| whole::<T>(n).binary(Op::Choose, &whole(k));
-    let mut weights = Vec::new();
-    for (&n, share) in setting.sizes.iter().zip(setting.shares::<T>()?) {
-        for y in (0..=n).filter(|&y| !mixed[n - y][y].is_zero()) {
-            let cell = &mixed[n - y][y..];
-            let weight = share.mul(&choose(n, y)).div(&cell[0]);
-            weights.push((n - y, y, weight.clone()));
-            let centred: Vec<T> =
-                (1..=degree).map(|k| cell[k].sub(&cell[0].mul(&moments[k]))).collect();
-            for (row, x) in gram.iter_mut().zip(&centred) {
-                let x = x.mul(&weight);
-                row.iter_mut().zip(&centred).for_each(|(sum, y)| *sum = sum.add(&x.mul(y)));
-                work.spend(row.len() as u64 * row[0].cost().saturating_sub(whole::<T>(1).cost()))?;
+    // By size, each possible total and its weight.
+    let mut weights = vec![Vec::new(); largest + 1];
+    let shares = setting.shares::<T>()?;
+    for (&n, share) in setting.sizes.iter().zip(&shares) {
+        let totals = (0..=n).filter(|&y| !mixed[n - y][y].is_zero());
+        weights[n].extend(totals.map(|y| (y, share.mul(&choose(n, y)).div(&mixed[n - y][y]))));
+    }
+    let whole_share = total(shares);
+    let (mut gram, mut at_largest) = (Vec::new(), Vec::<Vec<T>>::new());
+    for k in 1..=degree {
+        // T of a power, in the basis aʸ (1 − a)ⁿ⁻ʸ, which Pascal's rule raises from size to size.
+        let mut image: Vec<T> = Vec::new();
+        for (n, weights) in weights.iter().enumerate() {
+            image.push(whole(0));
+            (1..=n).rev().for_each(|y| image[y] = image[y].add(&image[y - 1]));
+            for (y, weight) in weights {
+                image[*y] = image[*y].add(&weight.mul(&mixed[n - y][y + k]));
             }
+            work.spend(2 * n as u64 * image[n / 2].cost().saturating_sub(unit))?;
         }
+        at_largest.push((0..=largest).map(|y| mixed[largest - y][y + k].clone()).collect());
+        work.spend((k * largest) as u64 * image[largest / 2].cost().saturating_sub(unit))?;
+        let level = moments[k].mul(&whole_share);
+        let products = times(&at_largest, &image).into_iter().zip(&moments[1..]);
+        gram.push(products.map(|(product, mean)| product.sub(&mean.mul(&level))).collect());
     }
     let slopes = (1..=degree).map(|k| moments[k + 1].sub(&moments[k].mul(&moments[1]))).collect();
     let mut solution = solve_one(gram, slopes, &enclosing(work))?;
     solution.insert(0, dot(&solution, &moments[1..]).unary(Op::Neg));
     // The coefficients of aⁱ (1 − a)ʲ, by j and i, gathered by Horner's rule in 1 − a.
-    let mut terms = vec![vec![whole::<T>(0); setting.largest() + 1]; setting.largest() + 1];
-    for (j, i, weight) in weights {
-        terms[j][i] = weight.mul(&dot(&solution, &mixed[j][i..]));
+    let mut terms = vec![vec![whole::<T>(0); largest + 1]; largest + 1];
+    let mut influence = HashMap::default();
+    for (n, weights) in weights.into_iter().enumerate() {
+        for (y, weight) in weights {
+            let joint = dot(&solution, &mixed[n - y][y..]);
+            terms[n - y][y] = weight.mul(&joint);
+            influence.insert((n, y), joint.div(&mixed[n - y][y]));
+        }
     }
     let gather = |higher: Vec<T>, row: Vec<T>| {
         let shifted = [whole(0)].into_iter().chain(higher.iter().cloned());
@@ -114,8 +161,7 @@ fn coefficients<T: Fetch>(setting: &Setting, degree: usize) -> Result<[Vec<Span>
             .collect()
     };
     let smoothed = terms.into_iter().rev().reduce(gather).unwrap_or_default();
-    let spans = |list: Vec<T>| list.iter().map(Span::of).collect::<Result<_>>();
-    Ok([spans(solution)?, spans(smoothed)?])
+    Ok(Found { psi: solution, smoothed, influence })
 }
 
 /// A mean-zero polynomial in `a` of low degree that nearly solves the equation, for any

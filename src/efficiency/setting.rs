@@ -3,7 +3,7 @@
 use super::linear::Fetch;
 use crate::exact::Exact;
 use crate::lang::{Expr, Var};
-use crate::model::{Family, Law, Model, Part, compare};
+use crate::model::{Family, Model, Part};
 use crate::number::{Ball, Interval, Real};
 use crate::{Error, Result};
 use std::collections::BTreeMap;
@@ -135,23 +135,7 @@ fn list(part: &Part, allowed: &Expr, masses: &mut BTreeMap<usize, Expr>) -> Resu
 
 /// The values that the latent mean takes, in order, if they are finitely many.
 pub fn atoms(model: &Model) -> Option<Vec<Expr>> {
-    fn of(law: &Law, family: &Family) -> Option<Vec<Expr>> {
-        match law {
-            Law::Point(x) => Some(vec![x.clone()]),
-            Law::Natural(law) => of(law, family)?.iter().map(|x| family.mean_at(x)).collect(),
-            Law::Truncated(law, range) => {
-                Some(of(law, family)?.into_iter().filter(|x| range.holds(x)).collect())
-            }
-            Law::Mix(parts) => {
-                let parts: Option<Vec<_>> = parts.iter().map(|(_, law)| of(law, family)).collect();
-                Some(parts?.concat())
-            }
-            _ => None,
-        }
-    }
-    let mut atoms = of(&model.prior, &model.family)?;
+    let mut atoms = model.prior.is_discrete().then(|| model.prior.atoms(&model.family))?;
     atoms.retain(|x| !model.given.substitute(Var::A, x).is(0));
-    atoms.sort_by(compare);
-    atoms.dedup_by(|x, y| compare(x, y).is_eq());
     Some(atoms)
 }

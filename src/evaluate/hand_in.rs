@@ -2,7 +2,7 @@
 
 use super::routes::FULL;
 use super::{Evaluator, Method, Options};
-use crate::exact::{Exact, Rigour, has_step_in};
+use crate::exact::{Exact, Rigour, has_step_in, is_total};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::Model;
 use crate::number::{Ball, Op, Real};
@@ -19,8 +19,23 @@ const NEGLIGIBLE: f64 = 1e-11;
 pub struct HandIn<'a> {
     model: &'a Model,
     engine: Mutex<Exact<'a>>,
-    /// Each function, and whether its arguments are discrete.
-    functions: Vec<(Expr, bool)>,
+    functions: Vec<Function>,
+}
+
+/// A conditional expectation, as a function of a subject's variables.
+struct Function {
+    plan: Expr,
+    /// The plan at each of the prior's atoms. A drawn `a` is only a double near the atom, and could
+    /// fall on the wrong side of a comparison with it.
+    at_atoms: Vec<(f64, Expr)>,
+    is_discrete: bool,
+}
+
+impl Function {
+    fn plan(&self, a: f64) -> &Expr {
+        let is_drawn = |(atom, _): &&(f64, Expr)| (a - atom).abs() <= 2e-14 * atom.abs();
+        self.at_atoms.iter().find(is_drawn).map_or(&self.plan, |(_, plan)| plan)
+    }
 }
 
 impl<'a> HandIn<'a> {
@@ -48,40 +63,54 @@ impl<'a> HandIn<'a> {
 
     fn conditional(&mut self, bracket: &Expr) -> Result<Expr> {
         let engine = self.engine.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let plan = engine.lower(bracket)?;
-        if !has_step_in(&plan, Vars::SUBJECT) {
+        let plan = engine.determined(&engine.lower(bracket)?);
+        let Model { prior, family, .. } = self.model;
+        let is_discrete = (!plan.has(Var::A) || prior.is_discrete())
+            && (!plan.has(Var::Y) || family.total().is_some());
+        // Only the engine knows that an undefined term of weight 0 does not count.
+        let may_skip =
+            is_discrete && plan.has(Vars::SUBJECT) && !bracket.args().iter().take(2).all(is_total);
+        if !has_step_in(&plan, Vars::SUBJECT) && !may_skip {
             let is_constant = |e: &Expr| e.has(Vars::MODEL) && !e.has(Vars::SUBJECT);
-            return plan.try_rewrite(&mut |e| {
-                is_constant(e).then(|| Ok(Expr::float(accurate(engine.ball(e)?)?))).transpose()
-            });
+            let number = |e: &Expr| match engine.ball(e) {
+                // It may stand in a branch that no subject takes.
+                Err(Error::Undefined(_)) => Ok(Expr::undefined()),
+                ball => accurate(ball?).map(Expr::float),
+            };
+            return plan.try_rewrite(&mut |e| is_constant(e).then(|| number(e)).transpose());
         }
         let vars: Vec<Var> =
             [Var::A, Var::N, Var::Y].into_iter().filter(|var| plan.has(*var)).collect();
-        let has_discrete_means = self.model.prior.is_discrete();
-        let is_discrete = (!plan.has(Var::A) || has_discrete_means)
-            && (!plan.has(Var::Y) || self.model.family.total().is_some());
-        self.functions.push((engine.function(&plan, &vars)?, is_discrete));
+        let at =
+            |a: &Expr| Ok((a.constant(), engine.function(&plan.substitute(Var::A, a), &vars)?));
+        let atoms = if plan.has(Var::A) { prior.atoms(family) } else { Vec::new() };
+        let at_atoms = atoms.iter().map(at).collect::<Result<_>>()?;
+        self.functions.push(Function {
+            plan: engine.function(&plan, &vars)?,
+            at_atoms,
+            is_discrete,
+        });
         Ok(Expr::new(Head::Lookup(self.functions.len() - 1), vars.into_iter().map(Expr::from)))
     }
 
     /// Whether some function has to be worked out anew for every subject.
     pub fn is_slow(&self) -> bool {
-        self.functions.iter().any(|(_, is_discrete)| !is_discrete)
+        self.functions.iter().any(|function| !function.is_discrete)
     }
 
     pub fn lookups(&self) -> Vec<Lookup<'_>> {
         let engine = &self.engine;
-        let lookups = self.functions.iter().map(|(function, discrete)| {
+        let lookups = self.functions.iter().map(|function| {
             let at = move |values: &[f64]| {
                 let engine = engine.lock().unwrap_or_else(PoisonError::into_inner);
                 engine.work.refill(FULL / 50);
-                let ball = engine.apply(function, values)?;
+                let ball = engine.apply(function.plan(values[0]), values)?;
                 let (lower, upper) = ball.bounds_f64();
                 accurate(ball).or_else(|rough| {
                     if upper - lower <= NEGLIGIBLE { Ok(ball.to_f64()) } else { Err(rough) }
                 })
             };
-            Lookup { at: Box::new(at), discrete: *discrete }
+            Lookup { at: Box::new(at), discrete: function.is_discrete }
         });
         lookups.collect()
     }

@@ -5,7 +5,8 @@ use super::routes::FULL;
 use super::solved::digits;
 use super::{Estimate, Evaluator, Method, Options, Route};
 use crate::efficiency::{
-    Solution, approximate_psi, local_bound, polynomial, posterior, sizes, solution,
+    Solution, approximate_psi, local_bound, polynomial, posterior, rounded_solution, sizes,
+    solution,
 };
 use crate::exact::{Exact, Rigour};
 use crate::lang::{Efficiency, Expr, Head, Var, Vars};
@@ -89,16 +90,13 @@ impl Model {
         let (bound, sizes) =
             (Expr::new(Head::Efficiency(Efficiency::Bound), Vec::new()), sizes(self)?);
         let value = evaluator.constant(&bound, options)?;
-        // Where the bound is a fraction so is ψ, and that is far quicker than its long decimals.
-        let is_fraction = value.route == Route::Rational && options.method == Method::Auto;
-        let by_fractions =
-            is_fraction.then(|| evaluator.solution(&Method::Rational.into())).flatten();
-        let (psi, smoothed, route) = match by_fractions.or_else(|| evaluator.solution(options)) {
-            Some((Solution { psi, smoothed }, route)) => (psi, Some(smoothed), Some(route)),
-            None => {
-                let approximate = |engine: &Exact| approximate_psi(self, engine);
-                (evaluator.with_engine(Rigour::Bound, FULL, approximate)?, None, None)
-            }
+        let found = evaluator.best_solution(value.route, options);
+        let (solution, route) =
+            (found.as_ref().map(|found| &found.0), found.as_ref().map(|found| found.1));
+        let psi = match solution {
+            Some(solution) => solution.psi.clone(),
+            None => evaluator
+                .with_engine(Rigour::Bound, FULL, |engine| approximate_psi(self, engine))?,
         };
         // What is built on rounded coefficients is no fraction.
         let mut rounded = options.clone();
@@ -117,10 +115,10 @@ impl Model {
                 .iter()
                 .map(|c| evaluator.constant(c, &rounded))
                 .collect::<Result<_>>()?,
-            influence: evaluator.influence(&psi, &sizes, &rounded)?,
+            influence: evaluator.influence(&psi, solution, &sizes, &rounded)?,
             residual: evaluator.residual(
                 &psi,
-                smoothed,
+                solution.map(|solution| solution.smoothed.clone()),
                 if route.is_some() { options } else { &usual },
             )?,
             estimators: estimators.into_iter().map(rate).collect(),
@@ -137,7 +135,21 @@ impl Evaluator<'_> {
         self.exactly(&|engine| self.solve(e, engine, options), options)
     }
 
-    /// ψ and the route that found it, if one did.
+    /// ψ and the route that found it, if one did, where `route` found the bound.
+    fn best_solution(&self, route: Route, options: &Options) -> Option<(Solution, Route)> {
+        if options.method != Method::Auto {
+            return self.solution(options);
+        }
+        // Where the bound is a fraction so is ψ, and that is far quicker than its long decimals.
+        let fractions = (route == Route::Rational).then(|| self.solution(&Method::Rational.into()));
+        // Moments in closed form come to a thousand digits far sooner than by quadrature.
+        let rounded =
+            |engine: &Exact| rounded_solution(self.model, engine, digits(engine, options));
+        let from_fractions =
+            || Some((self.with_engine(Rigour::Fraction, FULL, rounded).ok()?, Route::Quadrature));
+        fractions.flatten().or_else(from_fractions).or_else(|| self.solution(options))
+    }
+
     fn solution(&self, options: &Options) -> Option<(Solution, Route)> {
         let found = Cell::new(None);
         let keep = |engine: &Exact| {
@@ -148,7 +160,13 @@ impl Evaluator<'_> {
         Some((found.take()?, route))
     }
 
-    fn influence(&self, psi: &Expr, sizes: &[usize], options: &Options) -> Result<Vec<Influence>> {
+    fn influence(
+        &self,
+        psi: &Expr,
+        solution: Option<&Solution>,
+        sizes: &[usize],
+        options: &Options,
+    ) -> Result<Vec<Influence>> {
         let (function, family) = (posterior(psi), &self.model.family);
         let (a, mut all) = (Expr::from(Var::A), Vec::new());
         let (lo, hi) =
@@ -174,7 +192,12 @@ impl Evaluator<'_> {
             for total in totals {
                 let point = [0.into(), (size as i64).into(), Expr::float(total)];
                 // A total may be impossible, as when the prior has atoms at 0 and 1 alone.
-                if let Ok(value) = self.at(&function, &point, options) {
+                let function = solution.map_or(Some(function.clone()), |found| {
+                    (found.influence)(size, total as usize)
+                });
+                if let Some(Ok(value)) =
+                    function.map(|function| self.at(&function, &point, options))
+                {
                     all.push(Influence { size: size as u64, total, value });
                 }
             }

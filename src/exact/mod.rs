@@ -9,6 +9,7 @@ mod poly;
 mod run;
 mod step;
 
+pub use poly::is_total;
 pub use step::has_step_in;
 
 use crate::lang::{Expr, Var, Vars, digest};

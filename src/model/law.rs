@@ -1,6 +1,6 @@
 //! Priors: laws of the latent mean, or of the natural parameter.
 
-use super::{Family, Range};
+use super::{Family, Range, compare};
 use crate::lang::{Expr, Var};
 
 /// A law on the real line. Parameters are constants.
@@ -79,6 +79,24 @@ impl Law {
             Self::Mix(parts) => parts.iter().flat_map(|(_, law)| law.leaves()).collect(),
             leaf => vec![leaf],
         }
+    }
+
+    /// The distinct atoms, in order.
+    pub fn atoms(&self, family: &Family) -> Vec<Expr> {
+        let mut atoms = match self {
+            Self::Point(x) => vec![x.clone()],
+            Self::Natural(law) => {
+                law.atoms(family).iter().filter_map(|x| family.mean_at(x)).collect()
+            }
+            Self::Truncated(law, range) => {
+                law.atoms(family).into_iter().filter(|x| range.holds(x)).collect()
+            }
+            Self::Mix(parts) => parts.iter().flat_map(|(_, law)| law.atoms(family)).collect(),
+            _ => Vec::new(),
+        };
+        atoms.sort_by(compare);
+        atoms.dedup_by(|x, y| compare(x, y).is_eq());
+        atoms
     }
 
     /// Whether the law is made of atoms alone.

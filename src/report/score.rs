@@ -49,8 +49,8 @@ impl Report {
             .show(Block::Heading(format!("The solution psi, in powers of a{label}")));
         if !score.is_exact {
             report = report.show(Block::text(
-                "This polynomial only comes close to solving the equation, which may have no \
-                 solution. The bound does not rest on it.",
+                "This polynomial only comes close: the solution is out of reach, or there is \
+                 none. The bound does not rest on it.",
             ));
         }
         let columns = if score.is_exact {

@@ -20,6 +20,7 @@ mod summary;
 mod target;
 #[cfg(test)]
 mod tests;
+mod ties;
 mod worker;
 
 use crate::Result;

@@ -8,6 +8,7 @@ use super::pilot;
 use super::subjects::{Population, specialise};
 use super::summary::Summary;
 use super::target::{self, NO_VARIATION, Target, overflow};
+use super::ties::split_sums;
 use super::worker::{Setting, Worker};
 use super::{Job, Simulated};
 use crate::lang::{Expr, Head, Vars};
@@ -33,7 +34,8 @@ pub fn simulate(job: &Job, level: Level) -> Result<Vec<Result<Simulated>>> {
         return Err(Error::input("a standard error takes at least 2 replicates"));
     }
     let (model, population) = (job.model, Population::new(job.model)?);
-    let targets: Vec<Expr> = job.targets.iter().map(|e| specialise(e, model)).collect();
+    let prepare = |e| specialise(&split_sums(e, &model.family, population.discrete), model);
+    let targets: Vec<Expr> = job.targets.iter().map(prepare).collect();
     let settled: Vec<Option<Result<Simulated>>> = targets.iter().map(settle).collect();
     let open = targets.into_iter().zip(&settled).filter(|(_, answer)| answer.is_none());
     let open: Vec<Expr> = open.map(|(target, _)| target).collect();

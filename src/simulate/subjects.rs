@@ -26,7 +26,7 @@ pub struct Population<'a> {
     observation: OnceLock<Option<Prior>>,
     /// The condition, and how many of the variables come before it can be judged.
     given: Option<(Program, usize)>,
-    /// The variables whose laws have no density.
+    /// The variables whose laws have atoms.
     pub discrete: Vars,
 }
 
@@ -54,7 +54,7 @@ pub fn specialise(e: &Expr, model: &Model) -> Expr {
 impl<'a> Population<'a> {
     pub fn new(model: &'a Model) -> Result<Self> {
         let mut discrete = Vars::from(Var::N);
-        if model.prior.is_discrete() {
+        if !model.prior.is_continuous() {
             discrete = discrete | Var::A;
         }
         if model.family.total().is_some() {

@@ -27,6 +27,19 @@ fn the_command_solves_the_equation_and_rates_estimators() {
 }
 
 #[test]
+fn large_sizes_are_solved_from_rounded_moments() {
+    let score =
+        model("bernoulli", BIMODAL, "uniform(1, 25)").score(&[], &Options::default()).unwrap();
+    assert!(score.is_exact && score.psi.len() == 26);
+    // By mpmath at 400 digits, from the Gram matrix of the powers of `a`.
+    let last = score.influence.last().unwrap();
+    assert_eq!((last.size, last.total), (25, 25.0));
+    assert!((last.value.value - 0.657139001539584).abs() < 1e-13, "{last:?}");
+    assert!((score.psi[25].value / 1.10666100406163e17 - 1.0).abs() < 1e-13, "{:?}", score.psi[25]);
+    assert!(score.residual.norm.unwrap().value < 1e-20);
+}
+
+#[test]
 fn few_atoms_give_a_local_bound() {
     let model = model("bernoulli", "mix(0.5: point(0.25), 0.5: point(0.75))", "3");
     let score = model.score(&["mu1 / 2"], &Options::default()).unwrap();

@@ -158,7 +158,41 @@ fn skewed_counts_get_an_interval_that_leans_upwards() {
     let mu1 = row(&results, "mu1");
     // By mpmath, from the sample's own moments.
     close(mu1.lower, 0.31519148643176, 1e-11);
-    close(mu1.upper, 15.395137419448, 1e-11);
+    close(mu1.upper, 54.2410359358489, 1e-11);
+}
+
+#[test]
+fn a_rare_outcome_in_few_subjects_gets_a_longer_side() {
+    let subject = |events: usize| (0..100).map(|i| f64::from(i < events)).collect::<Vec<_>>();
+    let rare = [0, 0, 1, 0, 2, 0, 7, 0, 0, 3].map(subject);
+    let common = rare.clone().map(|values| values.iter().map(|x| 1.0 - x).collect());
+    let (rare, common) = (analyse(&rare, &[]), analyse(&common, &[]));
+    // By mpmath, from the formulas in the manual.
+    let [lower, upper] = [0.00398985122204089, 0.138003734638101];
+    close(row(&rare, "mu1").lower, lower, 1e-11);
+    close(row(&rare, "mu1").upper, upper, 1e-11);
+    close(row(&common, "mu1").lower, 1.0 - upper, 1e-11);
+    close(row(&common, "mu1").upper, 1.0 - lower, 1e-11);
+}
+
+#[test]
+fn intervals_cover_a_rate_that_few_subjects_hold() {
+    // Wilson's interval alone covers 87% of these samples.
+    let (rng, prior) = (&mut Pcg64::seed_from_u64(5), rand_distr::Beta::new(0.1, 1.0).unwrap());
+    let (samples, mut hits) = (cases(600), [0; 3]);
+    for _ in 0..samples {
+        let subject = |_| {
+            let (a, size) = (rng.sample(prior), rng.random_range(1..=100));
+            (0..size).map(|_| f64::from(rng.random_bool(a))).collect()
+        };
+        let results = analyse(&(0..10).map(subject).collect::<Vec<_>>(), &[]);
+        for (hits, row) in
+            hits.iter_mut().zip(["mu1", "mu2", "mu3_star"].map(|name| row(&results, name)))
+        {
+            *hits += usize::from((row.lower.unwrap()..=row.upper.unwrap()).contains(&(1.0 / 11.0)));
+        }
+    }
+    assert!(hits.iter().all(|&hits| 100 * hits >= 93 * samples), "{hits:?} of {samples}");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod accuracy;
 mod architecture;
 mod binary;
+mod brute_force;
 mod calibration;
 mod catalogue;
 mod claims;

@@ -70,6 +70,41 @@ fn shards_gather_to_the_bits_of_one_run() {
 }
 
 #[test]
+fn what_cells_share_changes_no_bit() {
+    let text = "
+        [study]
+        family = 'bernoulli'
+        prior = ['beta(2, 3)', 'mix(0.5: beta(0.5, 4), 0.5: point(0.9))']
+        size = ['uniform(1, 4)', '1 + poisson(2 * a)']
+        given = ['N >= 1', 'Y >= 1']
+        m = [1, 2, 7, 1000]
+        expressions = ['SD[mu3]', 'E[mu2] - mu', 'Var[mu1]', 'E[N / m * E[a | Y]]']";
+    let study = Study::parse_file("shared.toml", text).unwrap();
+    for options in [Options::default(), Method::Quadrature.into()] {
+        for rows in study.run(&options).unwrap().chunks(4) {
+            let alone =
+                rows[0].cell.model.build().unwrap().eval_all(&study.expressions(), &options);
+            let together: Vec<_> = rows.iter().map(|row| row.estimate.clone()).collect();
+            assert!(together.iter().all(Result::is_ok), "{rows:?}");
+            assert_eq!(together, alone.unwrap());
+        }
+    }
+}
+
+#[test]
+fn cells_saved_in_format_1_are_still_read() {
+    let folder = tempfile::tempdir().unwrap();
+    for file in files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/saved-1")) {
+        fs::copy(&file, folder.path().join(file.file_name().unwrap())).unwrap();
+    }
+    let (rows, worked) = run(&small(), Options::default(), folder.path(), Some("1/3"));
+    assert!(!worked && files(folder.path()).len() == 2);
+    assert_eq!(rows[0].estimate.clone().unwrap().fraction.unwrap(), "1/4");
+    assert_eq!(rows[1].estimate.clone().unwrap().sampling.unwrap().replicates, 3000);
+    assert!(matches!(rows[3].estimate, Err(Error::Undefined(_))));
+}
+
+#[test]
 fn damaged_and_foreign_files_are_recomputed() {
     let folder = tempfile::tempdir().unwrap();
     let (rows, _) = run(&small(), Options::default(), folder.path(), None);

@@ -32,9 +32,14 @@ pub fn log_error(disc: &Disc, stretch: f64, n: usize) -> f64 {
 pub fn points<T: Rounded>(disc: &Disc, stretch: f64, target: f64) -> Option<usize> {
     let [two, three] = [2, 3].map(|n| log_error(&Disc { leak: 0.0, ..*disc }, stretch, n));
     let needed = 2.0 + ((two + 0.7 - target) / (two - three)).max(0.0);
-    let most = (T::precision() as usize * 5 / 8).min(256);
+    let most = most_points::<T>();
     let n = kept((libm::ceil(needed) as usize).min(most + 1));
     (n <= most && log_error(disc, stretch, n) <= target).then_some(n)
+}
+
+/// The size past which two panels do better than one.
+pub fn most_points<T: Rounded>() -> usize {
+    (T::precision() as usize * 5 / 8).min(256)
 }
 
 /// The least size of at least `n` among the rules that are kept.

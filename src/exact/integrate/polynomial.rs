@@ -5,9 +5,6 @@ use crate::Result;
 use crate::number::{Op, Rounded};
 use crate::work::Work;
 
-/// Past this, a peak may be so narrow that the adaptive rule does better.
-const MOST_DEGREE: u64 = 63;
-
 /// The integral of `f` from 0 to 1, if by its form it is a polynomial of low degree.
 pub fn integrate_polynomial<T: Rounded>(f: &Function<T>, work: &Work) -> Result<Option<T>> {
     let Some((degree, mut f)) = degree(f).and_then(|degree| Some((degree, Closed::new(f)?))) else {
@@ -35,7 +32,7 @@ fn degree<T: Rounded>(f: &Function<T>) -> Option<u64> {
             }
             _ => return None,
         };
-        degrees.push(Some(degree).filter(|&degree| degree <= MOST_DEGREE)?);
+        degrees.push(Some(degree).filter(|&degree| degree < 2 * gauss::most_points::<T>() as u64)?);
     }
     Some(degrees[f.tape.outputs[0]])
 }

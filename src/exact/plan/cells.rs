@@ -6,8 +6,9 @@ use super::super::step::{Enumeration, Step, count};
 use super::defined::write_out;
 use super::partition::{Group, moment, raised};
 use super::sample::is_nested;
+use super::sealed;
 use crate::lang::{Expr, Head, Var, Vars};
-use crate::model::{Family, Law, Size};
+use crate::model::{Family, Size};
 use crate::{Error, Result};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -123,7 +124,7 @@ impl Exact<'_> {
             let first = all.len();
             for (features, indicator) in candidates {
                 let chance = self.mean_in(&indicator, size)?;
-                if !self.sign(&chance)?.is_some_and(|sign| sign.is_eq()) {
+                if !self.sign(&sealed(chance.clone()))?.is_some_and(|sign| sign.is_eq()) {
                     all.push(Cell { size, indicator, chance, features });
                 }
                 if all.len() - first > most {
@@ -180,7 +181,7 @@ impl Exact<'_> {
             None => self.sizes()?.into_iter().map(Some).collect(),
         };
         let atoms: BTreeSet<Option<Expr>> = match used.meets(Var::A) {
-            true => self.atoms(&self.model.prior).into_iter().map(Some).collect(),
+            true => self.model.prior.atoms(&self.model.family).into_iter().map(Some).collect(),
             false => [None].into(),
         };
         let mut cells = BTreeMap::new();
@@ -208,20 +209,6 @@ impl Exact<'_> {
                 .map(|(values, indicators)| (values, Expr::total(indicators)))
                 .collect(),
         )
-    }
-
-    fn atoms(&self, law: &Law) -> Vec<Expr> {
-        match law {
-            Law::Point(x) => vec![x.clone()],
-            Law::Natural(law) => self
-                .atoms(law)
-                .iter()
-                .filter_map(|theta| self.model.family.mean_at(theta))
-                .collect(),
-            Law::Truncated(law, _) => self.atoms(law),
-            Law::Mix(parts) => parts.iter().flat_map(|(_, law)| self.atoms(law)).collect(),
-            _ => Vec::new(),
-        }
     }
 }
 

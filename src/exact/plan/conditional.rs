@@ -1,6 +1,7 @@
 //! Conditional expectations.
 
 use super::super::Exact;
+use super::sealed;
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::Family;
 use crate::number::Op;
@@ -19,7 +20,7 @@ impl Exact<'_> {
         let (event, points) = self.pinned(&event);
         if keys.is_empty() && points.is_empty() {
             let chance = self.expectation(&event)?;
-            if self.sign(&chance)?.is_some_and(|sign| sign.is_eq()) {
+            if self.sign(&sealed(chance.clone()))?.is_some_and(|sign| sign.is_eq()) {
                 return Err(Error::Undefined(format!("the event `{event}` has probability 0")));
             }
             return Ok(self.expectation(&event.pick(x, 0))?.binary(Op::Div, chance));
@@ -52,7 +53,15 @@ impl Exact<'_> {
             let sized = given(keep | Var::N, true)?;
             match self.model.family.total() {
                 _ if is_constant => y.equals(0).pick(given(keep.without(Var::Y), true)?, sized),
-                Some(_) => y.equals(0).pick(given(keep, false)?, sized),
+                Some(_) => {
+                    // An empty subject has a total of 0 too, but no average.
+                    let event = if self.all.n.lo > 0.0 {
+                        event.clone()
+                    } else {
+                        Expr::from(0).less(&n).pick(&event, 0)
+                    };
+                    y.equals(0).pick(self.given_keys(&x, &event, keep, false)?, sized)
+                }
                 None => sized,
             }
         } else {

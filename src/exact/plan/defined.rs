@@ -1,7 +1,7 @@
 //! Whether an expression is defined with probability 1.
 
-use super::super::Exact;
-use super::Task;
+use super::super::{Exact, Rigour};
+use super::{Task, sealed};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::{Family, Size};
 use crate::number::Op;
@@ -57,7 +57,12 @@ pub fn is_transparent(e: &Expr) -> bool {
 
 /// The indicator that `x` is undefined, given that of each part's own fault. Branches not taken
 /// do not count. It is itself defined everywhere if `own` leaves out no fault that can occur.
-fn undefined(x: &Expr, own: impl Fn(&Expr) -> Option<Expr>) -> Expr {
+/// `within` turns one subject's fault into that of the sum or conditional bracket in which it stands.
+fn undefined(
+    x: &Expr,
+    own: impl Fn(&Expr) -> Option<Expr>,
+    within: impl Fn(Expr, &Expr) -> Expr,
+) -> Expr {
     let mut done: HashMap<Expr, Expr> = HashMap::default();
     for e in Expr::postorder(std::slice::from_ref(x), is_transparent) {
         let (args, inner) = (e.args(), |index: usize| done[&e.args()[index]].clone());
@@ -65,7 +70,11 @@ fn undefined(x: &Expr, own: impl Fn(&Expr) -> Option<Expr>) -> Expr {
             _ if !is_transparent(&e) => 0.into(),
             Head::Op(Op::If) if inner(1).is(0) && inner(2).is(0) => inner(0),
             Head::Op(Op::If) => either(inner(0), args[0].pick(inner(1), inner(2))),
-            Head::Given => (1..args.len()).map(inner).fold(both(&args[1], inner(0)), either),
+            Head::Given => {
+                let fault = within(either(inner(1), both(&args[1], inner(0))), &e);
+                either((2..args.len()).map(inner).fold(0.into(), either), fault)
+            }
+            Head::Sum => within(inner(0), &e),
             _ => (0..args.len()).map(inner).fold(0.into(), either),
         };
         let result = either(inherited, own(&e).unwrap_or_else(|| 0.into()));
@@ -77,8 +86,8 @@ fn undefined(x: &Expr, own: impl Fn(&Expr) -> Option<Expr>) -> Expr {
 impl Exact<'_> {
     /// Refuses `x` if, where `event` holds, it is undefined with positive probability.
     ///
-    /// For a statistic, this tries the samples whose subjects are all alike. A fault that only
-    /// other samples have is left for the route to meet.
+    /// For a statistic, this tries the samples whose subjects are all alike, and the others if they
+    /// are few. Any other fault is left for the route to meet.
     pub fn require_defined(&self, x: &Expr, event: &Expr) -> Result<()> {
         let x = both(event, x.clone());
         self.remember(Task::Defined, &x, || self.find_fault(&x).map(|()| 1.into())).map(drop)
@@ -94,8 +103,13 @@ impl Exact<'_> {
         }
         // Inner parts come first, so each test may rely on those before it.
         for (suspect, condition, why) in &suspects {
-            let indicator = undefined(x, |e| (e == suspect).then(|| condition.clone()));
-            if self.may_happen(&self.lower(&indicator)?)? {
+            let own = |e: &Expr| (e == suspect).then(|| condition.clone());
+            let indicator = undefined(x, own, |fault, _| fault);
+            let by_others = || {
+                let others = undefined(x, own, |fault, binder| self.among_others(fault, binder));
+                others != indicator && self.is_known_to_happen(&others)
+            };
+            if self.may_happen(&self.lower(&indicator)?)? || by_others() {
                 return Err(Error::Undefined(format!(
                     "`{suspect}` {why}{}",
                     self.advice(suspect, condition)
@@ -103,6 +117,24 @@ impl Exact<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The indicator that some subject whom a sum or a conditional bracket takes in has the fault.
+    fn among_others(&self, fault: Expr, binder: &Expr) -> Expr {
+        match binder.head() {
+            _ if !fault.has(Vars::SUBJECT) => fault,
+            Head::Sum if !fault.has(Vars::SAMPLE) && self.is_known_to_happen(&fault) => {
+                Expr::from(0).less(fault.sum())
+            }
+            Head::Given if self.is_known_to_happen(&fault) => {
+                Expr::from(0).less(fault.given(&1.into(), &binder.args()[2..]))
+            }
+            _ => fault,
+        }
+    }
+
+    fn is_known_to_happen(&self, indicator: &Expr) -> bool {
+        self.lower(indicator).and_then(|indicator| self.may_happen(&indicator)) == Ok(true)
     }
 
     fn advice(&self, suspect: &Expr, condition: &Expr) -> String {
@@ -140,13 +172,16 @@ impl Exact<'_> {
                 return Ok(true);
             }
         }
+        if indicator.has(Vars::SAMPLE) && self.happens_in_a_listed_sample(indicator) {
+            return Ok(true);
+        }
         match &self.model.size {
             Size::Fixed(groups) if groups.len() > 1 && indicator.has(Vars::SAMPLE) => {
                 self.may_happen_at_extremes(indicator, groups)
             }
             _ => {
                 let chance = self.mean(&self.alike(indicator))?;
-                match self.sign(&chance)? {
+                match self.sign(&sealed(chance.clone()))? {
                     Some(sign) => Ok(sign.is_gt()),
                     None if self.range(&chance).hi < ROUNDING => Ok(false),
                     None => Err(Error::unreachable(format!(
@@ -157,8 +192,18 @@ impl Exact<'_> {
         }
     }
 
+    fn happens_in_a_listed_sample(&self, indicator: &Expr) -> bool {
+        const MOST_SUBJECTS: u64 = 10;
+        const STEPS: u64 = 500_000;
+        let list = || {
+            let engine = Exact::new(self.model, Rigour::Bound, STEPS);
+            engine.is_positive(&engine.enumerate(&engine.as_statistic(indicator))?)
+        };
+        (2..=MOST_SUBJECTS).contains(&self.model.m) && list() == Ok(true)
+    }
+
     pub(super) fn is_positive(&self, constant: &Expr) -> Result<bool> {
-        Ok(self.sign(constant)?.is_some_and(|sign| sign.is_gt()))
+        Ok(self.sign(&sealed(constant.clone()))?.is_some_and(|sign| sign.is_gt()))
     }
 
     /// The variables whose laws are not made of atoms.

@@ -90,7 +90,8 @@ impl Exact<'_> {
     }
 }
 
-/// A constant's plan as one step, which later algebra leaves alone.
+/// A constant's plan as one step, which later algebra leaves alone, and within which a term of
+/// weight 0 may be undefined.
 fn sealed(plan: Expr) -> Expr {
     if plan.as_op().is_some() && !plan.has(Vars::RANDOM) { Step::Lazy.with(plan) } else { plan }
 }

@@ -61,7 +61,7 @@ impl Exact<'_> {
     }
 
     /// An expression of one subject or of the sample, but not of both, with the same expectation.
-    fn as_statistic(&self, x: &Expr) -> Expr {
+    pub(super) fn as_statistic(&self, x: &Expr) -> Expr {
         let x = self.at_only_size(x);
         match x.has(Vars::SAMPLE) {
             true if self.model.m == 1 => self.collapse(&x),

@@ -88,8 +88,8 @@ impl Chart {
 /// A sum of powers of `var` that vanishes at `root`, with the factor `var - root` taken out.
 fn factored(e: &Expr, var: Var, root: &Expr) -> Option<Expr> {
     matches!(e.as_op()?.0, Op::Add | Op::Sub).then_some(())?;
-    let poly = Some(Poly::of(e, var))
-        .filter(|poly| !root.is(0) && poly.is_plain() && e.substitute(var, root).is(0))?;
+    let vanishes = !root.is(0) && e.substitute(var, root).is(0);
+    let poly = vanishes.then(|| Poly::of(e, var)).filter(Poly::is_plain)?;
     let x = Expr::from(var);
     let quotient = |k: i64| Expr::total((0..k).map(|i| x.pow(i) * root.pow(k - 1 - i)));
     let quotient =

@@ -5,7 +5,7 @@ use crate::ModelSpec;
 use crate::simulate::counts::{LARGE, binomial_mass, poisson_exponent, propose};
 use crate::simulate::lanes::{self, splat};
 use crate::simulate::stream::{Generator, Stream};
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, SimdFloat, dispatch};
 use rand::{RngExt, SeedableRng};
 use rand_distr::Distribution;
 use rand_pcg::Pcg64;

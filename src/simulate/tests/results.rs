@@ -103,6 +103,9 @@ fn discrete_values_tie_despite_rounding() {
     let spec = spec("bernoulli", "point(0.5)", "10", 2);
     assert_agrees(&spec, "P[abs(Ybar - 0.4) <= 0.3]", 50_000, 967.0 / 1024.0);
     assert_agrees(&spec, "P[mu1 == 0.3]", 50_000, 38_760.0 / 1_048_576.0);
+    assert_agrees(&spec, "P[sum(Ybar - 0.3) == 0]", 50_000, 38_760.0 / 1_048_576.0);
+    let atom = super::spec("bernoulli", "mix(0.5: point(0.1), 0.5: uniform(0, 1))", "1", 1);
+    assert_agrees(&atom, "P[3 * a <= 0.3]", 50_000, 0.55);
 }
 
 #[test]

@@ -1,0 +1,57 @@
+//! Sums of discrete terms that cancel exactly.
+//!
+//! Discrete values tie when they differ only by rounding, which is judged from their own size. A sum
+//! that cancels to 0 has lost that size, so it is taken as its positive less its negative terms.
+
+use crate::lang::{Expr, Head, Var, Vars};
+use crate::model::Family;
+use crate::number::Op;
+use dashu_ratio::RBig;
+use foldhash::{HashMap, HashSet};
+
+/// `e` with each such sum split, wherever a step or a division could meet its rounding.
+pub fn split_sums(e: &Expr, family: &Family, discrete: Vars) -> Expr {
+    let discrete = if *family == Family::Constant && discrete.meets(Var::A) {
+        Vars::SUBJECT
+    } else {
+        discrete
+    };
+    let order = Expr::postorder(std::slice::from_ref(e), |_| true);
+    let tested = order.iter().filter_map(Expr::as_op).flat_map(|(op, args)| match op {
+        Op::Div => &args[1..],
+        Op::Pow if args[1].as_integer().is_some_and(|power| power >= 0) => &[],
+        Op::If | Op::Floor | Op::Pow | Op::Sqrt | Op::Log => &args[..1],
+        _ if op.is_comparison() => args,
+        _ => &[],
+    });
+    let tested: Vec<Expr> = tested.cloned().collect();
+    let tested: HashSet<Expr> = Expr::postorder(&tested, |_| true).into_iter().collect();
+    // Each part as it is to be simulated, whether it is continuous, and whether it may be negative.
+    let mut done: HashMap<&Expr, (Expr, bool, bool)> = HashMap::default();
+    for part in &order {
+        let args = || part.args().iter().map(|arg| &done[arg]);
+        let is_continuous = part.has(Vars::SUBJECT.without(discrete)) || args().any(|arg| arg.1);
+        let mut signs = args().map(|arg| arg.2);
+        let is_signed = match part.head() {
+            Head::Number(x) => *x < RBig::ZERO,
+            Head::Var(var) => {
+                matches!((var, family), (Var::A | Var::Y, Family::Normal { .. } | Family::Constant))
+            }
+            Head::Op(Op::Pow) if part.args()[1].as_integer().is_some_and(|k| k % 2 == 0) => false,
+            Head::Op(Op::Abs | Op::Exp | Op::Sqrt | Op::Pnorm) => false,
+            Head::Op(op) if op.is_comparison() => false,
+            Head::Op(Op::Max) => signs.all(|is_signed| is_signed),
+            Head::Op(Op::Add | Op::Mul | Op::Div | Op::Pow | Op::Min | Op::If) | Head::Sum => {
+                signs.any(|is_signed| is_signed)
+            }
+            _ => true,
+        };
+        let mut new = part.with_args(args().map(|arg| arg.0.clone()));
+        if *part.head() == Head::Sum && is_signed && !is_continuous && tested.contains(part) {
+            let side = |op| new.args()[0].binary(op, 0).sum();
+            new = side(Op::Max).binary(Op::Add, side(Op::Min));
+        }
+        done.insert(part, (new, is_continuous, is_signed));
+    }
+    done[e].0.clone()
+}
