@@ -148,7 +148,7 @@ impl<'a> Judge<'a> {
             };
             judged.map_err(|error| draft.locate(error))
         };
-        let (m, judged) = match draft.model.build_with(self.shared) {
+        let (m, judged) = match draft.model.read().and_then(|model| model.checked(self.shared)) {
             Ok(model) => (model.m(), judge(&model)),
             Err(error) => {
                 (draft.model.read().map_or(1, |model| model.m()), Err(draft.locate(error)))

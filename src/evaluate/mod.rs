@@ -55,10 +55,17 @@ impl Model {
         options: &Options,
     ) -> Result<Vec<Result<Estimate>>> {
         let read = |text: &str| self.scope.read_without(text, Vars::RANDOM);
-        let constants: Result<Vec<Expr>> =
-            expressions.iter().map(|text| read(text.as_ref())).collect();
+        let constants = expressions.iter().map(|text| read(text.as_ref()));
+        self.evaluate(&constants.collect::<Result<Vec<_>>>()?, options)
+    }
+
+    pub(crate) fn evaluate(
+        &self,
+        constants: &[Expr],
+        options: &Options,
+    ) -> Result<Vec<Result<Estimate>>> {
         options.validate(self)?;
-        Ok(Evaluator::new(self).evaluate(&constants?, options))
+        Ok(Evaluator::new(self).evaluate(constants, options))
     }
 }
 

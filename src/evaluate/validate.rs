@@ -14,12 +14,15 @@ const MOST_DIGITS: u32 = 300;
 impl ModelSpec {
     /// Reads the model, and checks that it is one.
     pub fn build(&self) -> Result<Model> {
-        self.build_with(&Shared::default())
+        self.read()?.checked(&Shared::default())
     }
+}
 
-    /// [`Self::build`] for one of many models that share their plans and integrals.
-    pub(crate) fn build_with(&self, shared: &Shared) -> Result<Model> {
-        let model = Model { shared: shared.clone(), ..self.read()? };
+impl Model {
+    /// Checks a model that has been read, as one of many that share their plans and integrals.
+    pub(crate) fn checked(self, shared: &Shared) -> Result<Self> {
+        let model = Self { shared: shared.clone(), ..self };
+        let spec = &model.spec;
         let engine = Exact::new(&model, Rigour::Bound, FULL / 10);
         let (of_densities, of_sizes): (Vec<_>, Vec<_>) =
             model.requirements.iter().partition(|r| r.under.is_some());
@@ -29,12 +32,12 @@ impl ModelSpec {
         for mass in masses {
             require_positive(engine.ball(&mass)).map_err(|why| {
                 Error::input(format!("this is not a probability law: {why}"))
-                    .at(&self.prior, 0..self.prior.len())
+                    .at(&spec.prior, 0..spec.prior.len())
                     .within("prior")
             })?;
         }
         of_sizes.into_iter().try_for_each(|requirement| meet(&engine, &model, requirement))?;
-        if let Some(text) = &self.given {
+        if let Some(text) = &spec.given {
             let everyone = Model { given: 1.into(), ..model.clone() };
             let chance =
                 Exact::new(&everyone, Rigour::Bound, FULL / 10).ball(&model.given.expect());

@@ -6,7 +6,7 @@ mod store;
 pub use shard::Shard;
 
 use crate::grid::{self, Entry, File, Grid, Table, read_text};
-use crate::lang::{Scope, Vars};
+use crate::lang::{Expr, Scope, Vars};
 use crate::model::{Model, Shared};
 use crate::{Cell, Error, Estimate, Options, Replicates, Result};
 use rayon::prelude::*;
@@ -20,6 +20,11 @@ const KEYS: [&str; 5] = ["title", "expressions", "control", "replicates", "as_pr
 
 /// The most rows in a study.
 const MOST_ROWS: usize = 1_000_000;
+/// Cells past this many are read again when their turn comes, to save memory.
+const MOST_KEPT: usize = 1000;
+
+/// A cell's model, still to be checked, and its expressions.
+type Reading = (Model, Vec<Expr>);
 
 /// A grid of models and a list of expressions.
 ///
@@ -146,18 +151,22 @@ impl Study {
         if options.replicates == Replicates::Auto {
             options.replicates = self.replicates;
         }
-        let all = 0..self.grid.len();
-        let proofread: Vec<_> = all.clone().into_par_iter().map(|k| self.proofread(k)).collect();
-        let subjects = proofread.into_iter().collect::<Result<Vec<u64>>>()?;
+        // Every cell is read before any work, so that no fault in the file comes to light late.
+        let read = |index| {
+            Ok((index, Some(self.read_cell(index)?).filter(|_| index < MOST_KEPT).map(Box::new)))
+        };
+        let cells: Vec<_> = (0..self.grid.len()).into_par_iter().map(read).collect();
+        let mut cells = cells.into_iter().collect::<Result<Vec<_>>>()?;
+        cells.retain(|&(index, _)| batch.shard.is_none_or(|shard| shard.takes(index)));
         let store = batch.save.as_deref().map(Store::open).transpose()?;
-        let cells: Vec<usize> = all.filter(|&k| batch.shard.is_none_or(|s| s.takes(k))).collect();
-        let (done, shared) = (Mutex::new(0), Shared::default());
-        progress(0, cells.len());
-        let rows = cells.par_iter().with_max_len(1).map(|&index| {
-            let rows = self.cell(index, subjects[index], &options, store.as_ref(), &shared);
+        let (done, count, shared) = (Mutex::new(0), cells.len(), Shared::default());
+        progress(0, count);
+        let rows = cells.into_par_iter().with_max_len(1).map(|(index, kept)| {
+            let reading = kept.map_or_else(|| self.read_cell(index), |kept| Ok(*kept))?;
+            let rows = self.cell(index, reading, &options, store.as_ref(), &shared);
             if let Ok(mut done) = done.lock() {
                 *done += 1;
-                progress(*done, cells.len());
+                progress(*done, count);
             }
             rows
         });
@@ -165,35 +174,31 @@ impl Study {
         Ok(rows.into_iter().flatten().collect())
     }
 
-    /// Finds the faults in a cell's text, without any of the engines' work, and gives its m.
-    fn proofread(&self, index: usize) -> Result<u64> {
+    fn read_cell(&self, index: usize) -> Result<Reading> {
         let draft = self.grid.draft(index);
-        let Model { scope, m, .. } = draft.model.read().map_err(|error| draft.locate(error))?;
+        let model = draft.model.read().map_err(|error| draft.locate(error))?;
         let read = |key, entry: &Entry, banned| {
-            scope
-                .read_without(&entry.text, banned)
-                .map(drop)
-                .map_err(|e| entry.locate(e.within(key)))
+            model.scope.read_without(&entry.text, banned).map_err(|e| entry.locate(e.within(key)))
         };
-        self.expressions.iter().try_for_each(|entry| read("expressions", entry, Vars::RANDOM))?;
-        self.control.iter().try_for_each(|entry| read("control", entry, Vars::NONE))?;
-        Ok(m)
+        let constants =
+            self.expressions.iter().map(|entry| read("expressions", entry, Vars::RANDOM));
+        let constants = constants.collect::<Result<_>>()?;
+        self.control.iter().try_for_each(|entry| read("control", entry, Vars::NONE).map(drop))?;
+        Ok((model, constants))
     }
 
     fn cell(
         &self,
         index: usize,
-        m: u64,
+        (model, constants): Reading,
         options: &Options,
         store: Option<&Store>,
         shared: &Shared,
     ) -> Result<Vec<StudyRow>> {
-        let (draft, expressions) = (self.grid.draft(index), self.expressions());
+        let (draft, expressions, m) = (self.grid.draft(index), self.expressions(), model.m);
         let compute = || {
-            let values = draft
-                .model
-                .build_with(shared)
-                .and_then(|model| model.eval_all(&expressions, options));
+            let values =
+                model.checked(shared).and_then(|model| model.evaluate(&constants, options));
             let values = values.unwrap_or_else(|error| vec![Err(error); expressions.len()]);
             match values.iter().find(|value| matches!(value, Err(Error::Input(_)))) {
                 Some(Err(error)) => Err(draft.locate(error.clone())),

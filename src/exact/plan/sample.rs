@@ -31,29 +31,22 @@ impl Exact<'_> {
 
     /// Cov[x, y], from deviations about centres so that nothing large cancels.
     pub(super) fn covariance(&self, x: &Expr, y: &Expr) -> Result<Expr> {
-        let from_moments = |mean: &dyn Fn(&Expr) -> Result<Expr>, x: Expr, y: Expr| {
-            Ok(mean(&(&x * &y))? - mean(&x)? * mean(&y)?)
-        };
         let (x, y) = (self.at_only_size(x), self.at_only_size(y));
         if !x.has(Vars::RANDOM) || !y.has(Vars::RANDOM) {
             return Ok(0.into());
         }
+        let about_centres =
+            |mean: Map| from_moments(mean, both(&|x| Ok(x - self.centre(&mean(x)?)), &x, &y)?);
         if x.has(Vars::SUBJECT) || y.has(Vars::SUBJECT) || self.model.m == 1 {
-            let deviation = |x: &Expr| Ok::<_, Error>(x - self.centre(&self.expectation(x)?));
-            return from_moments(&|x| self.expectation(x), deviation(&x)?, deviation(&y)?);
+            return about_centres(&|x| self.expectation(x));
         }
         let deviation = |x: &Expr| {
             let mut poly = Poly::of(&self.centred(x)?, Vars::SAMPLE);
             poly.take_constant();
-            Ok::<_, Error>(poly.to_expr())
+            Ok(poly.to_expr())
         };
-        let first = deviation(&x)?;
-        let second = if x == y { first.clone() } else { deviation(&y)? };
-        from_moments(&|x| self.expand(x), first, second).or_else(|error| {
-            let mean = |x: &Expr| self.enumerate_instead(x, error.clone());
-            let deviation = |x: &Expr| Ok::<_, Error>(x - self.centre(&mean(x)?));
-            from_moments(&mean, deviation(&x)?, deviation(&y)?)
-        })
+        from_moments(&|x| self.expand(x), both(&deviation, &x, &y)?)
+            .or_else(|error| about_centres(&|x| self.enumerate_instead(x, error.clone())))
     }
 
     fn enumerate_instead(&self, x: &Expr, error: Error) -> Result<Expr> {
@@ -262,6 +255,19 @@ impl Exact<'_> {
             None => self.mean(f),
         }
     }
+}
+
+type Map<'a> = &'a dyn Fn(&Expr) -> Result<Expr>;
+
+/// `map` of each of two expressions, which are often the same.
+fn both(map: Map, x: &Expr, y: &Expr) -> Result<(Expr, Expr)> {
+    let first = map(x)?;
+    Ok((first.clone(), if x == y { first } else { map(y)? }))
+}
+
+fn from_moments(mean: Map, (x, y): (Expr, Expr)) -> Result<Expr> {
+    let (product, means) = (mean(&(&x * &y))?, both(mean, &x, &y)?);
+    Ok(product - means.0 * means.1)
 }
 
 pub fn is_nested(e: &Expr) -> bool {

@@ -35,6 +35,9 @@ impl Exact<'_> {
     /// Sums and integrates `f`, against their joint law, over the variables that are not kept.
     /// Factors of that law in kept variables alone are left out.
     pub(super) fn marginal(&self, f: &Expr, keep: Vars) -> Result<Expr> {
+        if keep == Vars::NONE && f.is(1) {
+            return Ok(f.clone());
+        }
         self.remember(Task::Marginal(keep), f, || {
             let over_a =
                 |h: &Expr| if keep.meets(Var::A) { Ok(h.clone()) } else { self.over_prior(h) };

@@ -22,8 +22,9 @@ impl<T> Default for Sum<T> {
 
 impl<T: Real> Sum<T> {
     pub fn push(&mut self, mut term: T) {
-        let kept = self.partial.len() - self.length.trailing_ones() as usize;
-        term = self.partial.drain(kept..).rev().fold(term, |sum, earlier| earlier.add(&sum));
+        for earlier in (0..self.length.trailing_ones()).filter_map(|_| self.partial.pop()) {
+            term = earlier.add(&term);
+        }
         self.partial.push(term);
         self.length += 1;
     }
