@@ -151,6 +151,16 @@ impl Study {
         if options.replicates == Replicates::Auto {
             options.replicates = self.replicates;
         }
+        // Within the pool, no thread falls asleep between the two passes.
+        rayon::scope(|_| self.run_cells(&options, batch, &progress))
+    }
+
+    fn run_cells(
+        &self,
+        options: &Options,
+        batch: &Batch,
+        progress: &(dyn Fn(usize, usize) + Sync),
+    ) -> Result<Vec<StudyRow>> {
         // Every cell is read before any work, so that no fault in the file comes to light late.
         let read = |index| {
             Ok((index, Some(self.read_cell(index)?).filter(|_| index < MOST_KEPT).map(Box::new)))
@@ -163,7 +173,7 @@ impl Study {
         progress(0, count);
         let rows = cells.into_par_iter().with_max_len(1).map(|(index, kept)| {
             let reading = kept.map_or_else(|| self.read_cell(index), |kept| Ok(*kept))?;
-            let rows = self.cell(index, reading, &options, store.as_ref(), &shared);
+            let rows = self.cell(index, reading, options, store.as_ref(), &shared);
             if let Ok(mut done) = done.lock() {
                 *done += 1;
                 progress(*done, count);
@@ -171,6 +181,7 @@ impl Study {
             rows
         });
         let rows = rows.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
+
         Ok(rows.into_iter().flatten().collect())
     }
 

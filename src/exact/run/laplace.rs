@@ -89,11 +89,9 @@ impl<T: Rounded> Transform<'_, T> {
         }
         let (h, one) = (T::float(step), T::float(1.0));
         let (scale, smallest) = (T::float(typical * m), Ball::float(least) * Ball::float(m));
-        let over_power = |x: Ball| x.binary(Op::Pow, &-power.to_ball());
-        let over_smallest = over_power(smallest);
-        let unit = h
-            .mul(&scale.binary(Op::Pow, &power.unary(Op::Neg)))
-            .div(&power.sub(&one).unary(Op::Factorial));
+        let over_smallest = smallest.binary(Op::Pow, &-power.to_ball());
+        let over_scale = scale.binary(Op::Pow, &power.unary(Op::Neg));
+        let unit = h.mul(&over_scale).div(&power.sub(&one).unary(Op::Factorial));
         let node = |j: i64| {
             let u = T::float(j as f64 * step);
             let growth = u.unary(Op::Exp);
@@ -107,19 +105,11 @@ impl<T: Rounded> Transform<'_, T> {
 
         // The nodes before the first are summed in closed form, with the transform as a polynomial:
         // its Taylor series if that reaches further, and otherwise its value at 0.
-        let lowest = |degree: f64, log_divisor: f64| {
-            (log_divisor - (bits + 3.0) * LN_2) / (k + degree + 1.0)
-        };
-
-        let taylor = self.expansion().filter(|_| !absolute).and_then(|(largest, degree)| {
-            let degree = degree.min(bits as usize / 4);
-            let (next, log_ratio) =
-                (degree as f64 + 1.0, (largest / scale.to_ball()).log2_upper() * LN_2);
-            let u =
-                lowest(degree as f64, libm::lgamma(next + 1.0) - next * log_ratio).min(-log_ratio);
-            (u > lowest(0.0, 0.0)).then_some((u, largest, degree))
-        });
-        let first = (taylor.map_or(lowest(0.0, 0.0), |(u, ..)| u) / step).floor() as i64;
+        let by_value = -(bits + 3.0) * LN_2 / (k + 1.0);
+        let taylor = self
+            .taylor_reach(scale.to_ball(), k, bits)
+            .filter(|&(u, ..)| !absolute && u > by_value);
+        let first = (taylor.map_or(by_value, |(u, ..)| u) / step).floor() as i64;
         let (start, mut weight) = node(first);
         let (mut polynomial, error) = match taylor {
             Some((_, largest, degree)) => {
@@ -139,7 +129,7 @@ impl<T: Rounded> Transform<'_, T> {
             weight = weight.mul(&start);
         }
 
-        let floor = (whole * over_power(scale.to_ball())).scale2(-3 * bits as i64);
+        let floor = (whole * over_scale.to_ball()).scale2(-3 * bits as i64);
         let (mut tolerance, mut needed) = (Ball::ZERO, bits as i32);
         for j in first.. {
             let (t, weight) = node(j);
@@ -148,8 +138,8 @@ impl<T: Rounded> Transform<'_, T> {
                 return Ok(value);
             }
             let term = value.mul(&weight);
-            tolerance += term.to_ball().upper().scale2(-bits as i64);
-            let size = term.to_ball();
+            let size = term.to_ball().upper();
+            tolerance += size.scale2(-bits as i64);
             sum.push(term);
             if j < 0 {
                 continue;
@@ -182,5 +172,16 @@ impl<T: Rounded> Transform<'_, T> {
             }
         }
         Err(Error::unreachable("the integral for its denominator does not end"))
+    }
+
+    /// The log of t × `scale` up to which the Taylor series gives the integral for the power `k` to
+    /// `bits`, with the bound on the denominator and the degree for which it does.
+    fn taylor_reach(&self, scale: Ball, k: f64, bits: f64) -> Option<(f64, Ball, usize)> {
+        let (largest, degree) = self.expansion()?;
+        let degree = degree.min(bits as usize / 4);
+        let (next, log_ratio) = (degree as f64 + 1.0, (largest / scale).log2_upper() * LN_2);
+        let u = (libm::lgamma(next + 1.0) - next * log_ratio - (bits + 3.0) * LN_2) / (k + next);
+        // Further out, its terms would cancel.
+        Some((u.min(-log_ratio), largest, degree))
     }
 }

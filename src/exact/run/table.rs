@@ -36,6 +36,8 @@ impl<T: Backend> Runner<'_, T> {
     /// The cells of `ratio`. The tails are still to be divided by the chance of `given`.
     pub(super) fn cells(&self, ratio: &Ratio, terms: Terms<T>) -> Result<Cells<T>> {
         let (zero, given) = (T::float(0.0), self.value(&ratio.chance, None)?);
+        let conditional =
+            |weight: &T| if ratio.chance.is(1) { weight.clone() } else { weight.div(&given) };
         let mut table = Cells { cells: Vec::new(), tails: Vec::new() };
         for strip in &ratio.strips {
             table.tails.resize(strip.columns.len(), Ball::ZERO);
@@ -63,9 +65,7 @@ impl<T: Backend> Runner<'_, T> {
             for index in 0..length {
                 let mut weights: Vec<T> = columns
                     .iter()
-                    .map(|column| {
-                        column.get(index).map_or(zero.clone(), |weight| weight.div(&given))
-                    })
+                    .map(|column| column.get(index).map_or(zero.clone(), conditional))
                     .collect();
                 if weights.iter().any(|weight| !weight.is_zero()) {
                     let shares: Vec<T> = shares.iter().map(|share| share[index].clone()).collect();
