@@ -140,7 +140,7 @@ impl Runner<'_, Rational> {
             h.0.keys().map(|(i, j, _)| 200 + 20 * (i.abs() + j.abs()).min(100_000) as u64).sum(),
         )?;
         let value = match &stretch.law {
-            Law::Density(..) => self.polynomial_integral(&stretch, &h)?,
+            Law::Density(..) => self.polynomial_integral(stretch, &h)?,
             _ if stretch.is_whole => moments(&stretch.law, &h),
             Law::Beta { .. } => {
                 let whole = stretch.law.density().map(|(density, range)| Stretch {
@@ -153,7 +153,7 @@ impl Runner<'_, Rational> {
                     .map(|whole| self.polynomial_integral(&whole, &Terms::constant(RBig::ONE)))
                     .transpose()?
                     .flatten();
-                self.polynomial_integral(&stretch, &h)?.zip(mass).map(|(part, mass)| part / mass)
+                self.polynomial_integral(stretch, &h)?.zip(mass).map(|(part, mass)| part / mass)
             }
             _ => None,
         };

@@ -15,12 +15,14 @@ pub struct Subject {
 /// A law with finitely many outcomes, and the chance of each.
 pub type Law<T> = Vec<(T, RBig)>;
 
+/// A bracket's text, and the values of its keys.
+type Key = (String, Vec<RBig>);
+
 pub struct World {
     is_bernoulli: bool,
     /// The law of each subject of the sample.
     subjects: Vec<Law<Subject>>,
-    /// Brackets, by their text and the values of their keys.
-    known: RefCell<HashMap<(String, Vec<RBig>), Option<RBig>>>,
+    known: RefCell<HashMap<Key, Option<RBig>>>,
 }
 
 impl World {
