@@ -137,7 +137,7 @@ impl<'a> Analysis<'a> {
         let within = match jackknife.spread(within) {
             Ok(Spread { se, .. }) if se == 0.0 => row.with_se(se),
             Ok(Spread { se, .. }) => {
-                row.with_se(se).with_interval(logarithmic(value_within, self.t * se))
+                self.with_variance_interval(row.with_se(se), logarithmic(value_within, self.t * se))
             }
             Err(why) => without_se(row, why),
         };
@@ -146,16 +146,26 @@ impl<'a> Analysis<'a> {
         let row = Row::new("between", value_between, "the variance of the subjects' latent means");
         let between = match jackknife.spread(&between.args()[0]) {
             _ if self.freedom == 0.0 => Row::none("between", "there is only one subject"),
-            Ok(Spread { se, .. }) if se == 0.0 => row.with_se(se),
+            // Its two terms may cancel in every replicate, which leaves only their rounding.
+            Ok(Spread { se, .. }) if se <= 1e-14 * total * self.freedom.sqrt() => row.with_se(0.0),
             Ok(Spread { se, .. }) => {
                 let base = total.max(se);
                 let (lower, upper) = logarithmic(base, self.t * se);
                 let ends = ((value_between + lower - base).max(0.0), value_between + upper - base);
-                row.with_se(se).with_interval(ends)
+                self.with_variance_interval(row.with_se(se), ends)
             }
             Err(why) => without_se(row, why),
         };
         [between, within]
+    }
+
+    /// Neither variance of binary data can be above 1/4, though its estimate can.
+    fn with_variance_interval(&self, row: Row, (lower, upper): (f64, f64)) -> Row {
+        let most = row
+            .value
+            .filter(|_| self.scale == Scale::Binary)
+            .map_or(upper, |value| value.max(0.25));
+        row.with_interval((lower, upper.min(most)))
     }
 
     fn contrast(&self, jackknife: &mut Jackknife<f64>) -> Row {

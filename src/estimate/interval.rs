@@ -2,8 +2,9 @@
 
 use crate::number::{Op, apply_f64};
 use crate::{Error, Result};
-use libm::{erfc, exp, log1p};
+use libm::{erfc, exp, hypot, log1p};
 use statrs::distribution::{ContinuousCDF, StudentsT};
+use std::f64::consts::E;
 
 /// The confidence level of intervals; by default 0.95.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -89,10 +90,19 @@ pub fn proportion(p: f64, size: f64, subjects: f64, t: f64) -> (f64, f64) {
 ///
 /// Before it is widened, the upper end solves (μ − estimate)² = t²·(se² + 2·skewness·se·(μ − estimate)),
 /// in which the variance grows with μ. An exponential family would have 1 for the 2; simulation shows
-/// that small samples understate their skewness by about that factor. Neither end is below that of the log scale.
+/// that small samples understate their skewness by about that factor. Neither end is below that of
+/// the log scale, whose exponential gives way to its tangent at e times the estimate.
 pub fn skewed(estimate: f64, se: f64, skewness: f64, t: f64) -> (f64, f64) {
     let (lower, upper) = logarithmic(estimate, t * se);
+    let upper = if t * se > estimate { E * t * se } else { upper };
     let drift = t * t * skewness.max(0.0) * se;
-    let reach = (upper - estimate).max(drift + libm::hypot(drift, t * se));
-    (lower, estimate + reach * (1.0 + doubt((estimate / se) * (estimate / se))))
+    let reach = (upper - estimate).max(drift + hypot(drift, t * se));
+    let events = (estimate / se) * (estimate / se);
+    (lower, estimate + reach * (1.0 + doubt(events).min(1.0)))
+}
+
+/// How far below and above a difference its interval reaches, from how far those of its two sides do
+/// .
+pub fn recovered([below, above]: [f64; 2], [other_below, other_above]: [f64; 2]) -> [f64; 2] {
+    [hypot(below, other_above), hypot(above, other_below)]
 }

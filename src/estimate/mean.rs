@@ -1,10 +1,10 @@
 //! Estimates the mean of the subjects' latent means, in each group and between groups.
 
 use super::analysis::Analysis;
-use super::interval::{Level, symmetric, t_tails};
+use super::interval::{Level, recovered, t_tails};
 use super::jackknife::WORK_LIMIT;
 use super::sample::PART;
-use super::subjects::{Group, Subject};
+use super::subjects::{Group, Scale, Subject};
 use super::{Estimates, Row, SubjectMeans, Subjects, typed};
 use crate::lang::Vars;
 use crate::work::Work;
@@ -73,8 +73,9 @@ pub fn mean(subjects: &Subjects, options: &MeanOptions) -> Result<Estimates> {
     for (at, (base, base_rows)) in compared.iter().enumerate().take(bases) {
         for (other, rows) in &compared[at + 1..] {
             let pairs = rows.iter().zip(base_rows);
-            let rows = pairs
-                .map(|(x, y)| difference([(other, x), (base, y)], are_independent, options.level));
+            let rows = pairs.map(|(x, y)| {
+                difference([(other, x), (base, y)], are_independent, subjects.scale, options.level)
+            });
             results.rows.extend(rows);
         }
     }
@@ -96,30 +97,43 @@ fn census(group: &Group) -> Vec<Row> {
     rows
 }
 
-/// The first estimate less the second, with Welch's interval and test.
-fn difference(sides: [(&Group, &Row); 2], are_independent: bool, level: Level) -> Row {
+/// The first estimate less the second, with Welch's test. The interval is Welch's too, or for binary
+/// data and counts as much wider as the groups' own intervals call for.
+fn difference(
+    sides: [(&Group, &Row); 2],
+    are_independent: bool,
+    scale: Scale,
+    level: Level,
+) -> Row {
     let [first, second] = sides.map(|(group, _)| group.name.as_deref().unwrap_or_default());
     let [x, y] = sides.map(|(_, row)| row);
-    let row = match x.value.zip(y.value) {
-        Some((from, less)) => {
-            Row::new(&x.quantity, from - less, "the difference between the groups")
-        }
-        None => Row::none(&x.quantity, "one of the groups has no estimate"),
+    let group = Some(format!("{first} - {second}"));
+    let Some(value) = x.value.zip(y.value).map(|(from, less)| from - less) else {
+        return Row { group, ..Row::none(&x.quantity, "one of the groups has no estimate") };
     };
-    let row = Row { group: Some(format!("{first} - {second}")), ..row };
-    match (row.value, x.se.zip(y.se).map(|(x, y)| libm::hypot(x, y))) {
-        (None, _) => row,
-        _ if !are_independent => row.remark(
+    let row = Row { group, ..Row::new(&x.quantity, value, "the difference between the groups") };
+    if !are_independent {
+        return row.remark(
             "no standard error, as ids recur across groups: give --nested if they are different subjects",
-        ),
-        (Some(value), Some(se)) if se > 0.0 => {
+        );
+    }
+    let reach = |row: &Row| Some([row.value? - row.lower?, row.upper? - row.value?]);
+    let own =
+        reach(x).zip(reach(y)).filter(|_| scale != Scale::Continuous).map(|(x, y)| recovered(x, y));
+    let with_interval = |row: Row, least: f64| {
+        let [below, above] = own.unwrap_or_default().map(|reach| reach.max(least));
+        row.with_interval((value - below, value + above))
+    };
+    match x.se.zip(y.se).map(|(x, y)| libm::hypot(x, y)) {
+        Some(se) if se > 0.0 => {
             let share = |(group, row): (&Group, &Row)| {
                 (row.se.unwrap_or(0.0) / se).powi(4) / (group.subjects.len() - 1) as f64
             };
             let freedom = 1.0 / (share(sides[0]) + share(sides[1]));
-            let row = row.with_se(se).with_interval(symmetric(value, level.t(freedom) * se));
-            row.with_p_value(t_tails(value / se, freedom))
+            with_interval(row.with_se(se), level.t(freedom) * se)
+                .with_p_value(t_tails(value / se, freedom))
         }
+        _ if own.is_some() => with_interval(row, 0.0).remark("no test, as neither group varies"),
         _ => row.remark("no standard error, for want of one in the groups"),
     }
 }

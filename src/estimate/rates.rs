@@ -143,12 +143,15 @@ fn fit(cells: &[Cell], link: Link) -> Result<(DVector<f64>, DMatrix<f64>), &'sta
         }
     }
     let width = cells.first().ok_or("there are no cells")?.terms.len();
-    let log_likelihood = |coefficients: &DVector<f64>| -> f64 {
+    // The log likelihood, and the most that rounding can have moved it.
+    let log_likelihood = |coefficients: &DVector<f64>| {
         let of_cell = |cell: &Cell| {
             let rate = link.rate(cell.terms.dot(coefficients)).0.max(1e-300);
             cell.frequency * (cell.count * log(rate) - cell.expected * rate)
         };
-        cells.iter().map(of_cell).sum()
+        // No term is positive, so the sum is as large as any part of it.
+        let sum: f64 = cells.iter().map(of_cell).sum();
+        (sum, (cells.len() + 50) as f64 * f64::EPSILON * sum.abs())
     };
     let mut coefficients = DVector::zeros(width);
     for round in 0..500 {
@@ -168,9 +171,9 @@ fn fit(cells: &[Cell], link: Link) -> Result<(DVector<f64>, DMatrix<f64>), &'sta
         if step.amax() < 1e-10 {
             return Ok((coefficients + step, covariance));
         }
-        let (step, floor) = (&step / step.amax().max(1.0), log_likelihood(&coefficients));
+        let (step, (level, noise)) = (&step / step.amax().max(1.0), log_likelihood(&coefficients));
         let mut trials = (0..40).map(|i| &coefficients + &step * 0.5f64.powi(i));
-        let better = trials.find(|trial| log_likelihood(trial) >= floor - 1e-14 * floor.abs());
+        let better = trials.find(|trial| log_likelihood(trial).0 >= level - noise);
         coefficients = better.filter(|trial| trial.amax() < 200.0).ok_or(AT_BOUNDARY)?;
     }
     Err(AT_BOUNDARY)

@@ -32,8 +32,11 @@ struct Function {
 }
 
 impl Function {
-    fn plan(&self, a: f64) -> &Expr {
-        let is_drawn = |(atom, _): &&(f64, Expr)| (a - atom).abs() <= 2e-14 * atom.abs();
+    /// The plan for these arguments, of which `a`, if it is one, is the first.
+    fn plan(&self, values: &[f64]) -> &Expr {
+        // An atom of θ gives `a` only to rounding, but beside a density a near miss is no atom.
+        let slack = if self.is_discrete { 2e-14 } else { 0.0 };
+        let is_drawn = |(atom, _): &&(f64, Expr)| (values[0] - atom).abs() <= slack * atom.abs();
         self.at_atoms.iter().find(is_drawn).map_or(&self.plan, |(_, plan)| plan)
     }
 }
@@ -68,8 +71,11 @@ impl<'a> HandIn<'a> {
         let is_discrete = (!plan.has(Var::A) || prior.is_discrete())
             && (!plan.has(Var::Y) || family.total().is_some());
         // Only the engine knows that an undefined term of weight 0 does not count.
+        let is_nested = bracket.args().iter().any(|x| x.contains(|e| *e.head() == Head::Given));
+        let is_weighted =
+            |e: &Expr| *e.head() == Head::Op(Op::Mul) && !e.args().iter().all(is_total);
         let may_skip =
-            is_discrete && plan.has(Vars::SUBJECT) && !bracket.args().iter().take(2).all(is_total);
+            is_discrete && (is_nested || !prior.is_continuous()) && plan.contains(is_weighted);
         if !has_step_in(&plan, Vars::SUBJECT) && !may_skip {
             let is_constant = |e: &Expr| e.has(Vars::MODEL) && !e.has(Vars::SUBJECT);
             let number = |e: &Expr| match engine.ball(e) {
@@ -104,7 +110,7 @@ impl<'a> HandIn<'a> {
             let at = move |values: &[f64]| {
                 let engine = engine.lock().unwrap_or_else(PoisonError::into_inner);
                 engine.work.refill(FULL / 50);
-                let ball = engine.apply(function.plan(values[0]), values)?;
+                let ball = engine.apply(function.plan(values), values)?;
                 let (lower, upper) = ball.bounds_f64();
                 accurate(ball).or_else(|rough| {
                     if upper - lower <= NEGLIGIBLE { Ok(ball.to_f64()) } else { Err(rough) }

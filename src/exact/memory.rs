@@ -30,9 +30,9 @@ impl Exact<'_> {
         {
             return self.work.spend(work).map(|()| value);
         }
-        let recollections = self.recollections.get();
+        let own_uses = self.own_uses.get();
         let value = compute()?;
-        if self.recollections.get() == recollections && !self.work.has_run_short() {
+        if self.own_uses.get() == own_uses && !self.work.has_run_short() {
             self.model.shared.insert(key, value.clone(), before - self.work.left());
         }
         Ok(value)
@@ -56,27 +56,27 @@ impl Exact<'_> {
         e: &Expr,
         plan: impl FnOnce() -> Result<Expr>,
     ) -> Result<Expr> {
-        let (key, recollections) = ((task, e.clone()), self.recollections.get());
+        let (key, own_uses) = ((task, e.clone()), self.own_uses.get());
         if let Some(known) = self.plans.borrow().get(&key) {
-            self.recollect();
+            self.use_own_memory();
             return Ok(known.clone());
         }
         let plan = || self.work.spend(1000).and_then(|()| plan());
         let plan = match task {
             Task::Lower | Task::Defined => {
-                self.recollect();
+                self.use_own_memory();
                 plan()
             }
             _ => self.share_plan(task, e, plan),
         }?;
-        if self.recollections.get() != recollections || self.work.has_run_short() {
+        if self.own_uses.get() != own_uses || self.work.has_run_short() {
             self.plans.borrow_mut().insert(key, plan.clone());
         }
         Ok(plan)
     }
 
-    /// Notes a use of this engine's own memory.
-    pub(super) fn recollect(&self) {
-        self.recollections.set(self.recollections.get() + 1);
+    /// Notes a use of this engine's own memory, which keeps what is being worked out from being shared.
+    pub(super) fn use_own_memory(&self) {
+        self.own_uses.set(self.own_uses.get() + 1);
     }
 }

@@ -47,7 +47,7 @@ pub struct Exact<'a> {
     pieces: OnceCell<Vec<Piece>>,
     plans: RefCell<HashMap<(Task, Expr), Expr>>,
     /// How often its own memory has been used.
-    recollections: Cell<u64>,
+    own_uses: Cell<u64>,
     fractions: Memo<Rational>,
     balls: Memo<Ball>,
     /// By precision.
@@ -58,7 +58,7 @@ impl<'a> Exact<'a> {
     pub fn new(model: &'a Model, rigour: Rigour, steps: u64) -> Self {
         let all = Extent::of(model);
         let subject = digest(&(&model.family, &model.prior, &model.size, &model.given));
-        let (pieces, plans, recollections, fractions, balls, wides) = Default::default();
+        let (pieces, plans, own_uses, fractions, balls, wides) = Default::default();
         let (work, extent) = (Work::new(steps), all.given(model));
         Self {
             model,
@@ -69,7 +69,7 @@ impl<'a> Exact<'a> {
             extent,
             pieces,
             plans,
-            recollections,
+            own_uses,
             fractions,
             balls,
             wides,
@@ -123,7 +123,7 @@ impl<'a> Exact<'a> {
     }
 
     fn run<T: Backend>(&self, memo: &Memo<T>, plan: &Expr) -> Result<T> {
-        self.recollect();
+        self.use_own_memory();
         let runner = Runner::new(self, memo);
         let value = runner.answer(plan)?;
         if value.is_undefined() { Err(runner.why_undefined(plan)) } else { Ok(value) }

@@ -4,9 +4,10 @@ use super::compile::Program;
 use super::lanes::{Column, WHOLE, each, splat};
 use super::machine::{Layout, Machine};
 use super::stream::{Stream, with_generator};
+use super::ties::at_atoms;
 use crate::Result;
 use crate::lang::{Expr, Vars};
-use crate::model::{Count, Size};
+use crate::model::{Count, Model, Size};
 use fearless_simd::{dispatch, prelude::*};
 use std::iter::repeat_n;
 
@@ -21,7 +22,8 @@ pub struct Sizes {
 }
 
 impl Sizes {
-    pub fn new(size: &Size, discrete: Vars) -> Result<Self> {
+    pub fn new(model: &Model, discrete: Vars) -> Result<Self> {
+        let size = &model.size;
         let (mut roots, mut counts, mut listed) = (Vec::<Expr>::new(), Vec::new(), Vec::new());
         match size {
             Size::Fixed(groups) => {
@@ -32,8 +34,12 @@ impl Sizes {
             Size::Random(parts) => {
                 for part in parts {
                     let parameters = part.count.parameters().into_iter().cycle().take(2);
-                    roots
-                        .extend([&part.weight, &part.shift].into_iter().chain(parameters).cloned());
+                    roots.extend(
+                        [&part.weight, &part.shift]
+                            .into_iter()
+                            .chain(parameters)
+                            .map(|e| at_atoms(e, model)),
+                    );
                     counts.push((!part.is_plain()).then(|| part.count.clone()));
                 }
             }

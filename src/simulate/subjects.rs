@@ -7,6 +7,7 @@ use super::prior::{Blur, Prior};
 use super::sizes::Sizes;
 use super::spread::{self, Split};
 use super::stream::{Stream, with_generator};
+use super::ties::at_atoms;
 use crate::Result;
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::{Family, Law, Model};
@@ -26,7 +27,7 @@ pub struct Population<'a> {
     observation: OnceLock<Option<Prior>>,
     /// The condition, and how many of the variables come before it can be judged.
     given: Option<(Program, usize)>,
-    /// The variables whose laws have atoms.
+    /// The variables whose laws have no density.
     pub discrete: Vars,
 }
 
@@ -39,7 +40,7 @@ pub fn stages(vars: Vars) -> usize {
 pub fn specialise(e: &Expr, model: &Model) -> Expr {
     let [a, n, y, _] = SUBJECT.map(Expr::from);
     let divide = |x: Expr, y: Expr| x.binary(Op::Div, y);
-    e.rewrite(|e| match (e.head(), &model.family) {
+    let settled = e.rewrite(|e| match (e.head(), &model.family) {
         (Head::Var(Var::M), _) => Some((model.m as i64).into()),
         (Head::Var(Var::S2), Family::Bernoulli) => Some(divide(&y * (&n - &y), &n * (&n - 1))),
         (Head::Var(Var::S2), Family::Constant) => Some(divide(0.into(), &n * (&n - 1))),
@@ -48,13 +49,14 @@ pub fn specialise(e: &Expr, model: &Model) -> Expr {
             Some(n.pick(&a, Expr::undefined()))
         }
         _ => None,
-    })
+    });
+    at_atoms(&settled, model)
 }
 
 impl<'a> Population<'a> {
     pub fn new(model: &'a Model) -> Result<Self> {
         let mut discrete = Vars::from(Var::N);
-        if !model.prior.is_continuous() {
+        if model.prior.is_discrete() {
             discrete = discrete | Var::A;
         }
         if model.family.total().is_some() {
@@ -74,7 +76,7 @@ impl<'a> Population<'a> {
         let given = (!event.is(1)).then(|| Program::new(&[event], discrete)).transpose()?;
         let given = given.map(|program| (program, judged));
         let (prior, sizes) =
-            (Prior::new(&model.prior, &model.family)?, Sizes::new(&model.size, discrete)?);
+            (Prior::new(&model.prior, &model.family)?, Sizes::new(model, discrete)?);
         Ok(Self { model, prior, sizes, parameter, observation: OnceLock::new(), given, discrete })
     }
 

@@ -1,15 +1,32 @@
-//! Sums of discrete terms that cancel exactly.
+//! Rewrites that let exact ties be seen.
 //!
-//! Discrete values tie when they differ only by rounding, which is judged from their own size. A sum
-//! that cancels to 0 has lost that size, so it is taken as its positive less its negative terms.
+//! Discrete values tie when they differ only by rounding, which is judged from their own size.
 
 use crate::lang::{Expr, Head, Var, Vars};
-use crate::model::Family;
+use crate::model::{Family, Model};
 use crate::number::Op;
 use dashu_ratio::RBig;
 use foldhash::{HashMap, HashSet};
 
-/// `e` with each such sum split, wherever a step or a division could meet its rounding.
+/// `e` with its steps in `a` written out at each atom, if the prior has a density too. Only there
+/// is `a` discrete.
+pub fn at_atoms(e: &Expr, Model { prior, family, .. }: &Model) -> Expr {
+    if prior.is_discrete() || prior.is_continuous() {
+        return e.clone();
+    }
+    let (atoms, a) = (prior.atoms(family), Expr::from(Var::A));
+    e.rewrite(|e| {
+        let (op, _) = e.as_op().filter(|_| e.has(Var::A) && !e.has(Vars::SAMPLE))?;
+        (op.is_comparison() || op == Op::Floor).then(|| {
+            let is_atom = Expr::total(atoms.iter().map(|atom| a.equals(atom)));
+            let cases = atoms.iter().map(|atom| a.equals(atom).pick(e.substitute(Var::A, atom), 0));
+            is_atom.pick(Expr::total(cases), e)
+        })
+    })
+}
+
+/// `e` with each discrete sum that a step or a division meets taken as its positive less its negative
+/// terms, since a sum that cancels to 0 has lost its size.
 pub fn split_sums(e: &Expr, family: &Family, discrete: Vars) -> Expr {
     let discrete = if *family == Family::Constant && discrete.meets(Var::A) {
         Vars::SUBJECT

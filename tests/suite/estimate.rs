@@ -71,7 +71,8 @@ fn weil_litters_match_mpmath() {
     }
     // R's t.test on the litters' proportions.
     close(field(&rows, Some("1 - 0"), "mu1", "p_value"), 0.07554962140212, 1e-9);
-    close(field(&rows, Some("1 - 0"), "mu1", "lower"), -0.3107751662287, 1e-9);
+    // By mpmath, from the groups' Wilson intervals.
+    close(field(&rows, Some("1 - 0"), "mu1", "lower"), -0.330_319_771_708_172_5, 1e-11);
 }
 
 #[test]

@@ -158,7 +158,10 @@ fn skewed_counts_get_an_interval_that_leans_upwards() {
     let mu1 = row(&results, "mu1");
     // By mpmath, from the sample's own moments.
     close(mu1.lower, 0.31519148643176, 1e-11);
-    close(mu1.upper, 54.2410359358489, 1e-11);
+    close(mu1.upper, 28.7902748388969, 1e-11);
+    // One large subject gives mu2 a standard error many times its value.
+    let uneven = analyse(&[vec![11.0, 13.0], [vec![1.0], vec![0.0; 16]].concat()], &[]);
+    assert!(row(&uneven, "mu2").upper.is_some_and(|upper| upper < 1e4));
 }
 
 #[test]
@@ -204,6 +207,27 @@ fn ids_that_recur_across_groups_are_not_taken_as_independent() {
     close(nested.row(Some("10 - 9"), "mu1").unwrap().se, 5f64.sqrt(), 1e-14);
     assert_eq!(nested.row(Some("NA"), "mu1").unwrap().value, Some(5.0));
     assert_eq!(nested.subjects[0].means, [2.0, 6.0]);
+}
+
+#[test]
+fn binary_groups_differ_by_no_less_than_their_own_intervals_allow() {
+    let rows: String = (1..=20).map(|id| format!("{id},{0},{0}\n{id},{0},{0}\n", id % 2)).collect();
+    let results = read(&format!("id,x,arm\n{rows}"), Some("arm"), false);
+    // Each group's interval reaches t²/(10 + t²) from its end, and the two add in quadrature.
+    let difference = results.row(Some("1 - 0"), "mu1").unwrap();
+    close(difference.lower, 0.521276514853732, 1e-12);
+    assert_eq!((difference.upper, difference.p_value), (Some(1.0), None));
+}
+
+#[test]
+fn variances_of_binary_data_stay_within_what_is_possible() {
+    let results = analyse(&[vec![0.0, 0.0], vec![0.0; 3], vec![0.0, 0.0, 1.0], vec![1.0; 3]], &[]);
+    assert_eq!(["between", "within"].map(|name| row(&results, name).upper), [Some(0.25); 2]);
+    let cancelled = analyse(&[vec![0.0; 3], vec![0.0; 3], vec![0.0, 0.0, 1.0]], &[]);
+    assert_eq!(
+        (row(&cancelled, "between").se, row(&cancelled, "between").upper),
+        (Some(0.0), None)
+    );
 }
 
 #[test]

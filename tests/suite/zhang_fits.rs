@@ -183,6 +183,27 @@ fn d6_regression_plug_in_attains_the_bound() {
 }
 
 #[test]
+fn a_regression_on_many_rows_is_that_on_their_frequencies() {
+    let fit = |text: &str, frequency: Option<&str>| {
+        let (count, expected, covariates) = ("x".into(), "e".into(), vec!["z".into()]);
+        let frequency = frequency.map(Into::into);
+        let options =
+            CellRiskOptions { count, expected, covariates, frequency, ..Default::default() };
+        row(&cell_risk(table(text), &options).unwrap(), "logit_uniques").value
+    };
+    for scale in 20..32 {
+        let classes = (0..12).map(|k| {
+            (format!("{},3,{}", k % 4, k / 4), scale * [90 - 4 * k, 60, 20 + 2 * k, 3 + k][k % 4])
+        });
+        let listed: String =
+            classes.clone().map(|(cell, times)| format!("{cell}\n").repeat(times)).collect();
+        let counted: String = classes.map(|(cell, times)| format!("{cell},{times}\n")).collect();
+        let expected = fit(&format!("x,e,z,f\n{counted}"), Some("f")).unwrap();
+        close(fit(&format!("x,e,z\n{listed}"), None), expected, 1e-9);
+    }
+}
+
+#[test]
 fn d6_needs_identifiability() {
     // One sample, equally likely under both rates, has two risks.
     close(row(&two_way(&[1], 1, 2.0), "loglinear_uniques").value, 0.632_120_558_828_557_7, 1e-14);

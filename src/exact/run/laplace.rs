@@ -7,7 +7,6 @@
 use super::super::step::{Ratio, Step};
 use super::Runner;
 use super::series::Sum;
-
 use super::transform::Transform;
 use crate::lang::Expr;
 use crate::number::{Ball, Op, Real, Rounded};

@@ -161,7 +161,16 @@ impl<T: Rounded> Runner<'_, T> {
             let is_small = |tail: &Ball| !tail.exceeds(&tolerance);
             if let Some(function) = &closed_term {
                 self.exact.work.spend(2000)?;
-                match series_tail(function, to as u64)? {
+                let tail = match series_tail(function, to as u64) {
+                    // The bound cannot see that what is undefined has weight 0.
+                    Err(Error::Undefined(_))
+                        if self.terms((term, var), to..to + 1, env, &mut drop)? =>
+                    {
+                        None
+                    }
+                    tail => tail?,
+                };
+                match tail {
                     Some(tail) if is_small(&tail) => return Ok(tail),
                     Some(_) if to - lo < 100_000 => continue,
                     None if to - lo < 300 || block.scale2(precision / 2).exceeds(&size) => continue,

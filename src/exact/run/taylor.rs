@@ -46,10 +46,12 @@ impl<T: Rounded> Taylor<T> {
         self.columns[0].0.len() - 1
     }
 
-    /// Each expectation at 0, and its change from there to `t`, if a few terms give that to `bits`.
-    pub fn at(&self, t: &T, bits: i32) -> Option<impl Iterator<Item = (&T, T)>> {
+    /// Each expectation at 0, and its change from there to `t`, if a few terms give that so well
+    /// that a product over `m` subjects keeps `bits`.
+    pub fn at(&self, t: &T, m: u64, bits: i32) -> Option<impl Iterator<Item = (&T, T)>> {
         let reach = (t.to_ball() * self.largest_share).upper();
-        let (near, aim) = (reach.to_f64().max(1e-300), libm::scalbn(1.0, -bits - 4));
+        let near = reach.to_f64().max(1e-300);
+        let aim = libm::scalbn(1.0, -bits - 2) / (m as f64 * near).max(1.0);
         let (mut power, mut factorial) = (1.0, 1.0);
         let degree = (1..=self.degree()).find(|&degree| {
             (power, factorial) = (power * near, factorial * (degree + 1) as f64);

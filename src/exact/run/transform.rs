@@ -90,7 +90,7 @@ impl<'a, T: Rounded> Transform<'a, T> {
     }
 
     fn by_series(&self, t: &T, bits: i32) -> Option<Subject<T>> {
-        let mut columns = self.taylor.as_ref()?.at(t, bits)?;
+        let mut columns = self.taylor.as_ref()?.at(t, self.ratio.m, bits)?;
         let (whole, lost) = columns.next()?;
         let blocks = columns.map(|(whole, change)| whole.add(&change)).collect();
         Some(Subject { kept: whole.add(&lost), lost, blocks })

@@ -106,6 +106,15 @@ fn discrete_values_tie_despite_rounding() {
     assert_agrees(&spec, "P[sum(Ybar - 0.3) == 0]", 50_000, 38_760.0 / 1_048_576.0);
     let atom = super::spec("bernoulli", "mix(0.5: point(0.1), 0.5: uniform(0, 1))", "1", 1);
     assert_agrees(&atom, "P[3 * a <= 0.3]", 50_000, 0.55);
+    let near = super::spec("bernoulli", "mix(0.5: point(1), 0.5: beta(1, 0.1))", "1", 1);
+    assert_agrees(&near, "P[a == 1]", 50_000, 0.5);
+    let sized = super::spec(
+        "bernoulli",
+        "mix(0.5: point(0.1), 0.5: uniform(0, 1))",
+        "1 + (3 * a <= 0.3)",
+        1,
+    );
+    assert_agrees(&sized, "E[N]", 50_000, 1.55);
 }
 
 #[test]
