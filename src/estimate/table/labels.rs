@@ -67,13 +67,16 @@ impl Labels {
             prefetch_index(&self.numbered, number as usize);
             number
         };
-        let mut indices: Vec<u32> = rows.clone().map(number).collect();
-        // The rows whose label is not a number that has been met.
-        let (mut open, mut count) = (vec![0; rows.len() + 1], 0);
-        for row in rows {
-            indices[row] = self.numbered[indices[row] as usize];
-            open[count] = row as u32;
-            count += usize::from(indices[row] == 0);
+        let numbers: Vec<u32> = rows.map(number).collect();
+        let mut indices = vec![0; numbers.len()];
+        // The rows whose label is not a number that has been met, or that the row above has.
+        let (mut open, mut count, mut above) = (vec![0; numbers.len() + 1], 0, 0);
+        for (row, &number) in (0..).zip(&numbers) {
+            open[count] = row;
+            count += usize::from(
+                (self.numbered[number as usize] == 0) & ((number != above) | (number == 0)),
+            );
+            above = number;
         }
         self.reserve(count);
         let keyed = |&row: &u32| {
@@ -86,6 +89,11 @@ impl Labels {
         for (row, (key, label)) in open.into_iter().zip(keys) {
             indices[row as usize] = self.find(key, label);
         }
+        // The number 0 stands for every other label, and has no index.
+        indices
+            .iter_mut()
+            .zip(numbers)
+            .for_each(|(index, number)| *index |= self.numbered[number as usize]);
         indices
     }
 
