@@ -75,7 +75,7 @@ fn what_cells_share_changes_no_bit() {
         [study]
         family = 'bernoulli'
         prior = ['beta(2, 3)', 'mix(0.5: beta(0.5, 4), 0.5: point(0.9))']
-        size = ['uniform(1, 4)', '1 + poisson(2 * a)']
+        size = ['uniform(1, 4)', '1 + binomial(3, a)']
         given = ['N >= 1', 'Y >= 1']
         m = [1, 2, 7, 1000]
         expressions = ['SD[mu3]', 'E[mu2] - mu', 'Var[mu1]', 'E[N / m * E[a | Y]]']";

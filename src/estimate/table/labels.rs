@@ -69,7 +69,7 @@ impl Labels {
         };
         let numbers: Vec<u32> = rows.map(number).collect();
         let mut indices = vec![0; numbers.len()];
-        // The rows whose label is not a number that has been met, or that the row above has.
+        // The rows still to be looked up: all but those whose number is known or repeats the one above.
         let (mut open, mut count, mut above) = (vec![0; numbers.len() + 1], 0, 0);
         for (row, &number) in (0..).zip(&numbers) {
             open[count] = row;

@@ -140,6 +140,7 @@ impl<T: Rounded> Runner<'_, T> {
         let key = step.with_args([step.args()[0].clone(), h.clone()]);
         let may_be_polynomial = is_algebraic(&stretch.density, Var::A) && is_algebraic(&h, var);
         if may_be_polynomial && let Some(chart) = Chart::straight(&stretch.range) {
+            // The sign only tells this chart's key from the other's.
             let straight = self.rewritten(-&key, || along(chart))?;
             let var = Step::variable(&straight);
             let tape = self.tape(&straight.args()[0], var.into());
