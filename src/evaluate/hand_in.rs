@@ -74,8 +74,9 @@ impl<'a> HandIn<'a> {
         let is_nested = bracket.args().iter().any(|x| x.contains(|e| *e.head() == Head::Given));
         let is_weighted =
             |e: &Expr| *e.head() == Head::Op(Op::Mul) && !e.args().iter().all(is_total);
-        let may_skip =
-            is_discrete && (is_nested || !prior.is_continuous()) && plan.contains(is_weighted);
+        let may_skip = is_discrete
+            && plan.has(Vars::SUBJECT)
+            && (is_nested || !prior.is_continuous() && plan.contains(is_weighted));
         if !has_step_in(&plan, Vars::SUBJECT) && !may_skip {
             let is_constant = |e: &Expr| e.has(Vars::MODEL) && !e.has(Vars::SUBJECT);
             let number = |e: &Expr| match engine.ball(e) {

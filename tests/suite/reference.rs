@@ -201,6 +201,14 @@ fn simulation_gives_no_number_where_there_is_none() {
 }
 
 #[test]
+fn simulation_passes_over_totals_that_cannot_occur() {
+    // Y is 0 or 2, so the inner bracket has no value at 1. The outer one is 0 or 2 as well.
+    let spec = ModelSpec::new("bernoulli", "mix(0.5: point(0), 0.5: point(1))").size("fixed(2, 2)");
+    let found = spec.build().unwrap().eval("E[E[E[2 * a | Y] | a]]", &Method::Simulation.into());
+    assert!(found.as_ref().is_ok_and(|x| (x.value - 1.0).abs() < 6.0 * x.error), "{found:?}");
+}
+
+#[test]
 fn heavy_tails_get_no_standard_error() {
     let simulated = |prior: &str, expr: &str| {
         let model = ModelSpec::new("poisson", prior).size("uniform(1, 3)").m(10).build().unwrap();
