@@ -101,8 +101,7 @@ pub fn skewed(estimate: f64, se: f64, skewness: f64, t: f64) -> (f64, f64) {
     (lower, estimate + reach * (1.0 + doubt(events).min(1.0)))
 }
 
-/// How far below and above a difference its interval reaches, from how far those of its two sides do
-/// .
+/// How far below and above a difference its interval reaches, from how far those of its two sides do.
 pub fn recovered([below, above]: [f64; 2], [other_below, other_above]: [f64; 2]) -> [f64; 2] {
     [hypot(below, other_above), hypot(above, other_below)]
 }

@@ -91,8 +91,7 @@ impl Model {
             (Expr::new(Head::Efficiency(Efficiency::Bound), Vec::new()), sizes(self)?);
         let value = evaluator.constant(&bound, options)?;
         let found = evaluator.best_solution(value.route, options);
-        let (solution, route) =
-            (found.as_ref().map(|found| &found.0), found.as_ref().map(|found| found.1));
+        let (solution, route) = found.as_ref().map(|(solution, route)| (solution, *route)).unzip();
         let psi = match solution {
             Some(solution) => solution.psi.clone(),
             None => evaluator

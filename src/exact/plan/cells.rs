@@ -6,7 +6,7 @@ use super::super::step::{Enumeration, Step, count};
 use super::defined::write_out;
 use super::partition::{Group, moment, raised};
 use super::sample::is_nested;
-use super::sealed;
+
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::{Family, Size};
 use crate::{Error, Result};
@@ -124,7 +124,7 @@ impl Exact<'_> {
             let first = all.len();
             for (features, indicator) in candidates {
                 let chance = self.mean_in(&indicator, size)?;
-                if !self.sign(&sealed(chance.clone()))?.is_some_and(|sign| sign.is_eq()) {
+                if !self.sign_of_mean(&chance)?.is_some_and(|sign| sign.is_eq()) {
                     all.push(Cell { size, indicator, chance, features });
                 }
                 if all.len() - first > most {

@@ -1,7 +1,7 @@
 //! Conditional expectations.
 
 use super::super::Exact;
-use super::sealed;
+
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::Family;
 use crate::number::Op;
@@ -20,7 +20,7 @@ impl Exact<'_> {
         let (event, points) = self.pinned(&event);
         if keys.is_empty() && points.is_empty() {
             let chance = self.expectation(&event)?;
-            if self.sign(&sealed(chance.clone()))?.is_some_and(|sign| sign.is_eq()) {
+            if self.sign_of_mean(&chance)?.is_some_and(|sign| sign.is_eq()) {
                 return Err(Error::Undefined(format!("the event `{event}` has probability 0")));
             }
             return Ok(self.expectation(&event.pick(x, 0))?.binary(Op::Div, chance));

@@ -1,7 +1,7 @@
 //! Whether an expression is defined with probability 1.
 
 use super::super::{Exact, Rigour};
-use super::{Task, sealed};
+use super::Task;
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::{Family, Size};
 use crate::number::Op;
@@ -181,7 +181,7 @@ impl Exact<'_> {
             }
             _ => {
                 let chance = self.mean(&self.alike(indicator))?;
-                match self.sign(&sealed(chance.clone()))? {
+                match self.sign_of_mean(&chance)? {
                     Some(sign) => Ok(sign.is_gt()),
                     None if self.range(&chance).hi < ROUNDING => Ok(false),
                     None => Err(Error::unreachable(format!(
@@ -203,7 +203,7 @@ impl Exact<'_> {
     }
 
     pub(super) fn is_positive(&self, constant: &Expr) -> Result<bool> {
-        Ok(self.sign(&sealed(constant.clone()))?.is_some_and(|sign| sign.is_gt()))
+        Ok(self.sign_of_mean(constant)?.is_some_and(|sign| sign.is_gt()))
     }
 
     /// The variables whose laws are not made of atoms.

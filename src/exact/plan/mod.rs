@@ -28,6 +28,7 @@ use crate::lang::{Expr, Head, Var, Vars, steps};
 use crate::model::Size;
 use crate::number::Op;
 use crate::{Error, Result};
+use std::cmp::Ordering;
 
 impl Exact<'_> {
     /// Replaces every bracket in `e` by its plan, and `m` by its value.
@@ -44,6 +45,11 @@ impl Exact<'_> {
 
     fn m(&self) -> Expr {
         (self.model.m as i64).into()
+    }
+
+    /// The sign of an expectation's plan, in which a term of weight 0 may be undefined.
+    fn sign_of_mean(&self, plan: &Expr) -> Result<Option<Ordering>> {
+        self.sign(&sealed(plan.clone()))
     }
 
     /// Lowers only the branch that a constant condition takes.
