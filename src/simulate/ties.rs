@@ -25,6 +25,14 @@ pub fn at_atoms(e: &Expr, Model { prior, family, .. }: &Model) -> Expr {
     })
 }
 
+/// A part of an expression, as it is to be simulated.
+struct Simulated {
+    expr: Expr,
+    is_continuous: bool,
+    /// Whether it may be negative.
+    is_signed: bool,
+}
+
 /// `e` with each discrete sum that a step or a division meets taken as its positive less its negative
 /// terms, since a sum that cancels to 0 has lost its size.
 pub fn split_sums(e: &Expr, family: &Family, discrete: Vars) -> Expr {
@@ -43,12 +51,12 @@ pub fn split_sums(e: &Expr, family: &Family, discrete: Vars) -> Expr {
     });
     let tested: Vec<Expr> = tested.cloned().collect();
     let tested: HashSet<Expr> = Expr::postorder(&tested, |_| true).into_iter().collect();
-    // Each part as it is to be simulated, whether it is continuous, and whether it may be negative.
-    let mut done: HashMap<&Expr, (Expr, bool, bool)> = HashMap::default();
+    let mut done: HashMap<&Expr, Simulated> = HashMap::default();
     for part in &order {
         let args = || part.args().iter().map(|arg| &done[arg]);
-        let is_continuous = part.has(Vars::SUBJECT.without(discrete)) || args().any(|arg| arg.1);
-        let mut signs = args().map(|arg| arg.2);
+        let is_continuous =
+            part.has(Vars::SUBJECT.without(discrete)) || args().any(|arg| arg.is_continuous);
+        let mut signs = args().map(|arg| arg.is_signed);
         let is_signed = match part.head() {
             Head::Number(x) => *x < RBig::ZERO,
             Head::Var(var) => {
@@ -63,12 +71,12 @@ pub fn split_sums(e: &Expr, family: &Family, discrete: Vars) -> Expr {
             }
             _ => true,
         };
-        let mut new = part.with_args(args().map(|arg| arg.0.clone()));
+        let mut new = part.with_args(args().map(|arg| arg.expr.clone()));
         if *part.head() == Head::Sum && is_signed && !is_continuous && tested.contains(part) {
             let side = |op| new.args()[0].binary(op, 0).sum();
             new = side(Op::Max).binary(Op::Add, side(Op::Min));
         }
-        done.insert(part, (new, is_continuous, is_signed));
+        done.insert(part, Simulated { expr: new, is_continuous, is_signed });
     }
-    done[e].0.clone()
+    done[e].expr.clone()
 }
