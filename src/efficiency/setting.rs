@@ -125,7 +125,7 @@ fn list(part: &Part, allowed: &Expr, masses: &mut BTreeMap<usize, Expr>) -> Resu
             return Ok(value.is_zero());
         }
         if !value.is_zero() && !number(&allowed.substitute(Var::N, &size.into())).is_zero() {
-            peak = if value.exceeds(&peak) { value } else { peak };
+            peak = peak.larger(value);
             let entry = masses.entry(size as usize).or_insert_with(|| 0.into());
             *entry = &*entry + mass;
         }

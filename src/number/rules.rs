@@ -135,7 +135,7 @@ pub(super) fn hull<T: Kernel>(x: &T, y: &T) -> T {
     let (low, high) = (extreme(Less, a, c), extreme(Greater, b, d));
     let mid = low.add(&high).times(0.5).midpoint();
     let [below, above] = [&low, &high].map(|end| end.sub(&mid).to_ball().upper());
-    let radius = if below.exceeds(&above) { below } else { above };
+    let radius = above.larger(below);
     let ball = mid.widen(&radius);
     match ball.signs() {
         (Less, Greater) if low.signs().0 != Less => T::from_ball(&radius).widen(&radius),

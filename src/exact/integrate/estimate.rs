@@ -177,8 +177,7 @@ impl<T: Rounded> Sampler<'_, T> {
             is_smooth: false,
             is_settled: false,
         };
-        let most =
-            values.iter().map(Ball::upper).fold(zero, |x, y| if y.exceeds(&x) { y } else { x });
+        let most = values.iter().map(Ball::upper).fold(zero, Ball::larger);
         if values.iter().filter(|value| !value.is_known()).count() > degree / 2
             && !is_narrow(lo, hi)
         {

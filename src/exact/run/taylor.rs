@@ -20,8 +20,7 @@ impl<T: Rounded> Taylor<T> {
         let mut columns = vec![(vec![T::float(0.0); degree + 1], Ball::ZERO); table.tails.len()];
         let (mut largest_share, mut powers) = (Ball::ZERO, Vec::with_capacity(degree + 1));
         for cell in table.cells.iter().rev() {
-            let share = cell.shares[0].to_ball().upper();
-            largest_share = if share.exceeds(&largest_share) { share } else { largest_share };
+            largest_share = largest_share.larger(cell.shares[0].to_ball().upper());
             powers.clear();
             powers.extend([T::float(1.0), cell.shares[0].clone()]);
             (2..=degree).for_each(|j| powers.push(powers[j / 2].mul(&powers[j - j / 2])));

@@ -185,6 +185,12 @@ impl Ball {
         other.is_known() && (!self.is_known() || (*self - *other).mid > 0.0)
     }
 
+    /// The other ball if it exceeds this one, and otherwise this one.
+    #[inline]
+    pub(crate) fn larger(self, other: Self) -> Self {
+        if other.exceeds(&self) { other } else { self }
+    }
+
     /// A ball that contains both.
     pub fn hull(&self, other: &Self) -> Self {
         rules::hull(self, other)
