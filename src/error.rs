@@ -21,7 +21,7 @@ pub enum Error {
     Infinite(String),
     /// The route cannot reach the quantity, or cannot within the work limit.
     #[error("out of reach: {0}")]
-    Unreachable(String),
+    OutOfReach(String),
     /// Two routes disagree.
     #[error("two routes disagree, which is a fault in latentcheck: {0}")]
     Disagreement(String),
@@ -32,7 +32,7 @@ impl Error {
     pub fn status(&self) -> u8 {
         match self {
             Self::Input(_) => 2,
-            Self::Undefined(_) | Self::Infinite(_) | Self::Unreachable(_) => 3,
+            Self::Undefined(_) | Self::Infinite(_) | Self::OutOfReach(_) => 3,
             Self::Disagreement(_) => 4,
         }
     }
@@ -42,8 +42,8 @@ impl Error {
         Self::Input(Box::new(Diagnostic { message: message.into(), ..Diagnostic::default() }))
     }
 
-    pub(crate) fn unreachable(reason: impl Into<String>) -> Self {
-        Self::Unreachable(reason.into())
+    pub(crate) fn out_of_reach(reason: impl Into<String>) -> Self {
+        Self::OutOfReach(reason.into())
     }
 
     /// Points at the bytes `span` of `text`, unless the error already points somewhere.

@@ -57,7 +57,8 @@ pub use claim::{
 pub use error::{Diagnostic, Error, Result};
 pub use evaluate::{
     Bias, Comparison, Covariance, Effort, Enclosure, Estimate, Influence, Method, Options,
-    Progress, Rating, Replicates, Residual, Route, Sampling, Score, Station, Trial,
+    Progress, RelativeEfficiency, Replicates, Residual, ResidualPoint, Route, Sampling, Score,
+    TimedRun,
 };
 pub use grid::Cell;
 pub use model::{Model, ModelSpec};

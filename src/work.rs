@@ -33,7 +33,7 @@ impl Work {
     /// Refuses if fewer than `steps` are left, and takes nothing.
     pub fn require(&self, steps: u64) -> Result<()> {
         if steps > self.left() {
-            return Err(Error::unreachable("it needs more than the work limit"));
+            return Err(Error::out_of_reach("it needs more than the work limit"));
         }
         Ok(())
     }

@@ -116,7 +116,7 @@ impl Trial<'_> {
         let others = others.into_iter().flatten().collect();
         // A side that has no value settles the matter, even where the difference is out of reach.
         let mut errors = values.iter().filter_map(|value| value.as_ref().err());
-        if let Some(error) = errors.find(|error| !matches!(error, Error::Unreachable(_))) {
+        if let Some(error) = errors.find(|error| !matches!(error, Error::OutOfReach(_))) {
             return Err(error.clone());
         }
         let difference = values.remove(0)?;

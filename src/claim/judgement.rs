@@ -53,7 +53,7 @@ pub struct Judgement {
     pub worst: Option<Counterexample>,
     /// Each cell of the grid, or the notable points of a search.
     pub cases: Vec<Case>,
-    /// What made it inconclusive, if not the size of the error: [`Error::Unreachable`] or
+    /// What made it inconclusive, if not the size of the error: [`Error::OutOfReach`] or
     /// [`Error::Disagreement`].
     pub failure: Option<Error>,
 }

@@ -143,7 +143,7 @@ impl<'a> Judge<'a> {
             let statement = Statement::read(self.claim, model)?;
             let trial = Trial::new(model, &statement, &self.options, self.critical);
             let judged = match depth {
-                Depth::Scout => trial.scout().map(|decision| (decision, Vec::new())),
+                Depth::Scout => trial.quick_verdict().map(|decision| (decision, Vec::new())),
                 Depth::Full => trial.judge(),
             };
             judged.map_err(|error| draft.locate(error))

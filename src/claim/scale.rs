@@ -29,14 +29,14 @@ impl Squares {
             (Head::Op(Op::Sqrt), [x]) => self.of(x).sqrt(),
             (Head::Op(Op::Pow), [x, k]) if k.as_integer() > Some(0) => self.of(x).pow(k),
             (Head::Op(Op::Log | Op::Log1p | Op::Lgamma | Op::Qnorm), _) => e.pow(2) + 1,
-            (Head::Op(Op::If), [c, x, y]) => c.pick(self.of(x), self.of(y)),
+            (Head::Op(Op::If), [c, x, y]) => c.if_else(self.of(x), self.of(y)),
             (Head::Expect, [x]) => self.of(x).expect(),
             (Head::Given, [x, event, keys @ ..]) => self.of(x).given(event, keys),
             (Head::Cov, [x, y]) if x == y => self.of(x).expect().pow(2),
             (Head::Cov, [x, y]) => x.cov(x) * y.cov(y),
             (Head::Limit, [x]) => e.pow(2) + acov(x),
             (Head::ACov, [x, y]) if x == y => {
-                Expr::total(x.terms().iter().map(|(_, term)| acov(term))).pow(2)
+                Expr::add_all(x.terms().iter().map(|(_, term)| acov(term))).pow(2)
             }
             (Head::ACov, [x, y]) => acov(x) * acov(y),
             _ => e.pow(2),

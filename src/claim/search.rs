@@ -102,7 +102,7 @@ pub fn run(judge: &Judge, draft: &Draft, ranges: Vec<Range>) -> Result<Searched>
     let (start, found) = first_valid(draft, &ranges, |at| judge.try_model(at, Depth::Scout))?;
     let mut search = Search { judge, draft, ranges, seen: BTreeMap::new() };
     search.find_whole_ranges(&start, &found);
-    search.scout([start].into_iter().chain(opening(&search.ranges, judge.options.seed)));
+    search.quick_verdict([start].into_iter().chain(opening(&search.ranges, judge.options.seed)));
     // A share of the scale can level off where the absolute violation does not, and the reverse.
     for height in [Finding::badness, Finding::violation] {
         let starts: Vec<Point> = search.ranked(height).into_iter().take(2).collect();
@@ -149,7 +149,7 @@ impl Search<'_> {
         }
     }
 
-    fn scout(&mut self, points: impl IntoIterator<Item = Point>) {
+    fn quick_verdict(&mut self, points: impl IntoIterator<Item = Point>) {
         let mut new: Vec<Point> =
             points.into_iter().filter(|p| !self.seen.contains_key(p)).collect();
         new.truncate(MOST_POINTS - self.seen.len());
@@ -199,7 +199,7 @@ impl Search<'_> {
                     near.push(other);
                 }
             }
-            self.scout(near.clone());
+            self.quick_verdict(near.clone());
             let found = near.iter().filter_map(|p| Some((p, self.seen.get(p)?.as_ref()?)));
             match found.max_by(|x, y| compare(height, x.1, y.1)) {
                 Some((next, there)) if compare(height, there, &here).is_gt() => {
@@ -230,7 +230,7 @@ impl Search<'_> {
                     }
                 }
             }
-            self.scout(simpler);
+            self.quick_verdict(simpler);
         }
     }
 
@@ -262,7 +262,8 @@ impl Search<'_> {
             if count == MOST_RETRIED && finding.verdict() == Holds {
                 let why =
                     format!("the search leaves over {MOST_RETRIED} points that need long work");
-                finding.outcome = Err(Error::unreachable(why + "; list values with `let` instead"));
+                finding.outcome =
+                    Err(Error::out_of_reach(why + "; list values with `let` instead"));
             }
             findings.push(finding);
         }

@@ -18,7 +18,7 @@ pub fn summarise(judge: &Judge, cells: Vec<Searched>) -> Judgement {
     let disputed = failed(|error| matches!(error, Error::Disagreement(_)));
     let greatest = findings.iter().map(Finding::verdict).max().unwrap_or_default();
     let verdict = if disputed.is_some() { Verdict::Inconclusive } else { greatest };
-    let unreached = failed(|error| matches!(error, Error::Unreachable(_)));
+    let unreached = failed(|error| matches!(error, Error::OutOfReach(_)));
     let failing = disputed.or(unreached.filter(|_| verdict == Verdict::Inconclusive));
 
     let mut deciding: Vec<&Finding> = findings.iter().filter(|f| f.verdict() == verdict).collect();

@@ -33,7 +33,7 @@ impl<'a> Trial<'a> {
     }
 
     /// A quick verdict by one route, for a point of a search.
-    pub fn scout(&self) -> Result<Decision> {
+    pub fn quick_verdict(&self) -> Result<Decision> {
         self.first_decision(Effort::Quick)
     }
 
@@ -77,7 +77,7 @@ impl<'a> Trial<'a> {
         };
         steps.retain(|step| step.1 == Quick || effort == Full);
         let measures = self.statement.measures();
-        let mut best = Err(Error::unreachable("no route answers"));
+        let mut best = Err(Error::out_of_reach("no route answers"));
         for (method, effort) in steps {
             let simulates = matches!(method, Auto | Simulation);
             if simulates && best.is_ok() {
@@ -98,10 +98,10 @@ impl<'a> Trial<'a> {
                     }
                     Ok(decision) if decision.is_final || simulates => return Ok(decision),
                     Ok(decision) => best = Ok(decision),
-                    Err(error @ Error::Unreachable(_)) if refusal_counts => {
+                    Err(error @ Error::OutOfReach(_)) if refusal_counts => {
                         best = best.or(Err(error))
                     }
-                    Err(Error::Unreachable(_)) => {}
+                    Err(Error::OutOfReach(_)) => {}
                     // A violation may have an infinite mean square, and then its chance decides.
                     Err(Error::Infinite(_)) if index + 1 < measures.len() => {}
                     Err(error) => return Err(error),
@@ -164,7 +164,7 @@ impl<'a> Trial<'a> {
             }
             match self.decide(&measure, &self.settings(method, Effort::Quick, None)) {
                 Ok(decision) => decisions.push(decision),
-                Err(Error::Unreachable(_)) => {}
+                Err(Error::OutOfReach(_)) => {}
                 Err(error @ (Error::Undefined(_) | Error::Infinite(_))) => {
                     let (text, first) = (&measure.text, decisions[0].route());
                     let why =

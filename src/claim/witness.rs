@@ -35,10 +35,10 @@ pub fn worst_subject(model: &Model, statement: &Statement) -> Option<Witness> {
         replicates: Replicates::Exactly(2_000),
         ..Options::default()
     };
-    let scout = Scout { model, evaluator: Evaluator::new(model), options };
+    let quick_verdict = Scout { model, evaluator: Evaluator::new(model), options };
     let variables = [Var::A, Var::N, Var::Y];
     let used: Vec<usize> = (0..3).filter(|&index| excess.has(variables[index])).collect();
-    let mut points = scout.likely_subjects();
+    let mut points = quick_verdict.likely_subjects();
     let weight = |x: &Expr| x.as_number().map_or(UBig::from(100u8), complexity);
     points
         .sort_by_cached_key(|point| used.iter().map(|&index| weight(&point[index])).sum::<UBig>());
@@ -47,7 +47,9 @@ pub fn worst_subject(model: &Model, statement: &Statement) -> Option<Witness> {
 
     let mut worst: Option<(f64, &[Expr; 3])> = None;
     for point in &points {
-        let Some(Estimate { value, error, .. }) = scout.at(&excess, point) else { continue };
+        let Some(Estimate { value, error, .. }) = quick_verdict.at(&excess, point) else {
+            continue;
+        };
         let is_violated = value > error || value == error && statement.relation.is_strict();
         if is_violated && worst.is_none_or(|(largest, _)| value - error > largest) {
             worst = Some((value + error, point));
@@ -61,7 +63,7 @@ pub fn worst_subject(model: &Model, statement: &Statement) -> Option<Witness> {
     };
     let is_discrete = [model.prior.is_discrete(), true, model.family.total().is_some()];
     let event = used.iter().all(|&index| is_discrete[index]).then(|| describe("==", " and "));
-    let [left, right] = statement.sides.each_ref().map(|side| scout.at(side, point));
+    let [left, right] = statement.sides.each_ref().map(|side| quick_verdict.at(side, point));
     Some(Witness { point: describe("=", ", "), event, sides: [left?, right?] })
 }
 
@@ -148,7 +150,7 @@ impl Scout<'_> {
         let (mut points, sizes) = (Vec::new(), self.sizes());
         for (a, there) in self.latent_means() {
             let is_free = !self.model.size.depends_on_a();
-            let fits = |n: &&Expr| is_free || self.is_possible(&there.pick(n.equals(Var::N), 0));
+            let fits = |n: &&Expr| is_free || self.is_possible(&there.if_else(n.equals(Var::N), 0));
             for n in sizes.iter().filter(fits) {
                 points.extend(self.totals(&a, n).into_iter().map(|y| [a.clone(), n.clone(), y]));
             }

@@ -1,13 +1,13 @@
 //! `efficiency_bound`: which method serves which model.
 
-use super::cells::Ladder;
+use super::cells::ThinningTable;
 use super::linear::{Fetch, dot, total, whole};
 use super::polynomials;
 use super::setting::Setting;
 use super::span::Span;
 use crate::exact::Rigour;
 use crate::lang::{Expr, Var};
-use crate::number::{Ball, Op, Rational, Real, Wide};
+use crate::number::{Ball, BigBall, Op, Rational, Real};
 use crate::{Error, Result};
 
 /// Where the data have endless outcomes, a span that fixes this many digits is left as it is.
@@ -30,25 +30,27 @@ pub fn efficiency_bound(setting: &Setting, digits: u32) -> Result<Expr> {
     }
     if setting.engine.rigour() == Rigour::Fraction {
         if !setting.is_finite() {
-            return Err(Error::unreachable(
+            return Err(Error::out_of_reach(
                 "the bound is known to be a fraction only for Bernoulli data of bounded size",
             ));
         }
-        return Ok(Span::of(&Ladder::<Rational>::new(setting)?.least_variance()?)?.written());
+        return Ok(Span::of(&ThinningTable::<Rational>::new(setting)?.least_variance()?)?.written());
     }
     let mut span = Span::between(&setting.value(&floor)?, &linear_variance(setting)?)?;
     let mut narrow = |found: Result<Span>| match found {
-        Err(Error::Unreachable(_)) => Ok(None),
+        Err(Error::OutOfReach(_)) => Ok(None),
         found => span.narrow(found?).map(|()| Some(span.clone())),
     };
     if setting.is_bounded && setting.model.family.total().is_some() {
-        let mut known = narrow(Ladder::<Ball>::new(setting).and_then(|l| l.span(&l.descend()?)))?;
+        let mut known =
+            narrow(ThinningTable::<Ball>::new(setting).and_then(|l| l.span(&l.descend()?)))?;
         for bits in [1, 2, 4].map(|factor| factor * (64 + digits * 10 / 3).max(128)) {
             if !setting.is_finite() || known.as_ref().is_none_or(|known| known.fixes(digits)) {
                 break;
             }
-            let wide = || Ladder::<Wide>::new(setting).and_then(|l| l.span(&l.eliminate()?));
-            known = narrow(Wide::with_precision(bits, wide))?;
+            let wide =
+                || ThinningTable::<BigBall>::new(setting).and_then(|l| l.span(&l.eliminate()?));
+            known = narrow(BigBall::with_precision(bits, wide))?;
         }
     }
     if !span.fixes(ENOUGH_DIGITS) {

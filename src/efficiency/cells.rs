@@ -17,7 +17,7 @@ use crate::number::{Op, Real};
 use crate::work::Work;
 
 /// One size. Its lists run over the totals 0, 1, 2, …
-pub struct Rung<T> {
+pub struct SizeRow<T> {
     /// The chance of this size, given that the size is positive.
     pub share: T,
     /// The factor of the mass of a total that does not depend on `a`.
@@ -38,8 +38,8 @@ pub struct Rung<T> {
 /// The sizes in increasing order.
 ///
 /// A *change* is a perturbation of the `reduced` masses at the largest size.
-pub struct Ladder<'a, T> {
-    pub rungs: Vec<Rung<T>>,
+pub struct ThinningTable<'a, T> {
+    pub rungs: Vec<SizeRow<T>>,
     pub work: &'a Work,
     /// The chance of a positive size.
     seen: T,
@@ -47,7 +47,7 @@ pub struct Ladder<'a, T> {
     is_whole: bool,
 }
 
-impl<'a, T: Fetch> Ladder<'a, T> {
+impl<'a, T: Fetch> ThinningTable<'a, T> {
     /// Tabulates the totals at the largest size, and thins them to every smaller one.
     pub fn new(setting: &Setting<'a>) -> Result<Self> {
         let (family, largest) = (&setting.model.family, setting.largest());
@@ -70,7 +70,7 @@ impl<'a, T: Fetch> Ladder<'a, T> {
             let (ways, step, hidden) = (ways(n), ways(n - below), ways(largest - n));
             let deviation = |y| whole::<T>(y).div(&whole(n)).sub(&mean);
             let (share, deviation) = (share.div(&seen), (0..ways.len()).map(deviation).collect());
-            Rung { share, ways, step, reduced: Vec::new(), deviation, variance, hidden }
+            SizeRow { share, ways, step, reduced: Vec::new(), deviation, variance, hidden }
         };
         let rungs = setting.sizes.iter().zip(below).zip(shares.into_iter().zip(variances));
         let (rungs, work) = (rungs.map(rung).collect(), &setting.engine.work);
@@ -81,7 +81,7 @@ impl<'a, T: Fetch> Ladder<'a, T> {
     }
 
     /// The largest size.
-    pub fn top(&self) -> &Rung<T> {
+    pub fn top(&self) -> &SizeRow<T> {
         &self.rungs[self.rungs.len() - 1]
     }
 
@@ -188,11 +188,11 @@ impl<'a, T: Fetch> Ladder<'a, T> {
     fn variance(&self, scores: &[Vec<T>], tail: T, rest: T) -> Result<T> {
         let (top, mut corrections) = (self.top(), Vec::new());
         let (mut sum, mut leak) = (Vec::new(), whole::<T>(0));
-        let gain = |rung: &Rung<T>, correction: &[T]| -> Vec<T> {
+        let gain = |rung: &SizeRow<T>, correction: &[T]| -> Vec<T> {
             let gain = |(b, g): (&T, &T)| b.mul(&g.add(g).add(b));
             correction.iter().zip(&rung.deviation).map(gain).collect()
         };
-        let share_of = |rung: &Rung<T>, gains: &[T]| {
+        let share_of = |rung: &SizeRow<T>, gains: &[T]| {
             rung.share.mul(&dot(&products(&rung.ways, &rung.reduced), gains).add(&rung.variance))
         };
         for (rung, scores) in self.rungs.iter().zip(scores).take(self.rungs.len() - 1) {
@@ -216,7 +216,7 @@ impl<'a, T: Fetch> Ladder<'a, T> {
 
     /// How many of a rung's totals the table describes well, and a bound on the chance that a
     /// subject beyond the table shows one of them.
-    fn trusted(&self, rung: &Rung<T>, tail: &T) -> (usize, T) {
+    fn trusted(&self, rung: &SizeRow<T>, tail: &T) -> (usize, T) {
         if self.is_whole {
             return (rung.ways.len(), whole(0));
         }

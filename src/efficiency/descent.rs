@@ -2,7 +2,7 @@
 //!
 //! Nothing here affects whether a span holds, only how narrow it is.
 
-use super::cells::{Ladder, Rung};
+use super::cells::{SizeRow, ThinningTable};
 use crate::Result;
 use crate::number::{Ball, Op, Real};
 use nalgebra::DVector;
@@ -16,9 +16,9 @@ const NEGLIGIBLE: f64 = -45.0;
 struct Thinning(Vec<(usize, DVector<f64>)>);
 
 impl Thinning {
-    fn between(below: &Rung<Ball>, above: &Rung<Ball>) -> Self {
+    fn between(below: &SizeRow<Ball>, above: &SizeRow<Ball>) -> Self {
         let log = |x: &Ball| x.unary(Op::Log).to_f64();
-        let scales = |rung: &Rung<Ball>| -> Vec<f64> {
+        let scales = |rung: &SizeRow<Ball>| -> Vec<f64> {
             rung.ways.iter().zip(&rung.reduced).map(|(w, u)| (log(w) - log(u)) / 2.0).collect()
         };
         let (columns, step): (_, Vec<f64>) = (scales(above), above.step.iter().map(log).collect());
@@ -48,7 +48,7 @@ impl Thinning {
     }
 }
 
-impl Ladder<'_, Ball> {
+impl ThinningTable<'_, Ball> {
     /// A change near the least favourable one. It stops once the residual has fallen by 1e-15.
     pub fn descend(&self) -> Result<Vec<Ball>> {
         let (top, pairs) = (self.top(), self.rungs.windows(2));
@@ -78,7 +78,7 @@ impl Ladder<'_, Ball> {
 }
 
 /// The information matrix of `rungs`, times `x`.
-fn information(rungs: &[Rung<Ball>], thinnings: &[Thinning], x: &DVector<f64>) -> DVector<f64> {
+fn information(rungs: &[SizeRow<Ball>], thinnings: &[Thinning], x: &DVector<f64>) -> DVector<f64> {
     let mut thinned = vec![x.clone()];
     for thinning in thinnings.iter().rev() {
         thinned.push(thinning.down(&thinned[thinned.len() - 1]));

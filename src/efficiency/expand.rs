@@ -17,7 +17,7 @@ pub fn polynomial(e: &Expr, var: Var) -> Option<Vec<Expr>> {
         let at = |k: usize| {
             let terms =
                 x.iter().enumerate().filter_map(|(i, x)| Some(x * y.get(k.checked_sub(i)?)?));
-            Expr::total(terms)
+            Expr::add_all(terms)
         };
         (0..x.len() + y.len() - 1).map(at).collect()
     };
@@ -36,7 +36,7 @@ pub fn polynomial(e: &Expr, var: Var) -> Option<Vec<Expr>> {
             Some((Op::Mul, [x, y])) => product(&done[x], &done[y]),
             Some((Op::Div, [x, y])) if !y.has(var) => done[x].iter().map(|x| x / y).collect(),
             Some((Op::If, [c, x, y])) if !c.has(var) => {
-                pairwise(&done[x], &done[y], &|x, y| if x == y { x } else { c.pick(x, y) })
+                pairwise(&done[x], &done[y], &|x, y| if x == y { x } else { c.if_else(x, y) })
             }
             Some((Op::Pow, [x, y])) => {
                 let power = usize::try_from(y.as_integer()?).ok()?;

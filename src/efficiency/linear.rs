@@ -2,7 +2,7 @@
 
 use crate::exact::{Exact, Rigour};
 use crate::lang::Expr;
-use crate::number::{Algebra, Ball, Op, Rational, Real, Rounded, Wide};
+use crate::number::{Algebra, Ball, BigBall, Op, Rational, Real, Rounded};
 use crate::work::Work;
 use crate::{Error, Result};
 use dashu_ratio::RBig;
@@ -13,7 +13,7 @@ pub trait Fetch: Real {
 
     fn fetch(engine: &Exact, constant: &Expr) -> Result<Self> {
         let value = Some(Self::attempt(engine, constant)?).filter(Self::is_known);
-        value.ok_or_else(|| Error::unreachable(format!("no bound on `{constant}` was found")))
+        value.ok_or_else(|| Error::out_of_reach(format!("no bound on `{constant}` was found")))
     }
 }
 
@@ -29,7 +29,7 @@ impl Fetch for Ball {
     }
 }
 
-impl Fetch for Wide {
+impl Fetch for BigBall {
     fn attempt(engine: &Exact, constant: &Expr) -> Result<Self> {
         match engine.rigour() {
             Rigour::Fraction => Ok(Self::ratio(&engine.fraction(constant)?)),
@@ -77,7 +77,7 @@ pub type Tidy<'a, T> = &'a dyn Fn(T) -> Result<T>;
 pub fn enclosing<T: Real>(work: &Work) -> impl Fn(T) -> Result<T> {
     |x| match x.is_known() {
         true => work.spend(2 * x.cost()).map(|()| x),
-        false => Err(Error::unreachable("its linear system is too long or too nearly singular")),
+        false => Err(Error::out_of_reach("its linear system is too long or too nearly singular")),
     }
 }
 

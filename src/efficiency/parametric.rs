@@ -31,7 +31,7 @@ pub fn directions(model: &Model, free: &[String]) -> Result<Vec<Direction>> {
         if (&marked.family, &marked.size, &marked.given)
             != (&model.family, &model.size, &model.given)
         {
-            return Err(Error::unreachable(format!("`{name}` must stand in the prior alone")));
+            return Err(Error::out_of_reach(format!("`{name}` must stand in the prior alone")));
         }
         Marked { mark: marked.scope.read(MARK)?, name, family: &model.family }
             .direction(&marked.prior)
@@ -59,7 +59,7 @@ impl Marked<'_> {
     }
 
     fn refuse(&self, place: &str) -> Error {
-        Error::unreachable(format!("no score is known for `{}` {place}", self.name))
+        Error::out_of_reach(format!("no score is known for `{}` {place}", self.name))
     }
 
     fn direction(&self, prior: &Law) -> Result<Direction> {
@@ -75,7 +75,7 @@ impl Marked<'_> {
         };
         let densities = spread.iter().map(density).collect::<Result<Vec<_>>>()?;
         let score =
-            if spread.is_empty() { 0.into() } else { self.log_slope(&Expr::total(densities))? };
+            if spread.is_empty() { 0.into() } else { self.log_slope(&Expr::add_all(densities))? };
         let mut direction = Direction { score, shift: 0.into() };
         let own_score = (Expr::from(Var::Y) - &a * Var::N) / self.family.variance();
         let mut places: Vec<(&Expr, &Expr)> = atoms
@@ -87,12 +87,12 @@ impl Marked<'_> {
         places.sort_by(|x, y| compare(x.1, y.1));
         // Atoms at one place are one atom.
         for alike in places.chunk_by(|x, y| compare(x.1, y.1).is_eq()) {
-            let mass = Expr::total(alike.iter().map(|&(weight, _)| weight.clone()));
+            let mass = Expr::add_all(alike.iter().map(|&(weight, _)| weight.clone()));
             let flows = alike.iter().map(|&(weight, place)| Ok(weight * self.slope(place)?));
-            let speed = Expr::total(flows.collect::<Result<Vec<_>>>()?) / &mass;
+            let speed = Expr::add_all(flows.collect::<Result<Vec<_>>>()?) / &mass;
             let here = a.equals(self.with(alike[0].1, 0.into()));
             direction.score =
-                here.pick(self.log_slope(&mass)? + &speed * &own_score, direction.score);
+                here.if_else(self.log_slope(&mass)? + &speed * &own_score, direction.score);
             direction.shift = direction.shift + here * speed;
         }
         Ok(direction)
@@ -142,5 +142,5 @@ fn normalised(law: &Law) -> Option<Expr> {
     };
     let a = Expr::from(Var::A);
     let inside = range.lo.iter().map(|lo| lo.less(&a)).chain(range.hi.iter().map(|hi| a.less(hi)));
-    Some(inside.fold(density * (-log_mass).exp(), |density, inside| inside.pick(density, 0)))
+    Some(inside.fold(density * (-log_mass).exp(), |density, inside| inside.if_else(density, 0)))
 }

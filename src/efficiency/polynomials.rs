@@ -5,7 +5,7 @@
 //! whose information the engine works out. Any coefficients give valid sides, so they are found
 //! approximately, and only the sides themselves are bounded.
 
-use super::cells::Ladder;
+use super::cells::ThinningTable;
 use super::expand::horner;
 use super::linear::{dot, rounding, solve, solve_one, times, total, unit, whole};
 use super::setting::Setting;
@@ -14,7 +14,7 @@ use super::submodel::posterior;
 use super::variance::Quadratic;
 use crate::lang::{Expr, Var};
 use crate::model::Family;
-use crate::number::{Algebra, Ball, Op, Real, Rounded, Wide};
+use crate::number::{Algebra, Ball, BigBall, Op, Real, Rounded};
 use crate::{Error, Result};
 
 /// The precision in which the polynomials are fitted.
@@ -25,17 +25,17 @@ const LOWER_DEGREES: [usize; 5] = [1, 4, 8, 12, 16];
 /// The chance below which a size is rare.
 const RARE: f64 = 1e-7;
 
-type Matrix = Vec<Vec<Wide>>;
+type Matrix = Vec<Vec<BigBall>>;
 
 /// The prior's moments of t = a − centre, and what follows from them.
 pub struct Moments<'a> {
     setting: &'a Setting<'a>,
     pub variance: Quadratic,
     /// The level, slope and curvature of `variance`.
-    terms: [Wide; 3],
-    shares: Vec<Wide>,
+    terms: [BigBall; 3],
+    shares: Vec<BigBall>,
     /// E[tᵏ].
-    pub powers: Vec<Wide>,
+    pub powers: Vec<BigBall>,
 }
 
 /// Generalised least squares on the estimators of t, t², …, up to some degree.
@@ -43,7 +43,7 @@ pub struct Fit {
     /// The sum over sizes of each one's share times the inverse of its covariance matrix.
     information: Matrix,
     /// The variance of an unbiased estimator.
-    pub upper: Wide,
+    pub upper: BigBall,
 }
 
 impl<'a> Moments<'a> {
@@ -101,13 +101,13 @@ impl<'a> Moments<'a> {
         let is_bernoulli = self.setting.model.family == Family::Bernoulli;
         let degree = size.filter(|_| is_bernoulli).unwrap_or(usize::MAX).min(weighted.len() - 1);
         let factor = |n: usize, j: usize| {
-            whole::<Wide>(1).div(&self.terms[2].mul(&whole(j)).add(&whole(n)).mul(&whole(j + 1)))
+            whole::<BigBall>(1).div(&self.terms[2].mul(&whole(j)).add(&whole(n)).mul(&whole(j + 1)))
         };
-        let factors: Vec<Wide> =
+        let factors: Vec<BigBall> =
             size.iter().flat_map(|&n| (0..degree).map(move |j| factor(n, j))).collect();
         let entry = |k: usize, l: usize| {
             let mut sum = self.powers[k + l].sub(&self.powers[k].mul(&self.powers[l]));
-            let mut weight: Wide = whole(1);
+            let mut weight: BigBall = whole(1);
             for (j, factor) in factors.iter().enumerate().take(k.min(l)) {
                 weight = weight.mul(factor).mul(&whole((k - j) * (l - j)));
                 sum = sum.add(&weight.mul(&weighted[j + 1][k + l - 2 * j - 2]));
@@ -125,7 +125,7 @@ impl<'a> Moments<'a> {
         let covariances: Vec<Matrix> =
             sizes.iter().map(|&n| self.covariances(&weighted, Some(n))).collect();
         let (mut information, mut inverses) =
-            (vec![vec![whole::<Wide>(0); degree]; degree], vec![]);
+            (vec![vec![whole::<BigBall>(0); degree]; degree], vec![]);
         for (matrix, share) in covariances.iter().zip(&self.shares) {
             let identity = (0..matrix.len()).map(|k| unit(matrix.len(), k)).collect();
             let inverse = solve(matrix.clone(), identity, &tidy)?;
@@ -135,14 +135,14 @@ impl<'a> Moments<'a> {
             inverses.push(inverse);
         }
         let multipliers = solve_one(information.clone(), unit(degree, 0), &tidy)?;
-        let near = |x: Vec<Wide>| x.iter().map(|x| x.unary(Op::Near)).collect();
+        let near = |x: Vec<BigBall>| x.iter().map(|x| x.unary(Op::Near)).collect();
         let mut weights: Matrix = inverses.iter().map(|x| near(times(x, &multipliers))).collect();
         // The commonest size that estimates every power takes up the bias that rounding leaves.
         let share = |i: &usize| self.shares[*i].to_f64();
         let full = (0..sizes.len()).filter(|&i| weights[i].len() == degree);
         let spare = full.max_by(|i, j| share(i).total_cmp(&share(j))).unwrap_or(0);
         weights[spare].clear();
-        let needed = |(k, target): (usize, Wide)| {
+        let needed = |(k, target): (usize, BigBall)| {
             let others =
                 weights.iter().zip(&self.shares).filter_map(|(w, p)| Some(w.get(k)?.mul(p)));
             target.sub(&total(others)).div(&self.shares[spare])
@@ -160,20 +160,20 @@ impl<'a> Moments<'a> {
         fit: &Fit,
         reference: Option<usize>,
         degree: usize,
-    ) -> Result<(Vec<Wide>, Wide)> {
+    ) -> Result<(Vec<BigBall>, BigBall)> {
         let mut rows = self.covariances(&self.weighted(fit.degree()), reference);
         rows.truncate(degree);
-        let slopes: Vec<Wide> = rows.iter().map(|row| row[0].clone()).collect();
+        let slopes: Vec<BigBall> = rows.iter().map(|row| row[0].clone()).collect();
         let gram = rows.iter().map(|row| times(&rows, &times(&fit.information, row))).collect();
         let solution = solve_one(gram, slopes.clone(), &rounding(&self.setting.engine.work))?;
-        let solution: Vec<Wide> = solution.iter().map(|x| Wide::float(x.to_f64())).collect();
+        let solution: Vec<BigBall> = solution.iter().map(|x| BigBall::float(x.to_f64())).collect();
         let slope = dot(&solution, &slopes);
         Ok((solution, slope))
     }
 
     /// A function of `a`, `Y` and `N` whose posterior mean is the score of a direction: the mean of
     /// the score at size `reference`, given `a` and the first `N` observations.
-    fn score(&self, coefficients: &[Wide], reference: Option<usize>) -> Result<Expr> {
+    fn score(&self, coefficients: &[BigBall], reference: Option<usize>) -> Result<Expr> {
         let (variance, degree) = (&self.variance, coefficients.len());
         let mut coefficients = coefficients.to_vec();
         coefficients.insert(0, dot(&coefficients, &self.powers[1..]).unary(Op::Neg));
@@ -189,13 +189,18 @@ impl<'a> Moments<'a> {
             let term = |k: usize| {
                 Expr::from(k as i64).binary(Op::Choose, i as i64) * &scaled[k] * &seen[k - i]
             };
-            variance.rising(&hidden, i) * Expr::total((i..=degree).map(term))
+            variance.rising(&hidden, i) * Expr::add_all((i..=degree).map(term))
         };
         Ok(horner((0..=degree).map(coefficient), &t).unary(Op::Whole))
     }
 
     /// The Cramér-Rao bound along a direction, whose information `ladder` finds if there is one.
-    fn lower(&self, fit: &Fit, degree: usize, ladder: Option<&Ladder<Ball>>) -> Result<Span> {
+    fn lower(
+        &self,
+        fit: &Fit,
+        degree: usize,
+        ladder: Option<&ThinningTable<Ball>>,
+    ) -> Result<Span> {
         let setting = self.setting;
         let reference = (!setting.is_reached_by_tilts()).then(|| setting.largest());
         let (coefficients, slope) = self.direction(fit, reference, degree)?;
@@ -208,16 +213,16 @@ impl<'a> Moments<'a> {
                 let variance = dot(&coefficients, &times(&matrix, &coefficients));
                 let own = self.shares[self.shares.len() - 1].mul(&variance).to_ball();
                 let is_smaller = Expr::from(Var::N).less(setting.largest() as i64);
-                own + setting.value(&is_smaller.pick(posterior(&score).pow(2), 0).expect())?
+                own + setting.value(&is_smaller.if_else(posterior(&score).pow(2), 0).expect())?
             }
             // At rare sizes the score itself stands in for its posterior mean, which is no larger.
             None => {
                 let is_common = Expr::from(Var::N).at_most(self.largest_common() as i64);
-                setting.value::<Ball>(&is_common.pick(posterior(&score).pow(2), 0).expect())?
-                    + setting.value(&is_common.pick(0, score.pow(2)).expect())?
+                setting.value::<Ball>(&is_common.if_else(posterior(&score).pow(2), 0).expect())?
+                    + setting.value(&is_common.if_else(0, score.pow(2)).expect())?
             }
         };
-        let most = Wide::ratio(&Span::of(&information)?.upper);
+        let most = BigBall::ratio(&Span::of(&information)?.upper);
         Span::between(&slope.mul(&slope).div(&most), &fit.upper)
     }
 
@@ -235,8 +240,8 @@ impl Fit {
 
 /// Narrows `span` towards `digits` digits, for as long as work is left.
 pub fn narrow(setting: &Setting, span: &mut Span, digits: u32) -> Result<()> {
-    match Wide::with_precision(BITS, || climb(setting, span, digits)) {
-        Err(Error::Unreachable(_)) => Ok(()),
+    match BigBall::with_precision(BITS, || climb(setting, span, digits)) {
+        Err(Error::OutOfReach(_)) => Ok(()),
         result => result,
     }
 }
@@ -253,7 +258,7 @@ fn climb(setting: &Setting, span: &mut Span, digits: u32) -> Result<()> {
     }
     span.narrow(Span { lower: span.lower.clone(), upper })?;
     let has_table = setting.is_reached_by_tilts() && setting.model.family.total().is_some();
-    let ladder = has_table.then(|| Ladder::new(setting).ok()).flatten();
+    let ladder = has_table.then(|| ThinningTable::new(setting).ok()).flatten();
     // A pass down the ladder costs as much at a low degree as at a high one.
     let degrees = LOWER_DEGREES.into_iter().step_by(if ladder.is_some() { 2 } else { 1 });
     let mut degrees: Vec<usize> = degrees.map(|degree| degree.min(fit.degree())).collect();

@@ -8,7 +8,7 @@ use super::span::Span;
 use crate::exact::{Exact, Rigour};
 use crate::lang::{Expr, Var};
 use crate::model::Model;
-use crate::number::{Op, Rational, Real, Wide};
+use crate::number::{BigBall, Op, Rational, Real};
 use crate::{Error, Result};
 use foldhash::HashMap;
 
@@ -48,17 +48,17 @@ pub fn solution(model: &Model, engine: &Exact, digits: u32) -> Result<Solution> 
 pub fn rounded_solution(model: &Model, engine: &Exact, digits: u32) -> Result<Solution> {
     let setting = &Setting::of(model, engine)?;
     let degree = degree(setting)?;
-    let mut failure = Error::unreachable("the equation for `psi` is too nearly singular");
+    let mut failure = Error::out_of_reach("the equation for `psi` is too nearly singular");
     // Elimination in balls loses about this many bits.
     let order = degree.min(1000) as f64;
     let lost = (4.0 * order * libm::log2(order.max(8.0))) as u32;
     for factor in [1, 2, 4] {
         let bits = factor * (80 + digits * 10 / 3 + lost);
-        match Wide::with_precision(bits, || solve::<Wide>(setting, degree)) {
+        match BigBall::with_precision(bits, || solve::<BigBall>(setting, degree)) {
             Ok(found) if is_sharp(&spans(&found.psi)?, digits) => return found.written(),
             Ok(_) => {}
-            Err(Error::Unreachable(why)) => {
-                failure = Error::unreachable(format!("{why}; the rational route may reach `psi`"));
+            Err(Error::OutOfReach(why)) => {
+                failure = Error::out_of_reach(format!("{why}; the rational route may reach `psi`"));
             }
             Err(error) => return Err(error),
         }
@@ -83,7 +83,7 @@ fn spans(list: &[impl Real]) -> Result<Vec<Span>> {
 
 fn degree(setting: &Setting) -> Result<usize> {
     if !setting.is_finite() {
-        return Err(Error::unreachable(
+        return Err(Error::out_of_reach(
             "`psi` is known to exist only for Bernoulli data of bounded size; \
              `latentcheck score` shows an approximation",
         ));
@@ -168,7 +168,7 @@ fn solve<T: Fetch>(setting: &Setting, degree: usize) -> Result<Found<T>> {
 /// exponential family. No error is claimed for it: its residual says how near it comes.
 pub fn approximate_psi(model: &Model, engine: &Exact) -> Result<Expr> {
     let setting = Setting::of(model, engine)?;
-    Wide::with_precision(BITS, || {
+    BigBall::with_precision(BITS, || {
         let mut moments = Moments::new(&setting)?;
         let fit = moments.best_fit(6)?;
         let most = atoms(model).map_or(usize::MAX, |atoms| atoms.len().saturating_sub(1));

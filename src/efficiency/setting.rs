@@ -108,7 +108,7 @@ pub fn require_exponential(model: &Model) -> Result<()> {
 /// Adds the masses of the `allowed` sizes of `part`, and says whether that is all of them.
 fn list(part: &Part, allowed: &Expr, masses: &mut BTreeMap<usize, Expr>) -> Result<bool> {
     let too_many =
-        || Error::unreachable(format!("it has more than {MOST_SIZES} sizes to sum over"));
+        || Error::out_of_reach(format!("it has more than {MOST_SIZES} sizes to sum over"));
     let number = |e: &Expr| e.constant::<Ball>();
     let shift = number(&part.shift).to_integer().ok_or_else(too_many)?;
     let top = part.count.top().and_then(|top| number(top).to_integer());

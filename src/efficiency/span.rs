@@ -16,7 +16,7 @@ impl Span {
     /// The ends of a ball or a fraction, which must be known.
     pub fn of(x: &impl Real) -> Result<Self> {
         let (lower, upper) =
-            x.bounds().ok_or_else(|| Error::unreachable("no bound on its error was found"))?;
+            x.bounds().ok_or_else(|| Error::out_of_reach("no bound on its error was found"))?;
         Ok(Self { lower, upper })
     }
 

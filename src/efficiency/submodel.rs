@@ -20,7 +20,7 @@ pub fn posterior(x: &Expr) -> Expr {
 pub fn least_favourable(scores: &[Expr], slopes: &[Expr]) -> Result<(Expr, Expr)> {
     let row = |k: usize| scores[..=k].iter().map(|other| scores[k].cov(other)).collect();
     let weights = solve_one((0..scores.len()).map(row).collect(), slopes.to_vec(), &Ok)?;
-    let combine = |list: &[Expr]| Expr::total(weights.iter().zip(list).map(|(w, x)| w * x));
+    let combine = |list: &[Expr]| Expr::add_all(weights.iter().zip(list).map(|(w, x)| w * x));
     Ok((combine(scores), combine(slopes)))
 }
 

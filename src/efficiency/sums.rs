@@ -50,7 +50,7 @@ fn unbiased(model: &Model, u: &Expr) -> Result<Expr> {
         ));
     }
     let not_found = || {
-        Error::unreachable(format!(
+        Error::out_of_reach(format!(
             "no estimator was found that has the mean of `{u}` at every `a`, and there may be \
              none; name the prior's free parameters instead, as in `SumBound[u | shape, rate]`"
         ))
@@ -74,7 +74,7 @@ fn times_mean(family: &Family, h: &Expr) -> Option<Expr> {
     let average = y.binary(Op::Div, &n);
     match family {
         Family::Poisson => {
-            let shifted = Expr::from(0).less(&y).pick(h.substitute(Var::Y, &(&y - 1)), 0);
+            let shifted = Expr::from(0).less(&y).if_else(h.substitute(Var::Y, &(&y - 1)), 0);
             Some(average.binary(Op::Mul, shifted))
         }
         Family::Normal { sd } if !h.contains(is_rough) => {
@@ -96,9 +96,9 @@ fn raise_polynomial(variance: &Quadratic, coefficients: &[Expr]) -> Option<Expr>
         let next = &n * &a * &moment + &v * moment.derivative(Var::A).ok()?;
         moment = horner(polynomial(&next, Var::A)?.into_iter(), &a);
     }
-    let mean = polynomial(&Expr::total(mean), Var::A)?;
+    let mean = polynomial(&Expr::add_all(mean), Var::A)?;
     let estimators = variance.polynomials(mean.len());
     let term =
         |(k, c): (usize, &Expr)| c * estimators[k + 1].binary(Op::Div, variance.rising(&n, k + 1));
-    Some(Expr::total(mean.iter().enumerate().map(term)))
+    Some(Expr::add_all(mean.iter().enumerate().map(term)))
 }

@@ -12,14 +12,14 @@ const MOST_PRODUCTS: usize = 16_000_000;
 
 /// E[`f`; the total is `y`], for a function of `a`.
 pub fn cell<T: Fetch>(setting: &Setting, f: &Expr, y: usize) -> Result<T> {
-    let law = setting.model.family.total().ok_or_else(|| Error::unreachable("`Y` is no count"))?;
+    let law = setting.model.family.total().ok_or_else(|| Error::out_of_reach("`Y` is no count"))?;
     let mass = law.mass(&(y as i64).into()).substitute(Var::N, &(setting.largest() as i64).into());
     setting.value(&(f * mass).expect())
 }
 
 /// The masses of the total at the largest size, as far as they matter or the work allows.
 pub fn masses<T: Fetch>(setting: &Setting, mean: f64, variance: f64) -> Result<Vec<T>> {
-    let too_many = || Error::unreachable("the totals are too many to tabulate");
+    let too_many = || Error::out_of_reach("the totals are too many to tabulate");
     let (size, mass) = (setting.largest(), |y| cell(setting, &1.into(), y));
     if setting.model.family == Family::Bernoulli {
         return if size > MOST_TOTALS { Err(too_many()) } else { (0..=size).map(mass).collect() };

@@ -6,7 +6,7 @@ use super::jackknife::{Jackknife, Spread, Why};
 use super::subjects::{Group, Scale, Subject};
 use super::{Row, range};
 use crate::lang::{Expr, Scope, Vars};
-use crate::number::{Op, Twofold};
+use crate::number::{DoubleDouble, Op};
 use crate::work::Work;
 use std::sync::LazyLock;
 
@@ -194,7 +194,7 @@ impl<'a> Analysis<'a> {
             |&(value, se): &(f64, Result<f64, Why>)| !se.is_ok_and(|se| se < 1e5 * noise(value));
         let plain =
             (self.offset == 0.0).then(|| self.in_arithmetic::<f64>(statistic)).filter(is_clear);
-        let (value, se) = plain.unwrap_or_else(|| self.in_arithmetic::<Twofold>(statistic));
+        let (value, se) = plain.unwrap_or_else(|| self.in_arithmetic::<DoubleDouble>(statistic));
         if !value.is_finite() {
             return Row::none(text, "it is undefined or infinite on these data");
         }

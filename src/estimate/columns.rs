@@ -1,7 +1,7 @@
 //! Evaluates a formula over columns of data, a block of rows at a time.
 
 use crate::lang::{Expr, Tape};
-use crate::number::{Algebra, Op, Twofold};
+use crate::number::{Algebra, DoubleDouble, Op};
 use fearless_simd::{Level, dispatch};
 use std::ops::Range;
 
@@ -37,7 +37,7 @@ impl Number for f64 {
     }
 }
 
-impl Number for Twofold {
+impl Number for DoubleDouble {
     const ROUNDING: f64 = f64::EPSILON * f64::EPSILON;
     const COST: u64 = 5;
 

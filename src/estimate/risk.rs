@@ -170,7 +170,7 @@ impl Sample {
             patterns.entry(key.iter().map(|&k| k != MISSING).collect()).or_default().push(at);
         }
         if patterns.len() * self.cells.len() > MOST_MATCHES {
-            return Err(Error::unreachable(format!(
+            return Err(Error::out_of_reach(format!(
                 "matching {} patterns of missing keys against {} cells is past the work limit; \
                  let missing be its own category",
                 patterns.len(),

@@ -80,9 +80,11 @@ fn combine(expr: &Expr, done: &HashMap<Expr, Vec<Term>>) -> Option<Vec<Term>> {
             })?
         }
         (Op::If, [test, x, y]) if !is_shared(test) => {
-            [each(x, &|own| test.pick(own, 0)), each(y, &|own| test.pick(0, own))].concat()
+            [each(x, &|own| test.if_else(own, 0)), each(y, &|own| test.if_else(0, own))].concat()
         }
-        (Op::If, [test, x, y]) => [times(x, test.pick(1, 0)), times(y, test.pick(0, 1))].concat(),
+        (Op::If, [test, x, y]) => {
+            [times(x, test.if_else(1, 0)), times(y, test.if_else(0, 1))].concat()
+        }
         _ => return None,
     })
 }

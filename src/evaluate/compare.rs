@@ -14,7 +14,7 @@ const FEWEST_REPLICATES: u64 = 1000;
 #[non_exhaustive]
 pub struct Comparison {
     /// The routes that answer: the exact ones, then plain and controlled simulations by length.
-    pub trials: Vec<Trial>,
+    pub trials: Vec<TimedRun>,
     /// The name of each route that does not answer, and the reason.
     pub absent: Vec<(String, String)>,
     /// The control of the controlled simulations.
@@ -24,14 +24,14 @@ pub struct Comparison {
 /// One route, run once.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Trial {
+pub struct TimedRun {
     /// What it found.
     pub estimate: Estimate,
     /// The time that it took, by the clock.
     pub seconds: f64,
 }
 
-impl Trial {
+impl TimedRun {
     /// The route's name, which tells a controlled simulation from a plain one.
     pub fn name(&self) -> String {
         let is_controlled = self.estimate.sampling.as_ref().is_some_and(|s| s.controlled);
@@ -52,7 +52,7 @@ impl Comparison {
 
     /// The replicates and the seconds after which the standard error of `trial`, falling as 1/√n,
     /// would equal the error bound of quadrature. None unless it is an informative simulation.
-    pub fn to_match_quadrature(&self, trial: &Trial) -> Option<(f64, f64)> {
+    pub fn to_match_quadrature(&self, trial: &TimedRun) -> Option<(f64, f64)> {
         let quadrature = self.trials.iter().find(|t| t.estimate.route == Route::Quadrature)?;
         let sampling = trial.estimate.sampling.as_ref().filter(|s| s.doubt.is_none())?;
         let ratio = trial.estimate.error / quadrature.estimate.error;
@@ -110,7 +110,7 @@ impl Model {
             let is_our_choice = control.is_some() && options.control.is_none();
             match self.trials(expression, &Options { method, control, ..options.clone() }) {
                 Ok(trials) => comparison.trials.extend(trials),
-                Err(Error::Unreachable(reason)) => comparison.absent.push((name.into(), reason)),
+                Err(Error::OutOfReach(reason)) => comparison.absent.push((name.into(), reason)),
                 Err(error) if is_our_choice => {
                     comparison.absent.push((name.into(), error.to_string()))
                 }
@@ -119,7 +119,7 @@ impl Model {
         }
         if comparison.trials.is_empty() {
             let reasons = comparison.absent.iter().map(|(name, why)| format!("\n  {name}: {why}"));
-            return Err(Error::unreachable(format!(
+            return Err(Error::out_of_reach(format!(
                 "no route answers{}",
                 reasons.collect::<String>()
             )));
@@ -135,13 +135,13 @@ impl Model {
     }
 
     /// One trial of an exact route, or simulations of growing length.
-    fn trials(&self, expression: &str, options: &Options) -> Result<Vec<Trial>> {
+    fn trials(&self, expression: &str, options: &Options) -> Result<Vec<TimedRun>> {
         let longest = self.trial(expression, options)?;
         let sampling = longest.estimate.sampling.as_ref();
         if let Some(control) = &options.control
             && !sampling.is_some_and(|sampling| sampling.controlled)
         {
-            return Err(Error::unreachable(format!("the control {control} does not apply here")));
+            return Err(Error::out_of_reach(format!("the control {control} does not apply here")));
         }
         let replicates = sampling.map_or(0, |sampling| sampling.replicates);
         let shorter = [100, 10].map(|divisor| replicates / divisor).into_iter();
@@ -151,14 +151,14 @@ impl Model {
         Ok(shorter.flatten().chain([longest]).collect())
     }
 
-    fn trial(&self, expression: &str, options: &Options) -> Result<Trial> {
+    fn trial(&self, expression: &str, options: &Options) -> Result<TimedRun> {
         let (first, mut seconds) = (Instant::now(), f64::INFINITY);
         loop {
             let start = Instant::now();
             let estimate = self.eval(expression, options)?;
             seconds = seconds.min(start.elapsed().as_secs_f64());
             if first.elapsed().as_secs_f64() >= TIMING_SECONDS {
-                return Ok(Trial { estimate, seconds });
+                return Ok(TimedRun { estimate, seconds });
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use super::Evaluator;
 use super::routes::QUICK;
-use super::simulation::unless_unreachable;
+use super::simulation::unless_out_of_reach;
 use crate::exact::Rigour;
 use crate::lang::{Expr, Var};
 use crate::number::Op;
@@ -14,22 +14,22 @@ impl Evaluator<'_> {
     pub(super) fn check_moment(&self, bracket: &Expr) -> Result<Option<String>> {
         self.with_engine(Rigour::Bound, QUICK, |engine| {
             for x in bracket.args() {
-                unless_unreachable(engine.require_defined(x, &1.into()))?;
+                unless_out_of_reach(engine.require_defined(x, &1.into()))?;
             }
             engine.work.refill(QUICK);
             let Some(product) =
-                unless_unreachable(engine.lower(&Expr::product(bracket.args().iter().cloned())))?
+                unless_out_of_reach(engine.lower(&Expr::product(bracket.args().iter().cloned())))?
             else {
                 return Ok(None);
             };
-            if engine.range(&product).is_bounded() || engine.is_tame(&product) {
+            if engine.range(&product).is_bounded() || engine.has_light_tails(&product) {
                 return Ok(None);
             }
             if let Some(pole) = engine.pole(&product) {
                 let why = format!(
                     "the denominator `{pole}` passes through 0, so the moment may be infinite"
                 );
-                return Err(Error::unreachable(why));
+                return Err(Error::out_of_reach(why));
             }
             let value = |e: &Expr| {
                 engine.work.refill(QUICK);
@@ -42,14 +42,14 @@ impl Evaluator<'_> {
                 degree > 0.0
                     && is_infinite(&Expr::from(Var::A).unary(Op::Abs).pow(Expr::float(degree)))
             };
-            if unless_unreachable(value(bracket))?.is_none() && may_be_infinite(&product) {
-                return Err(Error::unreachable(
+            if unless_out_of_reach(value(bracket))?.is_none() && may_be_infinite(&product) {
+                return Err(Error::out_of_reach(
                     "the prior's tail is so heavy that the moment may be infinite",
                 ));
             }
             let square = product.pow(2);
             let is_unsafe = match value(&square.expect()) {
-                Err(Error::Unreachable(_)) => may_be_infinite(&square),
+                Err(Error::OutOfReach(_)) => may_be_infinite(&square),
                 result => matches!(result, Err(Error::Infinite(_))),
             };
             Ok(is_unsafe.then(|| "the moment that a standard error needs is infinite".into()))

@@ -2,7 +2,7 @@
 
 use super::routes::FULL;
 use super::{Evaluator, Method, Options};
-use crate::exact::{Exact, Rigour, has_step_in, is_total};
+use crate::exact::{Exact, Rigour, has_step_in, is_defined_everywhere};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::Model;
 use crate::number::{Ball, Op, Real};
@@ -72,8 +72,9 @@ impl<'a> HandIn<'a> {
             && (!plan.has(Var::Y) || family.total().is_some());
         // Only the engine knows that an undefined term of weight 0 does not count.
         let is_nested = bracket.args().iter().any(|x| x.contains(|e| *e.head() == Head::Given));
-        let is_weighted =
-            |e: &Expr| *e.head() == Head::Op(Op::Mul) && !e.args().iter().all(is_total);
+        let is_weighted = |e: &Expr| {
+            *e.head() == Head::Op(Op::Mul) && !e.args().iter().all(is_defined_everywhere)
+        };
         let may_skip = is_discrete
             && plan.has(Vars::SUBJECT)
             && (is_nested || !prior.is_continuous() && plan.contains(is_weighted));
@@ -133,9 +134,9 @@ fn stand_in(value: f64, error: f64) -> Result<f64> {
     match error {
         _ if error <= TOLERANCE * value.abs() => Ok(value),
         _ if error <= NEGLIGIBLE && value.abs() <= error => Ok(0.0),
-        _ => {
-            Err(Error::unreachable("a bracket inside the statistic is not known accurately enough"))
-        }
+        _ => Err(Error::out_of_reach(
+            "a bracket inside the statistic is not known accurately enough",
+        )),
     }
 }
 

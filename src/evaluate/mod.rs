@@ -15,12 +15,12 @@ mod simulation;
 mod solved;
 mod validate;
 
-pub use compare::{Comparison, Trial};
+pub use compare::{Comparison, TimedRun};
 pub use estimate::{Enclosure, Estimate, Route, Sampling};
 pub use options::{Effort, Method, Options, Progress, Replicates};
 pub use quantities::{Bias, Covariance};
-pub use residual::{Residual, Station};
-pub use score::{Influence, Rating, Score};
+pub use residual::{Residual, ResidualPoint};
+pub use score::{Influence, RelativeEfficiency, Score};
 
 use crate::exact::{Exact, Rigour};
 use crate::lang::{Expr, Vars};
@@ -92,15 +92,15 @@ impl<'a> Evaluator<'a> {
             .collect();
         if matches!(options.method, Method::Auto | Method::Simulation) {
             let open: Vec<usize> = (0..results.len())
-                .filter(|&i| matches!(results[i], Err(Error::Unreachable(_))))
+                .filter(|&i| matches!(results[i], Err(Error::OutOfReach(_))))
                 .collect();
             let targets: Vec<Expr> = open.iter().map(|&index| constants[index].clone()).collect();
             for (index, simulated) in open.into_iter().zip(self.simulate(&targets, options)) {
                 results[index] = match (simulated, &results[index]) {
-                    (Err(Error::Unreachable(why)), Err(Error::Unreachable(first)))
+                    (Err(Error::OutOfReach(why)), Err(Error::OutOfReach(first)))
                         if options.method == Method::Auto && why != *first =>
                     {
-                        Err(Error::unreachable(format!(
+                        Err(Error::out_of_reach(format!(
                             "by the exact routes, {first}; by simulation, {why}"
                         )))
                     }

@@ -63,7 +63,7 @@ pub fn refine(engine: &Exact, e: &Expr, aim: Ball, bits: Option<u32>) -> Result<
     for bits in [2, 4, 8].map(|factor| factor * bits.unwrap_or(64)) {
         let is_final = match &best {
             Ok(best) => best.ball.is_known() && best.suffices(engine, e, aim, next_cost > COSTLY),
-            Err(error) => !matches!(error, Error::Unreachable(_)),
+            Err(error) => !matches!(error, Error::OutOfReach(_)),
         };
         if is_final || next_cost > engine.work.left() || engine.lower(e).is_err() {
             break;
@@ -75,12 +75,12 @@ pub fn refine(engine: &Exact, e: &Expr, aim: Ball, bits: Option<u32>) -> Result<
             {
                 break;
             }
-            (_, Err(Error::Unreachable(_))) => break,
+            (_, Err(Error::OutOfReach(_))) => break,
             _ => (best, next_cost) = (next, cost),
         }
     }
     let unbounded = || {
-        Error::unreachable("no bound on its error was found; it may divide by 0, or by nearly 0")
+        Error::out_of_reach("no bound on its error was found; it may divide by 0, or by nearly 0")
     };
     Some(best?).filter(|best| best.ball.is_known()).ok_or_else(unbounded)
 }

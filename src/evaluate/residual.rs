@@ -25,12 +25,12 @@ pub struct Residual {
     /// most 1. With a continuous family and prior it is a triple integral, which may be out of reach.
     pub norm: Result<Estimate>,
     /// Both functions along the bulk of the prior, or at its atoms, as far as they were reached.
-    pub curve: Vec<Station>,
+    pub curve: Vec<ResidualPoint>,
 }
 
 /// A candidate and its residual at one latent mean.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Station {
+pub struct ResidualPoint {
     /// The latent mean.
     pub a: f64,
     /// The centred candidate.
@@ -87,9 +87,9 @@ impl Evaluator<'_> {
                 (centred, covariance, score.given(&1.into(), std::slice::from_ref(&a)))
             }
         };
-        let best = variance.equals(0).pick(0, covariance / &variance);
+        let best = variance.equals(0).if_else(0, covariance / &variance);
         let constant = match self.constant(&best, options) {
-            Err(error @ Error::Unreachable(_)) => {
+            Err(error @ Error::OutOfReach(_)) => {
                 return Ok(Residual {
                     constant: Err(error.clone()),
                     norm: Err(error),
@@ -100,10 +100,10 @@ impl Evaluator<'_> {
         };
         let residual = &smoothed - &best * deviation;
         let (left, size) = (residual.pow(2).expect(), smoothed.pow(2).expect());
-        let norm = size.equals(0).pick(1, (left / &size).unary(Op::Abs).sqrt());
+        let norm = size.equals(0).if_else(1, (left / &size).unary(Op::Abs).sqrt());
         let norm = self.constant(&norm, options).map_err(|error| match error {
-            Error::Unreachable(why) if self.is_slow() => {
-                Error::unreachable(format!("the norm is a triple integral here, and {why}"))
+            Error::OutOfReach(why) if self.is_slow() => {
+                Error::out_of_reach(format!("the norm is a triple integral here, and {why}"))
             }
             error => error,
         });
@@ -111,7 +111,7 @@ impl Evaluator<'_> {
     }
 
     /// Both functions by quadrature, at as many places as one work limit allows.
-    fn curve(&self, psi: &Expr, residual: &Expr) -> Result<Vec<Station>> {
+    fn curve(&self, psi: &Expr, residual: &Expr) -> Result<Vec<ResidualPoint>> {
         let (places, options) = (self.places()?, Options::from(Method::Quadrature));
         self.with_engine(Rigour::Bound, CURVE_STEPS, |engine| {
             let residual = self.solve(residual, engine, &options)?;
@@ -126,7 +126,7 @@ impl Evaluator<'_> {
                     ..psi.clone()
                 };
                 let a = x.constant::<Ball>().to_f64();
-                residual.error.is_finite().then_some(Station { a, psi, residual })
+                residual.error.is_finite().then_some(ResidualPoint { a, psi, residual })
             };
             Ok(places.iter().filter_map(station).collect())
         })

@@ -42,7 +42,7 @@ impl Evaluator<'_> {
                     enclosure(engine, &query(engine)?, options.digits)
                 })
             }
-            Method::Simulation => Err(Error::unreachable("it is to be simulated")),
+            Method::Simulation => Err(Error::out_of_reach("it is to be simulated")),
             Method::Auto => {
                 let first = self.with_engine(Rigour::Fraction, AUTO_FRACTION, |engine| {
                     let e = query(engine)?;
@@ -52,7 +52,7 @@ impl Evaluator<'_> {
                     fraction(engine, &e)
                 });
                 match first {
-                    Err(Error::Unreachable(_)) => by_quadrature(AUTO_QUADRATURE),
+                    Err(Error::OutOfReach(_)) => by_quadrature(AUTO_QUADRATURE),
                     settled => settled,
                 }
             }
@@ -70,7 +70,7 @@ fn is_likely_irrational(e: &Expr) -> bool {
 
 pub fn estimate(value: f64, error: f64, route: Route) -> Result<Estimate> {
     if !(value.is_finite() && error.is_finite()) {
-        return Err(Error::unreachable("its magnitude is beyond 1e308; ask for its logarithm"));
+        return Err(Error::out_of_reach("its magnitude is beyond 1e308; ask for its logarithm"));
     }
     Ok(Estimate {
         value: value + 0.0,

@@ -39,7 +39,7 @@ pub struct Score {
     /// How far ψ is from solving the equation.
     pub residual: Residual,
     /// `mu1`, `mu2`, `mu3` and the caller's estimators, against the bound.
-    pub estimators: Vec<Rating>,
+    pub estimators: Vec<RelativeEfficiency>,
 }
 
 /// The value of `E[psi | Y, N]` for one kind of subject.
@@ -55,7 +55,7 @@ pub struct Influence {
 
 /// An estimator of `mu` against the bound.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Rating {
+pub struct RelativeEfficiency {
     /// The estimator, as it was written.
     pub estimator: String,
     /// Its asymptotic variance.
@@ -129,7 +129,7 @@ impl Evaluator<'_> {
     /// A constant by an exact route.
     pub(super) fn constant(&self, e: &Expr, options: &Options) -> Result<Estimate> {
         if options.method == Method::Simulation {
-            return Err(Error::unreachable("the efficient-score equation is not simulated"));
+            return Err(Error::out_of_reach("the efficient-score equation is not simulated"));
         }
         self.exactly(&|engine| self.solve(e, engine, options), options)
     }
@@ -204,7 +204,13 @@ impl Evaluator<'_> {
         Ok(all)
     }
 
-    fn rate(&self, estimator: String, statistic: &Expr, bound: &Expr, options: &Options) -> Rating {
+    fn rate(
+        &self,
+        estimator: String,
+        statistic: &Expr,
+        bound: &Expr,
+        options: &Options,
+    ) -> RelativeEfficiency {
         let spread = Expr::new(Head::ACov, [statistic.clone(), statistic.clone()]);
         let bias = Expr::new(Head::Limit, [statistic.clone()]) - Expr::from(Var::A).expect();
         let efficiency = self.constant(&bias, options).and_then(|bias| {
@@ -214,6 +220,6 @@ impl Evaluator<'_> {
             }
             self.constant(&bound.binary(Op::Div, &spread), options)
         });
-        Rating { estimator, variance: self.constant(&spread, options), efficiency }
+        RelativeEfficiency { estimator, variance: self.constant(&spread, options), efficiency }
     }
 }

@@ -46,7 +46,7 @@ impl Evaluator<'_> {
                 (target?, drawn.as_mut().map_err(|error| error.clone())?);
             let Simulated { value, se, doubt, dominance } = results
                 .next()
-                .unwrap_or_else(|| Err(Error::unreachable("it was not simulated")))?;
+                .unwrap_or_else(|| Err(Error::out_of_reach("it was not simulated")))?;
             let sampling = Sampling {
                 replicates: *replicates,
                 controlled: target.controlled != target.plain,
@@ -105,7 +105,7 @@ impl Evaluator<'_> {
                     "{replicates} replicates of {} subjects are past the work limit; ask for fewer",
                     model.m
                 );
-                return Err(Error::unreachable(why));
+                return Err(Error::out_of_reach(why));
             }
             let progress = options.progress.as_ref().map(|progress| &*progress.0 as _);
             let job =
@@ -153,7 +153,7 @@ impl Evaluator<'_> {
                 Head::Op(_) => Ok(None),
                 Head::Var(_) | Head::FixedSum => self.number(e).map(Some),
                 _ if options.method == Method::Auto
-                    && let Some(exact) = unless_unreachable(self.number(e))? =>
+                    && let Some(exact) = unless_out_of_reach(self.number(e))? =>
                 {
                     Ok(Some(exact))
                 }
@@ -175,13 +175,13 @@ impl Evaluator<'_> {
                         e.with_args(e.args().iter().map(|x| with_control(x, control)))
                     });
                     if let Some(twin) = twin.filter(|twin| twin != e)
-                        && let Some(exact) = unless_unreachable(self.number(&twin))?
+                        && let Some(exact) = unless_out_of_reach(self.number(&twin))?
                     {
                         corrections.push((plain.clone(), &plain - filled(&twin)? + exact));
                     }
                     Ok(Some(plain))
                 }
-                _ => Err(Error::unreachable("limits and efficiency bounds are not simulated")),
+                _ => Err(Error::out_of_reach("limits and efficiency bounds are not simulated")),
             })?;
         let correction = |e: &Expr| {
             corrections
@@ -197,7 +197,7 @@ impl Evaluator<'_> {
         constant.try_rewrite(&mut |e| match (e.head(), e.args()) {
             (Head::Given, _)
                 if options.method == Method::Auto
-                    && let Some(exact) = unless_unreachable(self.number(e))? =>
+                    && let Some(exact) = unless_out_of_reach(self.number(e))? =>
             {
                 Ok(Some(exact))
             }
@@ -206,10 +206,10 @@ impl Evaluator<'_> {
                     Ok(engine.pinned(event).1.is_empty())
                 })? =>
             {
-                Ok(Some(event.pick(x, 0).expect().binary(Op::Div, event.expect())))
+                Ok(Some(event.if_else(x, 0).expect().binary(Op::Div, event.expect())))
             }
             (Head::Given, _) if options.method == Method::Simulation => {
-                Err(Error::unreachable("an event of probability 0 cannot be simulated"))
+                Err(Error::out_of_reach("an event of probability 0 cannot be simulated"))
             }
             (Head::Op(_), _) => Ok(None),
             _ => Ok(Some(e.clone())),
@@ -222,9 +222,9 @@ fn is_borderline(dominance: f64) -> bool {
     dominance > 1.0 && dominance <= 5.0
 }
 
-pub fn unless_unreachable<T>(result: Result<T>) -> Result<Option<T>> {
+pub fn unless_out_of_reach<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(Error::Unreachable(_)) => Ok(None),
+        Err(Error::OutOfReach(_)) => Ok(None),
         result => result.map(Some),
     }
 }

@@ -9,12 +9,12 @@ mod poly;
 mod run;
 mod step;
 
-pub use poly::is_total;
+pub use poly::is_defined_everywhere;
 pub use step::has_step_in;
 
 use crate::lang::{Expr, Var, Vars, digest};
 use crate::model::Model;
-use crate::number::{Ball, Interval, Op, Rational, Real, Rounded, Wide};
+use crate::number::{Ball, BigBall, Interval, Op, Rational, Real, Rounded};
 use crate::work::Work;
 use crate::{Error, Result};
 use dashu_ratio::RBig;
@@ -51,7 +51,7 @@ pub struct Exact<'a> {
     fractions: Memo<Rational>,
     balls: Memo<Ball>,
     /// By precision.
-    wides: RefCell<HashMap<u32, Memo<Wide>>>,
+    wides: RefCell<HashMap<u32, Memo<BigBall>>>,
 }
 
 impl<'a> Exact<'a> {
@@ -84,7 +84,7 @@ impl<'a> Exact<'a> {
     pub fn fraction(&self, e: &Expr) -> Result<RBig> {
         let value = self.run(&self.fractions, &self.lower(e)?)?;
         value.into_ratio().ok_or_else(|| {
-            Error::unreachable("it is not known to be a fraction of moderate length")
+            Error::out_of_reach("it is not known to be a fraction of moderate length")
         })
     }
 
@@ -94,17 +94,17 @@ impl<'a> Exact<'a> {
     }
 
     /// A constant to `bits` of working precision. The ball may be unknown.
-    pub fn wide(&self, e: &Expr, bits: u32) -> Result<Wide> {
+    pub fn wide(&self, e: &Expr, bits: u32) -> Result<BigBall> {
         let plan = self.lower(e)?;
         let mut wides = self.wides.borrow_mut();
-        Wide::with_precision(bits, || self.run(wides.entry(bits).or_default(), &plan))
+        BigBall::with_precision(bits, || self.run(wides.entry(bits).or_default(), &plan))
     }
 
     /// An expression of one subject with `a`, `N` and `Y` written in.
     pub fn at(&self, e: &Expr, point: &[Expr; 3]) -> Result<Expr> {
         let plan = self.determined(&self.lower(e)?);
         if plan.has(Var::S2) {
-            return Err(Error::unreachable("`S2` is not fixed by `a`, `N` and `Y`"));
+            return Err(Error::out_of_reach("`S2` is not fixed by `a`, `N` and `Y`"));
         }
         Ok([Var::A, Var::N, Var::Y]
             .iter()
@@ -142,7 +142,7 @@ impl<'a> Exact<'a> {
         let ball = self.run(&self.balls, constant)?;
         ball.is_known()
             .then(|| ball.sign())
-            .ok_or_else(|| Error::unreachable("a condition in it cannot be decided"))
+            .ok_or_else(|| Error::out_of_reach("a condition in it cannot be decided"))
     }
 
     /// A range that holds a lowered constant.
@@ -195,7 +195,7 @@ mod tests {
                         assert!(lower <= truth && truth <= upper, "{text} in {steps} steps");
                         answers += 1;
                     }
-                    Ok(None) | Err(Error::Unreachable(_)) => refusals += 1,
+                    Ok(None) | Err(Error::OutOfReach(_)) => refusals += 1,
                     Err(error) => panic!("{text} in {steps} steps: {error}"),
                 }
             }

@@ -53,7 +53,7 @@ impl Poly {
     }
 
     pub fn to_expr(&self) -> Expr {
-        Expr::total(self.0.iter().map(|(monomial, coefficient)| coefficient * product(monomial)))
+        Expr::add_all(self.0.iter().map(|(monomial, coefficient)| coefficient * product(monomial)))
     }
 
     /// Removes the constant term, and returns it.
@@ -167,13 +167,13 @@ impl Expansion {
         for (index, branch) in branches.into_iter().enumerate() {
             let guard = |x: Expr| match index {
                 0 if x.is(1) => condition.truth(),
-                0 => condition.pick(x, 0),
-                _ => condition.pick(0, x),
+                0 => condition.if_else(x, 0),
+                _ => condition.if_else(0, x),
             };
             for (monomial, coefficient) in branch.0 {
                 if !is_active {
                     result.add(monomial, guard(coefficient));
-                } else if is_total(&coefficient) {
+                } else if is_defined_everywhere(&coefficient) {
                     result.add(vec![(guard(product(&monomial)), 1)], coefficient);
                 } else {
                     result.add(vec![(guard(coefficient * product(&monomial)), 1)], 1.into());
@@ -185,7 +185,7 @@ impl Expansion {
 }
 
 /// Whether, by its form, `e` is defined for every subject.
-pub fn is_total(e: &Expr) -> bool {
+pub fn is_defined_everywhere(e: &Expr) -> bool {
     let is_random = |e: &Expr| e.has(Vars::RANDOM);
     Expr::postorder(std::slice::from_ref(e), is_random).iter().all(|e| match e.as_op() {
         _ if !is_random(e) => true,
@@ -253,9 +253,9 @@ pub fn factors(e: &Expr, vars: impl Into<Vars>) -> (Expr, Expr) {
 /// `abs`, `min` or `max` as the `if` that it is.
 pub fn as_choice(e: &Expr) -> Option<Expr> {
     Some(match e.as_op()? {
-        (Op::Abs, [x]) => x.less(0).pick(-x, x),
-        (Op::Min, [x, y]) => x.less(y).pick(x, y),
-        (Op::Max, [x, y]) => x.less(y).pick(y, x),
+        (Op::Abs, [x]) => x.less(0).if_else(-x, x),
+        (Op::Min, [x, y]) => x.less(y).if_else(x, y),
+        (Op::Max, [x, y]) => x.less(y).if_else(y, x),
         _ => return None,
     })
 }

@@ -64,7 +64,7 @@ impl Step {
         let unused = |e: &&Expr| e.vars().bound().map(|k| k as u8 + 1).fold(e.binders(), u8::max);
         let bound = args.iter().map(unused).max().unwrap_or(0);
         if bound >= MOST_BOUND {
-            return Err(Error::unreachable("its conditional brackets nest too deeply"));
+            return Err(Error::out_of_reach("its conditional brackets nest too deeply"));
         }
         let variable = Var::Bound(bound).into();
         let args = args.iter().map(|arg| arg.substitute(var, &variable));

@@ -128,7 +128,7 @@ impl Resolver<'_> {
                     frame.error(syntax, "a subject's variable cannot be passed into this event");
                 return Err(error.cure("keep the variable instead, as in `E[a | Y]`"));
             } else {
-                event = event.pick(item, 0);
+                event = event.if_else(item, 0);
             }
         }
         if listed.contains(&ybar) && listed.contains(&n) {

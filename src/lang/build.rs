@@ -84,13 +84,13 @@ impl Expr {
     }
 
     /// `then` where this condition holds, and `otherwise` elsewhere.
-    pub fn pick(&self, then: impl Into<Expr>, otherwise: impl Into<Expr>) -> Self {
+    pub fn if_else(&self, then: impl Into<Expr>, otherwise: impl Into<Expr>) -> Self {
         Self::op(Op::If, [self.clone(), then.into(), otherwise.into()])
     }
 
     /// 1 where this is not 0, and otherwise 0.
     pub fn truth(&self) -> Self {
-        if self.is_indicator() { self.clone() } else { self.pick(1, 0) }
+        if self.is_indicator() { self.clone() } else { self.if_else(1, 0) }
     }
 
     /// Whether, by its form, this is always 0 or 1.
@@ -122,7 +122,7 @@ impl Expr {
     }
 
     /// The sum of `terms`, as a balanced tree.
-    pub fn total(terms: impl IntoIterator<Item = Expr>) -> Self {
+    pub fn add_all(terms: impl IntoIterator<Item = Expr>) -> Self {
         fn halves(terms: &[Expr]) -> Expr {
             match terms {
                 [] => 0.into(),

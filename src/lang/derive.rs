@@ -68,7 +68,7 @@ impl Expr {
             Op::Floor | Op::Less | Op::LessEq | Op::Equal => 0.into(),
             Op::Whole => dx.clone(),
             Op::Neg => -dx,
-            Op::Abs => x.less(0).pick(-dx, dx),
+            Op::Abs => x.less(0).if_else(-dx, dx),
             Op::Sqrt => dx / (2 * self),
             Op::Exp => dx * self,
             Op::Expm1 => dx * x.exp(),
@@ -83,11 +83,11 @@ impl Expr {
             Op::Mul => dx * y + x * dy,
             Op::Div => (dx - self * dy) / y,
             // The guard keeps x^0 flat at x = 0.
-            Op::Pow if dy.is(0) => y.equals(0).pick(0, dx * y * x.pow(y - 1)),
+            Op::Pow if dy.is(0) => y.equals(0).if_else(0, dx * y * x.pow(y - 1)),
             Op::Pow => self * (dy * x.log() + dx * y / x),
-            Op::Min => x.less(y).pick(dx, dy),
-            Op::Max => x.less(y).pick(dy, dx),
-            Op::If => x.pick(dy, &slopes[2]),
+            Op::Min => x.less(y).if_else(dx, dy),
+            Op::Max => x.less(y).if_else(dy, dx),
+            Op::If => x.if_else(dy, &slopes[2]),
             Op::Choose if dy.is(0) => dx * self * (digamma(x.clone()) - digamma(x - y)),
             Op::Pi | Op::Digamma | Op::Near | Op::Within | Op::Choose | Op::Qt => {
                 return Err(Error::input(format!("cannot differentiate `{self}`")));

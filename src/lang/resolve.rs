@@ -343,7 +343,7 @@ fn operate(symbol: &str, args: &[Expr]) -> Result<Expr> {
     Ok(match (symbol, args) {
         ("-", [x]) => x.unary(Op::Neg),
         ("+", [x]) => x.clone(),
-        ("not", [x]) => x.pick(0, 1),
+        ("not", [x]) => x.if_else(0, 1),
         ("+", [x, y]) => x.binary(Op::Add, y),
         ("-", [x, y]) => x.binary(Op::Sub, y),
         ("*", [x, y]) => x.binary(Op::Mul, y),
@@ -352,9 +352,9 @@ fn operate(symbol: &str, args: &[Expr]) -> Result<Expr> {
         ("<", [x, y]) | (">", [y, x]) => x.less(y),
         ("<=", [x, y]) | (">=", [y, x]) => x.at_most(y),
         ("==", [x, y]) => x.equals(y),
-        ("!=", [x, y]) => x.equals(y).pick(0, 1),
-        ("and", [x, y]) => x.pick(y.truth(), 0),
-        ("or", [x, y]) => x.pick(1, y.truth()),
+        ("!=", [x, y]) => x.equals(y).if_else(0, 1),
+        ("and", [x, y]) => x.if_else(y.truth(), 0),
+        ("or", [x, y]) => x.if_else(1, y.truth()),
         _ => return Err(Error::input("`weight: law` stands only in `mix(...)`")),
     })
 }

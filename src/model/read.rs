@@ -28,8 +28,8 @@ impl Rule {
             Self::Any => 0.into(),
             Self::Positive => x.at_most(0),
             Self::NotNegative => x.less(0),
-            Self::Probability => x.less(0).pick(1, Expr::from(1).less(x)),
-            Self::Whole(least) => x.less(least).pick(1, x.unary(Op::Floor).less(x)),
+            Self::Probability => x.less(0).if_else(1, Expr::from(1).less(x)),
+            Self::Whole(least) => x.less(least).if_else(1, x.unary(Op::Floor).less(x)),
         }
     }
 
@@ -168,7 +168,7 @@ impl Reader<'_> {
             };
             parts.push((self.parameter(&pair[0], Rule::Probability, "a weight")?, &pair[1]));
         }
-        let total = Expr::total(parts.iter().map(|(weight, _)| weight.clone()));
+        let total = Expr::add_all(parts.iter().map(|(weight, _)| weight.clone()));
         if total.has(Var::A) {
             let violation = Expr::fraction(1, 1_000_000_000_000).less((total - 1).unary(Op::Abs));
             let error = self.frame.error(syntax, "the weights must sum to 1 at every `a`");

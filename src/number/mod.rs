@@ -1,32 +1,36 @@
 //! The arithmetics in which expressions are evaluated.
 
 mod ball;
+mod big_ball;
 mod decimal;
+mod double_double;
 mod float;
 mod gamma;
-mod growth;
 mod interval;
-mod local;
 mod op;
 mod power;
 mod quantile;
 mod rational;
 mod real;
 mod rules;
-mod twofold;
-mod wide;
+mod tail_bound;
+mod taylor_model;
+#[expect(dead_code)]
+mod truth;
 
 pub use ball::Ball;
+pub use big_ball::BigBall;
 pub use decimal::decimal;
+pub use double_double::DoubleDouble;
 pub use float::apply_f64;
-pub use growth::{Course, Envelope, Growth};
 pub use interval::Interval;
-pub use local::{Disc, Local};
 pub use op::Op;
 pub use rational::Rational;
 pub use real::{Algebra, Real, Rounded};
-pub use twofold::Twofold;
-pub use wide::Wide;
+pub use tail_bound::{Course, Envelope, TailBound};
+pub use taylor_model::{Disc, TaylorModel};
+#[expect(unused_imports)]
+pub use truth::Truth;
 
 #[cfg(test)]
 mod tests;

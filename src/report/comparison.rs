@@ -2,7 +2,7 @@
 
 use super::values::spelt_out;
 use super::{Axis, Block, Cell, Mark, Plot, Report, Row, Table, digits};
-use crate::{Comparison, Model, Route, Trial};
+use crate::{Comparison, Model, Route, TimedRun};
 
 impl Report {
     /// The report of `compare`.
@@ -13,9 +13,9 @@ impl Report {
         digits: Option<u32>,
     ) -> Self {
         let question = Row::of_model(model).with("expr", Cell::Formula(expression.into()));
-        let row = |trial: &Trial| question.clone().and(row(comparison, trial, digits));
+        let row = |trial: &TimedRun| question.clone().and(row(comparison, trial, digits));
         let rows: Vec<Row> = comparison.trials.iter().map(row).collect();
-        let for_people = |(row, trial): (&Row, &Trial)| {
+        let for_people = |(row, trial): (&Row, &TimedRun)| {
             let time = Cell::Number(trial.seconds, duration(trial.seconds));
             let name = trial.name().replace(" simulation", "");
             spelt_out(row.clone()).with("route", name).with("time", time)
@@ -28,8 +28,8 @@ impl Report {
     }
 }
 
-fn row(comparison: &Comparison, trial: &Trial, digits: Option<u32>) -> Row {
-    let Trial { estimate, seconds } = trial;
+fn row(comparison: &Comparison, trial: &TimedRun, digits: Option<u32>) -> Row {
+    let TimedRun { estimate, seconds } = trial;
     let reference = comparison.reference().filter(|reference| *reference != estimate);
     let miss = reference.map(|reference| (estimate.value - reference.value).abs());
     let cost = comparison.to_match_quadrature(trial);
@@ -43,7 +43,7 @@ fn row(comparison: &Comparison, trial: &Trial, digits: Option<u32>) -> Row {
 }
 
 /// The trials of each route.
-fn routes(comparison: &Comparison) -> impl Iterator<Item = &[Trial]> {
+fn routes(comparison: &Comparison) -> impl Iterator<Item = &[TimedRun]> {
     comparison.trials.chunk_by(|a, b| a.name() == b.name())
 }
 
@@ -55,7 +55,7 @@ fn remarks(comparison: &Comparison) -> Vec<String> {
     if comparison.trials.iter().flat_map(|t| &t.estimate.sampling).any(|s| s.controlled) {
         key += &format!(" The control is {}.", comparison.control);
     }
-    let cost = |trial: &Trial| {
+    let cost = |trial: &TimedRun| {
         let (replicates, seconds) = comparison.to_match_quadrature(trial)?;
         let (name, count) = (trial.name(), digits::rounded(replicates.ceil(), 2));
         let time = duration(seconds);

@@ -2,7 +2,9 @@
 
 use super::values::spelt_out;
 use super::{Block, Cell, Mark, Plot, Report, Row, Table, digits};
-use crate::{Estimate, Influence, Model, Rating, Residual, Result, Score, Station};
+use crate::{
+    Estimate, Influence, Model, RelativeEfficiency, Residual, ResidualPoint, Result, Score,
+};
 
 const SHOWN: [&str; 6] = ["quantity", "value", "error", "method", "fraction", "note"];
 /// People see this many values of `a`, and this many digits in a table of a function.
@@ -17,7 +19,7 @@ impl Report {
         summary.extend(score.local_bound.iter().map(|local| known("local_bound", local)));
         summary.push(answer("residual_norm", &score.residual.norm, digits));
         let mut rows = summary.clone();
-        for Rating { estimator, variance, efficiency } in &score.estimators {
+        for RelativeEfficiency { estimator, variance, efficiency } in &score.estimators {
             let named = |row: Row| row.with("expr", Cell::Formula(estimator.clone()));
             let pair = [answer("avar", variance, digits), answer("efficiency", efficiency, digits)];
             rows.extend(pair.map(named));
@@ -80,7 +82,7 @@ impl Report {
         let rows = summary.iter().cloned().chain(curve(residual, digits)).map(named).collect();
         let shown =
             residual.curve.iter().step_by(residual.curve.len().div_ceil(STATIONS_SHOWN).max(1));
-        let row = |Station { a, psi, residual }: &Station| {
+        let row = |ResidualPoint { a, psi, residual }: &ResidualPoint| {
             Row::new().with("a", *a).with("psi", brief(psi)).with("residual", brief(residual))
         };
         let finding = match &residual.norm {
@@ -115,14 +117,14 @@ fn start(title: &str, model: &Model, rows: Vec<Row>, summary: Vec<Row>) -> Repor
 }
 
 fn curve(residual: &Residual, digits: Option<u32>) -> impl Iterator<Item = Row> {
-    residual.curve.iter().flat_map(move |Station { a, psi, residual }| {
+    residual.curve.iter().flat_map(move |ResidualPoint { a, psi, residual }| {
         [("psi", psi), ("residual", residual)]
             .map(|(quantity, value)| answer(quantity, &Ok(value.clone()), digits).with("a", *a))
     })
 }
 
-fn ratings(estimators: &[Rating], digits: Option<u32>) -> Table {
-    let row = |Rating { estimator, variance, efficiency }: &Rating| {
+fn ratings(estimators: &[RelativeEfficiency], digits: Option<u32>) -> Table {
+    let row = |RelativeEfficiency { estimator, variance, efficiency }: &RelativeEfficiency| {
         let [variance, efficiency] =
             [variance, efficiency].map(|x| spelt_out(Row::of_answer(x, digits)));
         Row::new()

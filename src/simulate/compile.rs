@@ -192,7 +192,7 @@ impl Writer {
                 facts.is_constant = false;
                 (false, false)
             }
-            _ => return Err(Error::unreachable(format!("`{e}` cannot be simulated"))),
+            _ => return Err(Error::out_of_reach(format!("`{e}` cannot be simulated"))),
         };
         self.facts.insert(e.clone(), facts);
         Ok(())

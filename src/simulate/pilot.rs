@@ -32,7 +32,7 @@ pub fn undefined_condition() -> Error {
 
 /// Refuses a run that would not end in good time.
 pub fn check_work(setting: Setting, stages: usize, subjects: f64) -> Result<()> {
-    let refuse = |why: String| Err(Error::unreachable(why));
+    let refuse = |why: String| Err(Error::out_of_reach(why));
     let mut source = Source::new(setting.population, 2, setting.level);
     source.seek(setting.key_of(PILOT));
     let mut observations = 1.0;
@@ -74,7 +74,7 @@ pub fn typical(
     let (mut roots, mut starts) = (Vec::new(), HashMap::default());
     for x in arguments {
         starts.entry(x.clone()).or_insert_with(|| {
-            let size = Expr::total(x.terms().iter().map(|(_, term)| term.unary(Op::Abs)));
+            let size = Expr::add_all(x.terms().iter().map(|(_, term)| term.unary(Op::Abs)));
             roots.extend([averaged(x, m), averaged(&size, m)]);
             roots.len() - 2
         });

@@ -60,7 +60,7 @@ fn settle(target: &Expr) -> Option<Result<Simulated>> {
     }
     brackets.iter().find_map(|bracket| match bracket.head() {
         Head::Expect | Head::Cov => Program::new(bracket.args(), Vars::NONE).err().map(Err),
-        _ => Some(Err(Error::unreachable(format!("`{bracket}` cannot be simulated")))),
+        _ => Some(Err(Error::out_of_reach(format!("`{bracket}` cannot be simulated")))),
     })
 }
 

@@ -46,7 +46,7 @@ pub fn specialise(e: &Expr, model: &Model) -> Expr {
         (Head::Var(Var::S2), Family::Constant) => Some(divide(0.into(), &n * (&n - 1))),
         (Head::Var(Var::Y), Family::Constant) => Some(&n * &a),
         (Head::Op(Op::Div), Family::Constant) if e.args() == [y.clone(), n.clone()] => {
-            Some(n.pick(&a, Expr::undefined()))
+            Some(n.if_else(&a, Expr::undefined()))
         }
         _ => None,
     });

@@ -129,7 +129,7 @@ impl Target {
         let estimates = self.estimates(&summary.means, summary);
         let (value, slopes) = self.at(&estimates);
         if !value.is_finite() {
-            return Err(Error::unreachable(
+            return Err(Error::out_of_reach(
                 "the formula has no value at the simulated moments, as when no draw meets a \
                  condition; try more replicates",
             ));
@@ -237,7 +237,7 @@ impl Target {
 }
 
 pub fn overflow() -> Error {
-    Error::unreachable("the simulated values pass the range of doubles, 1e-308 to 1e308")
+    Error::out_of_reach("the simulated values pass the range of doubles, 1e-308 to 1e308")
 }
 
 fn dot(x: &[f64], y: &[f64]) -> f64 {

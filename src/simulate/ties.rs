@@ -18,9 +18,10 @@ pub fn at_atoms(e: &Expr, Model { prior, family, .. }: &Model) -> Expr {
     e.rewrite(|e| {
         let (op, _) = e.as_op().filter(|_| e.has(Var::A) && !e.has(Vars::SAMPLE))?;
         (op.is_comparison() || op == Op::Floor).then(|| {
-            let is_atom = Expr::total(atoms.iter().map(|atom| a.equals(atom)));
-            let cases = atoms.iter().map(|atom| a.equals(atom).pick(e.substitute(Var::A, atom), 0));
-            is_atom.pick(Expr::total(cases), e)
+            let is_atom = Expr::add_all(atoms.iter().map(|atom| a.equals(atom)));
+            let cases =
+                atoms.iter().map(|atom| a.equals(atom).if_else(e.substitute(Var::A, atom), 0));
+            is_atom.if_else(Expr::add_all(cases), e)
         })
     })
 }

@@ -26,7 +26,7 @@ enum Saved {
     Estimate(Estimate),
     Undefined(String),
     Infinite(String),
-    Unreachable(String),
+    OutOfReach(String),
 }
 
 impl Saved {
@@ -36,7 +36,7 @@ impl Saved {
             Ok(estimate) => Some(Self::Estimate(estimate)),
             Err(Error::Undefined(why)) => Some(Self::Undefined(why)),
             Err(Error::Infinite(why)) => Some(Self::Infinite(why)),
-            Err(Error::Unreachable(why)) => Some(Self::Unreachable(why)),
+            Err(Error::OutOfReach(why)) => Some(Self::OutOfReach(why)),
             Err(Error::Input(_) | Error::Disagreement(_)) => None,
         }
     }
@@ -46,7 +46,7 @@ impl Saved {
             Self::Estimate(estimate) => Ok(estimate),
             Self::Undefined(why) => Err(Error::Undefined(why)),
             Self::Infinite(why) => Err(Error::Infinite(why)),
-            Self::Unreachable(why) => Err(Error::Unreachable(why)),
+            Self::OutOfReach(why) => Err(Error::OutOfReach(why)),
         }
     }
 }

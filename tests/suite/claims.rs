@@ -185,7 +185,7 @@ fn auto_runs_every_route_and_a_named_method_only_its_own() {
 
     let beyond = judge(Claim::new("E[a^2] < 1", &logit_normal()), Method::Rational);
     assert_eq!((beyond.verdict, beyond.status()), (Inconclusive, 3));
-    assert!(matches!(beyond.failure, Some(Error::Unreachable(_))));
+    assert!(matches!(beyond.failure, Some(Error::OutOfReach(_))));
 }
 
 #[test]

@@ -215,14 +215,14 @@ fn models_outside_the_theory_are_refused() {
         refusal(counts("inverse_gamma(2, 1)"), "efficiency_bound"),
         Error::Infinite(_)
     ));
-    assert!(matches!(refusal(counts("gamma(2, 1)"), "E[psi^2]"), Error::Unreachable(_)));
+    assert!(matches!(refusal(counts("gamma(2, 1)"), "E[psi^2]"), Error::OutOfReach(_)));
     assert!(matches!(refusal(plain().size("uniform(0, 2)"), "joint_bound"), Error::Undefined(_)));
-    assert!(matches!(refusal(plain(), "SumBound[a * (Y == 0)]"), Error::Unreachable(_)));
+    assert!(matches!(refusal(plain(), "SumBound[a * (Y == 0)]"), Error::OutOfReach(_)));
     assert!(matches!(refusal(plain(), "SumBound[a | shape]"), Error::Input(_)));
     let outside = ModelSpec::new("uniform", "gamma(2, 1)");
     assert!(matches!(refusal(outside, "efficiency_bound"), Error::Undefined(_)));
     let simulated = plain().build().unwrap().eval("efficiency_bound", &Method::Simulation.into());
-    assert!(matches!(simulated, Err(Error::Unreachable(_))));
+    assert!(matches!(simulated, Err(Error::OutOfReach(_))));
 }
 
 fn with_names(family: &str, prior: &str, names: &[&str]) -> Model {

@@ -99,7 +99,7 @@ fn assert_no_fault(rows: &[Row], fault: impl Fn(&Row) -> Option<String> + Sync +
 fn assert_right_where_reached(rows: &[Row], options: &Options, relative: f64, least: usize) {
     let results = rows.par_iter().map(|row| (row, row.eval(options.clone())));
     let reached: Vec<_> =
-        results.filter(|(_, result)| !matches!(result, Err(Error::Unreachable(_)))).collect();
+        results.filter(|(_, result)| !matches!(result, Err(Error::OutOfReach(_)))).collect();
     assert!(reached.len() >= least, "only {} rows were reached", reached.len());
     let faults: Vec<String> =
         reached.into_iter().filter_map(|(row, result)| row.fault(result, relative)).collect();

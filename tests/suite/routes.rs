@@ -137,7 +137,7 @@ proptest! {
             let mut options = Options::from(method);
             options.effort = if is_starved { Effort::Quick } else { Effort::Full };
             match model.eval(expr, &options) {
-                Err(Error::Unreachable(_)) if is_starved => {}
+                Err(Error::OutOfReach(_)) if is_starved => {}
                 result => {
                     let estimate = result.unwrap();
                     let [value, error] = [estimate.value, estimate.error].map(|x| RBig::try_from(x).unwrap());

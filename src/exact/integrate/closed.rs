@@ -2,7 +2,7 @@
 
 use super::{Function, Input};
 use crate::lang::Tape;
-use crate::number::{Algebra, Ball, Growth, Local, Op, Rounded};
+use crate::number::{Algebra, Ball, Op, Rounded, TailBound, TaylorModel};
 
 /// How many times the work of a value goes into a local model, and into a bound on a tail.
 const LOCAL_COST: u64 = 5;
@@ -35,8 +35,8 @@ pub struct Closed<'a, T> {
     tape: &'a Tape,
     variables: Vec<usize>,
     values: Slots<T>,
-    locals: Slots<Local>,
-    growths: Slots<Growth>,
+    locals: Slots<TaylorModel>,
+    growths: Slots<TailBound>,
 }
 
 impl<'a, T: Rounded> Closed<'a, T> {
@@ -51,7 +51,7 @@ impl<'a, T: Rounded> Closed<'a, T> {
     }
 
     fn with(tape: &'a Tape, constants: &[Option<T>]) -> Self {
-        let (local, growth) = (Local::constant, Growth::constant);
+        let (local, growth) = (TaylorModel::constant, TailBound::constant);
         Self {
             tape,
             variables: (0..constants.len()).filter(|&i| constants[i].is_none()).collect(),
@@ -65,11 +65,11 @@ impl<'a, T: Rounded> Closed<'a, T> {
         self.values.run(self.tape, &self.variables, x)
     }
 
-    pub fn local(&mut self, x: Local) -> &Local {
+    pub fn local(&mut self, x: TaylorModel) -> &TaylorModel {
         self.locals.run(self.tape, &self.variables, x)
     }
 
-    pub fn growth(&mut self, x: Growth) -> &Growth {
+    pub fn growth(&mut self, x: TailBound) -> &TailBound {
         self.growths.run(self.tape, &self.variables, x)
     }
 

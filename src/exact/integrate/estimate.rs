@@ -79,7 +79,7 @@ pub fn integrate<T: Rounded>(
 }
 
 fn unsettled() -> Error {
-    Error::unreachable("an integral does not settle: it may be infinite")
+    Error::out_of_reach("an integral does not settle: it may be infinite")
 }
 
 impl<T: Rounded> Sampler<'_, T> {
@@ -181,7 +181,9 @@ impl<T: Rounded> Sampler<'_, T> {
         if values.iter().filter(|value| !value.is_known()).count() > degree / 2
             && !is_narrow(lo, hi)
         {
-            return Err(Error::unreachable("an integrand cannot be computed on part of its range"));
+            return Err(Error::out_of_reach(
+                "an integrand cannot be computed on part of its range",
+            ));
         } else if !most.is_known() || most.is_zero() {
             let is_smooth = most.is_zero() && degree < *DEGREES.end() && !is_narrow(lo, hi);
             return Ok(Panel { error: most, is_smooth, ..blank });

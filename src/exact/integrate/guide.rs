@@ -1,6 +1,6 @@
 //! Where to cut the range of an integrand that is known only by its values.
 
-use super::proved::{COURSES, End, Survey, tail_start};
+use super::proved::{AdaptiveIntegrator, COURSES, End, tail_start};
 use super::{Closed, log_size, tail};
 use crate::number::{Ball, Real};
 use crate::work::Work;
@@ -55,7 +55,7 @@ fn survey<'a>(
     mut guide: Closed<'a, Ball>,
     ends: [Option<f64>; 2],
     work: &'a Work,
-) -> Result<Survey<'a, Ball>> {
+) -> Result<AdaptiveIntegrator<'a, Ball>> {
     let balls = ends.map(|end| end.map(Ball::float));
     let ends = [0, 1].map(|side| {
         let (start, sign) =
@@ -69,7 +69,7 @@ fn survey<'a>(
             End::At,
         )
     });
-    let mut survey = Survey::new(guide, ends, true, work)?;
+    let mut survey = AdaptiveIntegrator::new(guide, ends, true, work)?;
     // An unfinished survey still shows where to cut.
     _ = survey.refine(MOST_PANELS);
     Ok(survey)

@@ -19,7 +19,7 @@ use crate::number::{Ball, Op, Real, Rounded};
 use crate::work::Work;
 use crate::{Error, Result};
 use closed::Closed;
-use proved::Survey;
+use proved::AdaptiveIntegrator;
 use std::cmp::Ordering;
 
 /// What stands for one of a tape's inputs.
@@ -62,7 +62,7 @@ pub fn integrate<T: Rounded>(
     if let Some(end) = [lo, hi].into_iter().flatten().find(|end| !end.to_f64().is_finite()) {
         return Err(match end.is_undefined() {
             true => Error::Undefined("an end of an integral has no value".into()),
-            false => Error::unreachable("an end of an integral cannot be computed"),
+            false => Error::out_of_reach("an end of an integral cannot be computed"),
         });
     }
     match lo.zip(hi).and_then(|(lo, hi)| hi.sub(lo).sign()) {
@@ -72,12 +72,12 @@ pub fn integrate<T: Rounded>(
     }
     let proved = Closed::new(f)
         .ok_or_else(|| {
-            Error::unreachable("an integral or sum inside an integral has no proved bound")
+            Error::out_of_reach("an integral or sum inside an integral has no proved bound")
         })
-        .and_then(|f| Survey::integrate(f, [lo, hi], demand.work));
+        .and_then(|f| AdaptiveIntegrator::integrate(f, [lo, hi], demand.work));
     let estimate = || estimate::integrate(f, [lo, hi], guide, demand.work);
     match proved {
-        Err(Error::Unreachable(_)) if !demand.proof => estimate(),
+        Err(Error::OutOfReach(_)) if !demand.proof => estimate(),
         Ok((proved, false)) if !demand.proof => Ok(match estimate() {
             Ok(estimate) if refines(&estimate, &proved) => estimate,
             _ => proved,

@@ -1,6 +1,6 @@
 //! What is proved about an integrand on one panel. Sizes and errors are natural logarithms.
 
-use crate::number::{Disc, Envelope, Interval, Local};
+use crate::number::{Disc, Envelope, Interval, TaylorModel};
 use std::cmp::Ordering;
 
 const INF: f64 = f64::INFINITY;
@@ -24,7 +24,7 @@ pub struct Panel<T> {
 
 impl<T> Panel<T> {
     /// The panel from `lo` to `hi`, on which f has the model `local`.
-    pub fn new([lo, hi]: [f64; 2], local: &Local, depth: u32, cap: Option<Envelope>) -> Self {
+    pub fn new([lo, hi]: [f64; 2], local: &TaylorModel, depth: u32, cap: Option<Envelope>) -> Self {
         let (mut logs, signs) = (local.log_bounds(), local.signs());
         if let Some(cap) = cap.filter(|cap| logs.hi > cap.log_height || logs.hi - logs.lo > 50.0) {
             logs.hi = logs.hi.min(cap.from(lo.abs().min(hi.abs())).log_height);

@@ -1,13 +1,13 @@
 //! The tails of integrals and of series.
 
 use super::{Closed, Function, log_size, sum_of_exps, undefined};
-use crate::number::{Ball, Course, Envelope, Growth, Interval, Local, Rounded};
+use crate::number::{Ball, Course, Envelope, Interval, Rounded, TailBound, TaylorModel};
 use crate::work::Work;
 use crate::{Error, Result};
 
 const INF: f64 = f64::INFINITY;
 
-/// The first term of a series whose logarithm exceeds 1, as `Growth` requires.
+/// The first term of a series whose logarithm exceeds 1, as `TailBound` requires.
 const FIRST_FOLLOWED: u64 = 3;
 
 /// A bound with finite area on the tail of an integrand, from `start` or else from as soon after
@@ -21,14 +21,14 @@ pub fn envelope<T: Rounded>(
     let last = (start * 4.0).max(1e18);
     while start < last {
         work.spend(f.growth_cost())?;
-        let growth = f.growth(Growth::variable(course, start));
+        let growth = f.growth(TailBound::variable(course, start));
         if growth.is_undefined() {
             return Err(undefined());
         } else if let Some(envelope) = growth.envelope().filter(|e| e.log_area() < INF) {
             return Ok(Some(envelope));
         }
         work.spend(f.growth_cost())?;
-        if f.growth(Growth::variable(course, start).with_ties()).diverges(0.0) {
+        if f.growth(TailBound::variable(course, start).with_ties()).diverges(0.0) {
             let end = if course == Course::Left { "lower" } else { "upper" };
             return Err(Error::Infinite(format!("an integral diverges at its {end} end")));
         }
@@ -38,8 +38,8 @@ pub fn envelope<T: Rounded>(
 }
 
 /// The variable of a series, for n ≥ `from`.
-fn count(from: u64) -> Growth {
-    Growth::variable(Course::Count, Interval::point(from as f64).log().lo.next_down())
+fn count(from: u64) -> TailBound {
+    TailBound::variable(Course::Count, Interval::point(from as f64).log().lo.next_down())
 }
 
 /// An upper bound on log |f(n)|.
@@ -78,7 +78,7 @@ fn bridge<T: Rounded>(
     const MOST_PIECES: usize = 200;
     let mut open = vec![(first, last)];
     while let Some((lo, hi)) = open.pop() {
-        let local = f.local(Local::panel(lo as f64, hi as f64));
+        let local = f.local(TaylorModel::panel(lo as f64, hi as f64));
         let bounds = if local.is_undefined() { Interval::ALL } else { local.log_bounds() };
         let log = bounds.hi + libm::log((hi - lo + 1) as f64);
         let is_final = log <= target || bounds.hi - bounds.lo < 3.0 || lo == hi;

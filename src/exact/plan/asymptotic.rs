@@ -62,7 +62,7 @@ impl Exact<'_> {
                     * Expr::fraction(subjects as i64, self.model.m),
             );
         }
-        Ok(Expr::total(terms))
+        Ok(Expr::add_all(terms))
     }
 
     /// The limit and the influence function, on which all sides of any kink at the limit agree.
@@ -103,7 +103,9 @@ impl Exact<'_> {
 
 impl Expander<'_, '_> {
     fn influence(&self, slopes: &[Expr]) -> Expr {
-        Expr::total(slopes.iter().zip(&self.influences).map(|(slope, influence)| slope * influence))
+        Expr::add_all(
+            slopes.iter().zip(&self.influences).map(|(slope, influence)| slope * influence),
+        )
     }
 
     fn expand(&mut self, e: &Expr) -> Result<Expansion> {
@@ -116,7 +118,7 @@ impl Expander<'_, '_> {
             Head::Sum | Head::FixedSum => self.sum(&e.args()[0])?,
             Head::Op(op) => self.operate(*op, e)?,
             _ => {
-                return Err(Error::unreachable(format!(
+                return Err(Error::out_of_reach(format!(
                     "`{e}` changes with m, so it cannot stand inside a limit"
                 )));
             }
@@ -161,7 +163,7 @@ impl Expander<'_, '_> {
                 }
                 Ok(Expansion { order, ..Expansion::constant(0.into()) })
             }
-            _ => Err(Error::unreachable("the statistic is no smooth function of means")),
+            _ => Err(Error::out_of_reach("the statistic is no smooth function of means")),
         }
     }
 
@@ -185,7 +187,7 @@ impl Expander<'_, '_> {
         }
         let (order, inner) = match op {
             Op::If if !args[0].is_indicator() => {
-                return self.expand(&args[0].equals(0).pick(&args[2], &args[1]));
+                return self.expand(&args[0].equals(0).if_else(&args[2], &args[1]));
             }
             Op::If => {
                 return self
@@ -196,7 +198,7 @@ impl Expander<'_, '_> {
                 return self.compare(e, true).map(Expansion::constant);
             }
             Op::Floor => {
-                return Err(Error::unreachable(
+                return Err(Error::out_of_reach(
                     "`floor` of a statistic is no smooth function of means",
                 ));
             }
@@ -255,7 +257,7 @@ impl Expander<'_, '_> {
         if is_safe {
             Ok(())
         } else {
-            Err(Error::unreachable(format!("`{power}` is not smooth at its limit")))
+            Err(Error::out_of_reach(format!("`{power}` is not smooth at its limit")))
         }
     }
 
@@ -279,7 +281,7 @@ impl Expander<'_, '_> {
         if gap.has(Vars::SUBJECT) {
             let is_at_risk = is_step || self.wants_slopes;
             if is_step && self.wants_slopes || is_at_risk && exact.may_happen(&gap.equals(0))? {
-                return Err(Error::unreachable(format!(
+                return Err(Error::out_of_reach(format!(
                     "`{comparison}` compares a subject with a statistic, which is not smooth"
                 )));
             }
@@ -289,12 +291,12 @@ impl Expander<'_, '_> {
             Some(sign) if sign.is_ne() => op != Op::Equal && sign.is_lt(),
             _ if comparison.args().iter().all(|side| self.is_always_zero(side)) => op != Op::Less,
             _ if is_step && (x.order != 0.0 || !comparison.has(Vars::SAMPLE)) => {
-                return Err(Error::unreachable(format!(
+                return Err(Error::out_of_reach(format!(
                     "the leading terms of `{comparison}` cancel"
                 )));
             }
             _ if self.ties.len() == MOST_TIES => {
-                return Err(Error::unreachable("the statistic has too many kinks at its limit"));
+                return Err(Error::out_of_reach("the statistic has too many kinks at its limit"));
             }
             _ => {
                 self.ties.push(comparison.clone());
@@ -319,7 +321,7 @@ impl Expander<'_, '_> {
         if !condition.has(Vars::SUBJECT) {
             let sign = self.exact.sign(condition)?;
             let sign = sign.ok_or_else(|| {
-                Error::unreachable("a condition is too close to call in the limit")
+                Error::out_of_reach("a condition is too close to call in the limit")
             })?;
             return self.expand(&branches[usize::from(sign.is_eq())]);
         }

@@ -38,7 +38,7 @@ fn features(roots: &[Expr]) -> Vec<Expr> {
 }
 
 fn out_of_reach(why: &str) -> Error {
-    Error::unreachable(format!("the statistic is no ratio of sums, and {why}"))
+    Error::out_of_reach(format!("the statistic is no ratio of sums, and {why}"))
 }
 
 fn too_many() -> Error {
@@ -79,7 +79,8 @@ impl Exact<'_> {
             let summands = &summands;
             let groups = cells.iter().enumerate().map(|(index, cell)| {
                 let block = move |block: &[i64]| {
-                    Ok(self.mean_in(&cell.indicator.pick(raised(summands, block), 0), cell.size)?
+                    Ok(self
+                        .mean_in(&cell.indicator.if_else(raised(summands, block), 0), cell.size)?
                         / &cell.chance)
                 };
                 Group { size: count(index), block: Box::new(block), idle: None }
@@ -90,7 +91,7 @@ impl Exact<'_> {
                     * moment(&groups.collect::<Vec<_>>(), &powers)?,
             );
         }
-        Ok(self.enumeration(groups, Expr::total(terms)))
+        Ok(self.enumeration(groups, Expr::add_all(terms)))
     }
 
     fn enumeration(&self, groups: Vec<(u64, Vec<Expr>)>, statistic: Expr) -> Expr {
@@ -206,7 +207,7 @@ impl Exact<'_> {
         Some(
             cells
                 .into_iter()
-                .map(|(values, indicators)| (values, Expr::total(indicators)))
+                .map(|(values, indicators)| (values, Expr::add_all(indicators)))
                 .collect(),
         )
     }
@@ -214,15 +215,14 @@ impl Exact<'_> {
 
 /// Every pattern of 0 and 1 among indicators, with its own indicator.
 fn patterns(indicators: &[Expr]) -> BTreeMap<Vec<Expr>, Expr> {
-    let pattern =
-        |bits: i64| {
-            let values: Vec<Expr> = (0..indicators.len()).map(|k| (bits >> k & 1).into()).collect();
-            let pairs = indicators.iter().zip(&values);
-            let indicator = pairs.fold(Expr::from(1), |all, (x, value)| {
-                if value.is(1) { x.pick(all, 0) } else { x.pick(0, all) }
-            });
-            (values, indicator)
-        };
+    let pattern = |bits: i64| {
+        let values: Vec<Expr> = (0..indicators.len()).map(|k| (bits >> k & 1).into()).collect();
+        let pairs = indicators.iter().zip(&values);
+        let indicator = pairs.fold(Expr::from(1), |all, (x, value)| {
+            if value.is(1) { x.if_else(all, 0) } else { x.if_else(0, all) }
+        });
+        (values, indicator)
+    };
     (0..1 << indicators.len()).map(pattern).collect()
 }
 
@@ -235,6 +235,6 @@ fn in_counts(statistic: &Expr, features: &[Expr], cells: &[Cell]) -> Expr {
                 None => (!e.has(Vars::SUBJECT)).then(|| e.clone()),
             })
         };
-        Expr::total(cells.iter().enumerate().map(|(index, cell)| count(index) * at(cell)))
+        Expr::add_all(cells.iter().enumerate().map(|(index, cell)| count(index) * at(cell)))
     })
 }

@@ -23,10 +23,10 @@ impl Exact<'_> {
             if self.sign_of_mean(&chance)?.is_some_and(|sign| sign.is_eq()) {
                 return Err(Error::Undefined(format!("the event `{event}` has probability 0")));
             }
-            return Ok(self.expectation(&event.pick(x, 0))?.binary(Op::Div, chance));
+            return Ok(self.expectation(&event.if_else(x, 0))?.binary(Op::Div, chance));
         }
         if x.has(Vars::SAMPLE) || event.has(Vars::SAMPLE) {
-            return Err(Error::unreachable(
+            return Err(Error::out_of_reach(
                 "a statistic cannot be conditioned on one value of a continuous variable",
             ));
         }
@@ -52,15 +52,15 @@ impl Exact<'_> {
         let result = if has_average && keep.meets(Var::Y) && !self.is_size_known(keep) {
             let sized = given(keep | Var::N, true)?;
             match self.model.family.total() {
-                _ if is_constant => y.equals(0).pick(given(keep.without(Var::Y), true)?, sized),
+                _ if is_constant => y.equals(0).if_else(given(keep.without(Var::Y), true)?, sized),
                 Some(_) => {
                     // An empty subject has a total of 0 too, but no average.
                     let event = if self.all.n.lo > 0.0 {
                         event.clone()
                     } else {
-                        Expr::from(0).less(&n).pick(&event, 0)
+                        Expr::from(0).less(&n).if_else(&event, 0)
                     };
-                    y.equals(0).pick(self.given_keys(&x, &event, keep, false)?, sized)
+                    y.equals(0).if_else(self.given_keys(&x, &event, keep, false)?, sized)
                 }
                 None => sized,
             }
@@ -118,7 +118,7 @@ impl Exact<'_> {
 
     /// E[x | event, keep, Ybar] where the size is unknown, as an expression in [`AVERAGE`].
     fn given_average(&self, x: &Expr, event: &Expr, keep: Vars) -> Result<Expr> {
-        let (n, event) = (Expr::from(Var::N), self.model.given.pick(event, 0));
+        let (n, event) = (Expr::from(Var::N), self.model.given.if_else(event, 0));
         let total = &n * AVERAGE;
         let marginal = |f: &Expr| {
             let joint = self.times_likelihood(
@@ -134,7 +134,7 @@ impl Exact<'_> {
             };
             self.marginal(&joint, keep)
         };
-        Ok(marginal(&event.pick(x, 0))? / marginal(&event)?)
+        Ok(marginal(&event.if_else(x, 0))? / marginal(&event)?)
     }
 
     /// `e` with the size written in, within its sums too, if there is only one size.

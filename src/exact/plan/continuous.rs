@@ -51,13 +51,13 @@ impl Exact<'_> {
             return Ok(self.guarded(f).substitute(Var::S2, &unbiased));
         }
         if !matches!(family, Family::Normal { .. }) {
-            return Err(Error::unreachable(
+            return Err(Error::out_of_reach(
                 "for this family, the exact routes reach only moments of `S2`",
             ));
         }
         let (x, density) = unit_gamma(&((&n - 1) / 2));
         Ok(n.less(2)
-            .pick(f.substitute(Var::S2, &0.into()), over(f, Var::S2, (&v * x, density), &v)?))
+            .if_else(f.substitute(Var::S2, &0.into()), over(f, Var::S2, (&v * x, density), &v)?))
     }
 
     /// E[f | N], with `over_a` taking the expectation over `a`.
@@ -85,7 +85,7 @@ impl Exact<'_> {
                 given_a((2 * &mean * logistic(&-&u), logistic(&u) * logistic(&-&u)))?
             }
             _ => {
-                return Err(Error::unreachable(
+                return Err(Error::out_of_reach(
                     "for the uniform family, the exact routes reach only moments of `Y` beyond size 1",
                 ));
             }
@@ -93,7 +93,7 @@ impl Exact<'_> {
         Ok(if self.all.n.lo > 0.0 {
             whole
         } else {
-            n.equals(0).pick(over_a(&f.substitute(Var::Y, &0.into()))?, whole)
+            n.equals(0).if_else(over_a(&f.substitute(Var::Y, &0.into()))?, whole)
         })
     }
 
@@ -127,14 +127,14 @@ impl Exact<'_> {
         };
         let likelihood = self.model.family.likelihood().unwrap_or_else(Expr::undefined);
         let peaks = if keep.meets(Var::A) { vec![Var::A.into()] } else { landmarks };
-        let guide = Expr::total(peaks.iter().map(|a| likelihood.substitute(Var::A, a)))
+        let guide = Expr::add_all(peaks.iter().map(|a| likelihood.substitute(Var::A, a)))
             .substitute(Var::Y, &y)
             * &slope;
         let integral = |f: &Expr| {
             let terms = Poly::of(f, Var::Y).0.into_iter();
             let terms = terms.map(|(monomial, h)| over_a(&(product(&monomial) * h * &likelihood)));
             let integrand =
-                Expr::total(terms.collect::<Result<Vec<_>>>()?).substitute(Var::Y, &y) * &slope;
+                Expr::add_all(terms.collect::<Result<Vec<_>>>()?).substitute(Var::Y, &y) * &slope;
             Step::Integral.bind(U, &[&integrand, &guide, &1.into()])
         };
         if keep.meets(Var::A) {
@@ -142,6 +142,6 @@ impl Exact<'_> {
         }
         let missing = (integral(&1.into())? - 1).unary(Op::Abs);
         let unknown = Expr::from(1) / Expr::from(0).binary(Op::Within, 1);
-        Ok(missing.less(Expr::fraction(1, 100_000_000_000)).pick(integral(f)?, unknown))
+        Ok(missing.less(Expr::fraction(1, 100_000_000_000)).if_else(integral(f)?, unknown))
     }
 }

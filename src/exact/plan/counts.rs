@@ -1,7 +1,8 @@
 //! Sums over a count: a size, or a total of discrete observations.
 
 use super::super::poly::{
-    Monomial, Poly, as_choice, factors, is_plain, is_total, linear, power_of, product, settle,
+    Monomial, Poly, as_choice, factors, is_defined_everywhere, is_plain, linear, power_of, product,
+    settle,
 };
 use super::super::step::Step;
 use super::super::{Exact, Rigour};
@@ -62,7 +63,7 @@ impl<'a> Layer<'a> {
                 .collect();
         }
         &self.weight
-            * Expr::total(
+            * Expr::add_all(
                 coefficients.iter().zip(0..).map(|(c, i)| c * self.count.factorial_moment(i)),
             )
     }
@@ -73,7 +74,7 @@ pub fn guarded_mass(count: &Count, k: &Expr) -> Expr {
     let mass = count.mass(k);
     Expr::from(0)
         .at_most(k)
-        .pick(count.top().map_or(mass.clone(), |top| k.at_most(top).pick(mass, 0)), 0)
+        .if_else(count.top().map_or(mass.clone(), |top| k.at_most(top).if_else(mass, 0)), 0)
 }
 
 impl Exact<'_> {
@@ -86,7 +87,7 @@ impl Exact<'_> {
                 None => self.piecewise(&product(&monomial), &h, layer)?,
             });
         }
-        Ok(Expr::total(parts))
+        Ok(Expr::add_all(parts))
     }
 
     /// Series from the layer's lower end, whose terms add up to E[f; var].
@@ -157,9 +158,9 @@ impl Exact<'_> {
                 let (free, tangled) = factors(&k, Var::A);
                 let is_possible = hi.as_ref().map_or(1.into(), |hi| Expr::from(y).at_most(hi));
                 Ok(is_possible
-                    .pick(free * (layer.over_a)(&(h * tangled * mass * &layer.weight))?, 0))
+                    .if_else(free * (layer.over_a)(&(h * tangled * mass * &layer.weight))?, 0))
             };
-            return Ok(Expr::total((0..start as i64).map(term).collect::<Result<Vec<_>>>()?));
+            return Ok(Expr::add_all((0..start as i64).map(term).collect::<Result<Vec<_>>>()?));
         }
         if eventually.is(0) {
             return self.series(
@@ -175,7 +176,7 @@ impl Exact<'_> {
             || eventually == *k
             || eventually.has(Var::A)
             || !poly.is_plain()
-            || !is_total(h)
+            || !is_defined_everywhere(h)
         {
             return self.series(k, h, layer, hi.as_ref());
         }
@@ -192,7 +193,7 @@ impl Exact<'_> {
         }
         // A rare tail would cancel to nothing, so it is summed instead.
         let is_rare = (rest.unary(Op::Abs) * 1000).less(whole.unary(Op::Abs));
-        Ok(Step::Lazy.with(is_rare.pick(self.series(k, h, layer, None)?, rest)))
+        Ok(Step::Lazy.with(is_rare.if_else(self.series(k, h, layer, None)?, rest)))
     }
 
     /// The count from which a comparison keeps one outcome, and that outcome.
@@ -239,7 +240,7 @@ impl Exact<'_> {
         let (free, mut tangled) = factors(k, unseen);
         // A factor with a pole may have no finite envelope, although the sum is finite.
         let mut h = h.clone();
-        if !is_total(&h) && !self.range_in(&h, &self.all).is_bounded() {
+        if !is_defined_everywhere(&h) && !self.range_in(&h, &self.all).is_bounded() {
             tangled = tangled * std::mem::replace(&mut h, 1.into());
         }
         let h = &h;

@@ -14,7 +14,7 @@ const ROUNDING: f64 = 1e-6;
 /// Where an operation is undefined although its arguments are not, and what to call that.
 fn fault(e: &Expr) -> Option<(Expr, &'static str)> {
     let is_fraction = |x: &Expr| x.unary(Op::Floor).less(x);
-    let outside_unit = |x: &Expr| x.at_most(0).pick(1, Expr::from(1).at_most(x));
+    let outside_unit = |x: &Expr| x.at_most(0).if_else(1, Expr::from(1).at_most(x));
     Some(match e.as_op() {
         None if *e.head() == Head::Var(Var::S2) => {
             (Expr::from(Var::N).less(2), "needs two observations")
@@ -31,11 +31,12 @@ fn fault(e: &Expr) -> Option<(Expr, &'static str)> {
         Some((Op::Log1p | Op::Factorial, [x])) => (x.at_most(-1), "has an argument of -1 or less"),
         Some((Op::Qnorm, [x])) => (outside_unit(x), "needs a probability strictly between 0 and 1"),
         Some((Op::Qt, [x, y])) => {
-            (y.at_most(0).pick(1, outside_unit(x)), "has an argument out of range")
+            (y.at_most(0).if_else(1, outside_unit(x)), "has an argument out of range")
         }
         Some((Op::Choose, [_, k])) => (is_fraction(k), "needs a whole number to choose"),
         Some((Op::Pow, [x, y])) => {
-            let (pole, root) = (y.less(0).pick(x.equals(0), 0), is_fraction(y).pick(x.less(0), 0));
+            let (pole, root) =
+                (y.less(0).if_else(x.equals(0), 0), is_fraction(y).if_else(x.less(0), 0));
             (either(pole, root), "is a negative power of 0 or a root of a negative number")
         }
         _ => return None,
@@ -43,11 +44,11 @@ fn fault(e: &Expr) -> Option<(Expr, &'static str)> {
 }
 
 fn either(x: Expr, y: Expr) -> Expr {
-    if y.is(0) { x } else { x.pick(1, y) }
+    if y.is(0) { x } else { x.if_else(1, y) }
 }
 
 fn both(x: &Expr, y: Expr) -> Expr {
-    if y.is(0) { y } else { x.pick(y, 0) }
+    if y.is(0) { y } else { x.if_else(y, 0) }
 }
 
 /// Whether the parts of `e` belong to the same subject and sample as `e`.
@@ -69,7 +70,7 @@ fn undefined(
         let inherited = match e.head() {
             _ if !is_transparent(&e) => 0.into(),
             Head::Op(Op::If) if inner(1).is(0) && inner(2).is(0) => inner(0),
-            Head::Op(Op::If) => either(inner(0), args[0].pick(inner(1), inner(2))),
+            Head::Op(Op::If) => either(inner(0), args[0].if_else(inner(1), inner(2))),
             Head::Given => {
                 let fault = within(either(inner(1), both(&args[1], inner(0))), &e);
                 either((2..args.len()).map(inner).fold(0.into(), either), fault)
@@ -184,7 +185,7 @@ impl Exact<'_> {
                 match self.sign_of_mean(&chance)? {
                     Some(sign) => Ok(sign.is_gt()),
                     None if self.range(&chance).hi < ROUNDING => Ok(false),
-                    None => Err(Error::unreachable(format!(
+                    None => Err(Error::out_of_reach(format!(
                         "it cannot be told whether `{indicator}` may happen"
                     ))),
                 }
@@ -266,14 +267,14 @@ impl Exact<'_> {
         ];
         for y in extremes.iter().flatten() {
             let possible =
-                self.mean(&Expr::from(Var::Y).equals(y).pick(Expr::from(0).less(Var::N), 0))?;
+                self.mean(&Expr::from(Var::Y).equals(y).if_else(Expr::from(0).less(Var::N), 0))?;
             let subject = |e: &Expr, n: u64| {
                 e.substitute(Var::Y, y)
                     .substitute(Var::S2, &0.into())
                     .substitute(Var::N, &(n as i64).into())
             };
             let total =
-                |e: &Expr| Expr::total(groups.iter().map(|&(n, k)| subject(e, n) * k as i64));
+                |e: &Expr| Expr::add_all(groups.iter().map(|&(n, k)| subject(e, n) * k as i64));
             let value = total(&write_out(indicator, &total));
             if !value.has(Vars::RANDOM)
                 && self.is_positive(&value)?

@@ -57,7 +57,7 @@ impl Exact<'_> {
         let condition = self.lower(&args[0])?;
         match self.sign(&condition)? {
             Some(sign) => self.lower(&args[if sign.is_eq() { 2 } else { 1 }]),
-            None => Ok(condition.pick(self.lower(&args[1])?, self.lower(&args[2])?)),
+            None => Ok(condition.if_else(self.lower(&args[1])?, self.lower(&args[2])?)),
         }
     }
 
@@ -76,7 +76,7 @@ impl Exact<'_> {
                 let (x, y) = (checked(&args[0])?, checked(&args[1])?);
                 self.require_absolute_mean(&(&x * &y)).and_then(|()| self.covariance(&x, &y))
             }
-            (Head::Deriv(Var::N), _) if self.all.n.lo == self.all.n.hi => Err(Error::unreachable(
+            (Head::Deriv(Var::N), _) if self.all.n.lo == self.all.n.hi => Err(Error::out_of_reach(
                 "a bracket cannot be differentiated by a size that never varies",
             )),
             (Head::Given, _) => self.conditional(&args[0], &args[1], &args[2..]),
@@ -89,9 +89,9 @@ impl Exact<'_> {
                 let at = |&(n, subjects): &(u64, u64)| {
                     term.substitute(Var::N, &(n as i64).into()) * subjects as i64
                 };
-                Ok(Expr::total(groups.iter().map(at)))
+                Ok(Expr::add_all(groups.iter().map(at)))
             }
-            _ => Err(Error::unreachable(format!("no exact route reaches `{e}`"))),
+            _ => Err(Error::out_of_reach(format!("no exact route reaches `{e}`"))),
         }
     }
 }
@@ -106,7 +106,7 @@ fn sealed(plan: Expr) -> Expr {
 fn differentiate(e: &Expr, var: Var) -> Result<Expr> {
     e.derivative_with(var, &mut |e, slopes| {
         let refuse = || {
-            Error::unreachable(format!(
+            Error::out_of_reach(format!(
                 "`deriv` by `{var}` would have to pass a step or a limit that moves with it"
             ))
         };

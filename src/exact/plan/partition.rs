@@ -29,7 +29,7 @@ pub fn partitions(powers: &[i64]) -> Result<BTreeMap<Vec<Powers>, u64>> {
     let Some(first) = powers.iter().position(|&power| power > 0) else {
         return Ok([(Vec::new(), 1)].into());
     };
-    let too_high = || Error::unreachable("the moment is of too high a degree");
+    let too_high = || Error::out_of_reach("the moment is of too high a degree");
     if powers.iter().sum::<i64>() > 12 {
         return Err(too_high());
     }
@@ -80,7 +80,7 @@ impl Group<'_> {
             }
             terms.push(self.idle.iter().fold(term, |term, idle| term * idle(&(&self.size - busy))));
         }
-        Ok(Expr::total(terms))
+        Ok(Expr::add_all(terms))
     }
 }
 
@@ -99,7 +99,7 @@ pub fn moment(groups: &[Group], powers: &[i64]) -> Result<Expr> {
             let term = |(ways, part): (u64, Powers)| {
                 &left[&part] * &right[&minus(whole, &part)] * ways as i64
             };
-            Expr::total(parts_of(whole).into_iter().map(term))
+            Expr::add_all(parts_of(whole).into_iter().map(term))
         };
         Ok(wanted.iter().map(|(_, powers)| (powers.clone(), joint(powers))).collect())
     }

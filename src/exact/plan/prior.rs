@@ -121,7 +121,7 @@ impl Exact<'_> {
             let h = if piece.natural { self.in_theta(h) } else { h.clone() };
             Ok(self.integral(&piece.law, &piece.range, &h)? * &piece.weight)
         };
-        Ok(Expr::total(pieces.iter().map(share).collect::<Result<Vec<_>>>()?))
+        Ok(Expr::add_all(pieces.iter().map(share).collect::<Result<Vec<_>>>()?))
     }
 
     /// `h` with the variable `a` standing for θ.
@@ -186,7 +186,7 @@ impl Exact<'_> {
                 false => self.stretches(&part, &smoother)?,
             });
         }
-        Ok(Expr::total(parts))
+        Ok(Expr::add_all(parts))
     }
 
     /// π′/π in θ, as an expression in `a`.
@@ -214,11 +214,11 @@ impl Exact<'_> {
             let above = piece.range.lo.iter().map(|lo| lo.at_most(at));
             let inside: Vec<Expr> =
                 above.chain(piece.range.hi.iter().map(|hi| at.at_most(hi))).collect();
-            let guarded = |x: Expr| inside.iter().fold(x, |x, inside| inside.pick(x, 0));
+            let guarded = |x: Expr| inside.iter().fold(x, |x, inside| inside.if_else(x, 0));
             weighted.push(guarded(&piece.weight * &density * score));
             total.push(guarded(&piece.weight * density));
         }
-        Ok(Expr::total(weighted) / Expr::total(total))
+        Ok(Expr::add_all(weighted) / Expr::add_all(total))
     }
 
     /// A mean near which each of the prior's pieces has some mass.

@@ -26,7 +26,7 @@ impl Exact<'_> {
                 sign = sign * Expr::from(-1).pow(&power);
                 denominators.push((-term, power, -range.hi));
             } else {
-                return Err(Error::unreachable(format!(
+                return Err(Error::out_of_reach(format!(
                     "the terms of `sum({term})` may take either sign"
                 )));
             }
@@ -43,7 +43,7 @@ impl Exact<'_> {
     ) -> Result<Option<Expr>> {
         let shares: Vec<Expr> =
             denominators.iter().map(|(term, ..)| self.determined(term)).collect();
-        let total = Expr::total(shares.iter().cloned());
+        let total = Expr::add_all(shares.iter().cloned());
         let is_stratified = matches!(&self.model.size, Size::Fixed(groups) if groups.len() > 1);
         if total.has(Var::A | Var::S2)
             || is_stratified
@@ -66,7 +66,7 @@ impl Exact<'_> {
             .collect();
         let columns =
             [total].into_iter().chain(blocks.iter().map(|block| raised(&product.terms, block)));
-        let columns: Vec<Expr> = columns.map(|f| self.model.given.pick(f, 0)).collect();
+        let columns: Vec<Expr> = columns.map(|f| self.model.given.if_else(f, 0)).collect();
         let strips = match shares.iter().any(|share| share.has(Var::Y)) {
             true => self.strips_of_totals(&shares, &columns)?,
             false => self.strips_of_sizes(&shares, &columns)?,
@@ -152,9 +152,9 @@ impl Exact<'_> {
     fn nested(&self, product: &Product, denominators: &[(Expr, Expr, f64)]) -> Result<Expr> {
         let rates = [Var::Spare(14), Var::Spare(15)];
         if denominators.len() > rates.len() {
-            return Err(Error::unreachable("it has more than two different denominators"));
+            return Err(Error::out_of_reach("it has more than two different denominators"));
         }
-        let decay = Expr::total(denominators.iter().zip(rates).map(|((term, ..), t)| term * t));
+        let decay = Expr::add_all(denominators.iter().zip(rates).map(|((term, ..), t)| term * t));
         let mut plan = moment(&self.groups(&product.terms, Some(&decay))?, &product.powers)?;
         for ((term, power, _), rate) in denominators.iter().zip(rates) {
             let typical = self.centre(&self.mean(term)?);

@@ -50,7 +50,7 @@ impl Exact<'_> {
     }
 
     fn enumerate_instead(&self, x: &Expr, error: Error) -> Result<Expr> {
-        if matches!(error, Error::Unreachable(_)) { self.enumerate(x) } else { Err(error) }
+        if matches!(error, Error::OutOfReach(_)) { self.enumerate(x) } else { Err(error) }
     }
 
     /// An expression of one subject or of the sample, but not of both, with the same expectation.
@@ -70,7 +70,7 @@ impl Exact<'_> {
             if poly.0.keys().flatten().any(|(atom, _)| atom.has(Vars::SUBJECT)) {
                 return term.sum();
             }
-            Expr::total(poly.0.iter().map(|(monomial, coefficient)| {
+            Expr::add_all(poly.0.iter().map(|(monomial, coefficient)| {
                 let (constant, term) = factors(coefficient, Vars::SUBJECT);
                 constant
                     * product(monomial)
@@ -130,7 +130,7 @@ impl Exact<'_> {
         }
         for (denominator, terms) in numerators {
             // Without its factor, such as 1/m, the term shares its centre and integrals with others.
-            let (factor, f) = factors(&Expr::total(terms), Vars::SUBJECT);
+            let (factor, f) = factors(&Expr::add_all(terms), Vars::SUBJECT);
             let g = denominator.clone().unwrap_or_else(|| 1.into());
             let centre = self.centre(&(self.mean(&f)? / self.mean(&g)?));
             let deviation = (f - &centre * &g).sum();
@@ -143,7 +143,7 @@ impl Exact<'_> {
                     },
             );
         }
-        Ok(Some(Expr::total(parts)))
+        Ok(Some(Expr::add_all(parts)))
     }
 
     /// The term whose sum is `x`, if x is linear in plain sums.
@@ -156,7 +156,7 @@ impl Exact<'_> {
             _ => None,
         };
         let terms = Poly::of(x, Vars::SAMPLE).0.iter().map(term).collect::<Option<Vec<_>>>();
-        terms.filter(|_| !x.has(Vars::SUBJECT)).map(Expr::total)
+        terms.filter(|_| !x.has(Vars::SUBJECT)).map(Expr::add_all)
     }
 
     /// E[x], monomial by monomial.
@@ -168,7 +168,7 @@ impl Exact<'_> {
         for (monomial, coefficient) in &poly.0 {
             let product = self
                 .product(monomial)
-                .ok_or_else(|| Error::unreachable("it is no ratio of sums"))?;
+                .ok_or_else(|| Error::out_of_reach("it is no ratio of sums"))?;
             match product.powers.as_slice() {
                 [1] if product.denominators.is_empty() => {
                     linear.push(coefficient * &product.terms[0])
@@ -177,7 +177,7 @@ impl Exact<'_> {
             }
         }
         self.work.spend(3000 * products.len() as u64)?;
-        let mut terms = vec![constant, self.mean(&Expr::total(linear))? * self.m()];
+        let mut terms = vec![constant, self.mean(&Expr::add_all(linear))? * self.m()];
         for (coefficient, product) in products {
             let value = match product.denominators.is_empty() {
                 true => moment(&self.groups(&product.terms, None)?, &product.powers)?,
@@ -185,7 +185,7 @@ impl Exact<'_> {
             };
             terms.push(coefficient * value);
         }
-        Ok(Expr::total(terms))
+        Ok(Expr::add_all(terms))
     }
 
     fn product(&self, monomial: &Monomial) -> Option<Product> {
@@ -226,8 +226,8 @@ impl Exact<'_> {
                 let (whole, change) = (mean(&tilt)?, mean(&(-decay).unary(Op::Expm1))?);
                 idle = Some(Box::new(move |k| {
                     let is_near =
-                        Expr::fraction(99, 100).less(&whole).pick(Expr::from(30).less(k), 0);
-                    is_near.pick((k * change.unary(Op::Log1p)).exp(), whole.pow(k))
+                        Expr::fraction(99, 100).less(&whole).if_else(Expr::from(30).less(k), 0);
+                    is_near.if_else((k * change.unary(Op::Log1p)).exp(), whole.pow(k))
                 }));
             }
             let block = Box::new(move |block: &[i64]| mean(&(raised(terms, block) * &tilt)));

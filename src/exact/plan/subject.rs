@@ -26,8 +26,8 @@ impl Exact<'_> {
             return Ok(f.clone());
         }
         let event =
-            if event.is(1) { self.model.given.clone() } else { self.model.given.pick(event, 0) };
-        let total = self.marginal(&event.pick(f, 0), keep)?;
+            if event.is(1) { self.model.given.clone() } else { self.model.given.if_else(event, 0) };
+        let total = self.marginal(&event.if_else(f, 0), keep)?;
         let chance = self.marginal(&event, keep)?;
         Ok(total.binary(Op::Div, chance))
     }
@@ -48,7 +48,7 @@ impl Exact<'_> {
                 };
                 parts.push(self.over_size(&f, keep, has_total, &over_a, &over_rest)?);
             }
-            Ok(Expr::total(parts))
+            Ok(Expr::add_all(parts))
         })
     }
 
@@ -87,7 +87,7 @@ impl Exact<'_> {
         if is_safe {
             f.clone()
         } else {
-            Expr::from(Var::N).less(2).pick(f.substitute(Var::S2, &0.into()), f)
+            Expr::from(Var::N).less(2).if_else(f.substitute(Var::S2, &0.into()), f)
         }
     }
 
@@ -128,7 +128,7 @@ impl Exact<'_> {
         };
         let terms =
             poly.0.iter().map(|(monomial, c)| Ok(c * observations.moment(&powers(monomial))?));
-        Ok(Some(Expr::total(terms.collect::<Result<Vec<_>>>()?)))
+        Ok(Some(Expr::add_all(terms.collect::<Result<Vec<_>>>()?)))
     }
 
     /// The central moments of one observation, of orders 0 to `highest`.
@@ -155,22 +155,24 @@ impl Exact<'_> {
     /// `f` times the mass or density of `Y`, and 0 where that `Y` is impossible.
     pub(super) fn times_likelihood(&self, f: &Expr, keep: Vars) -> Result<Expr> {
         let (family, n, y) = (&self.model.family, Expr::from(Var::N), Expr::from(Var::Y));
-        let likelihood = family
-            .likelihood()
-            .ok_or_else(|| Error::unreachable("conditioning on `Y` needs an exponential family"))?;
+        let likelihood = family.likelihood().ok_or_else(|| {
+            Error::out_of_reach("conditioning on `Y` needs an exponential family")
+        })?;
         let (failures, is_size_kept) = (&n - &y, keep.meets(Var::N));
         let likelihood =
             likelihood.rewrite(|e| (*e == failures && !is_size_kept).then(|| e.binary(Op::Max, 0)));
         let (free, rest) = factors(&(f * likelihood), Var::A);
         Ok(match family {
-            Family::Bernoulli => y.at_most(&n).pick(free, 0) * rest,
+            Family::Bernoulli => y.at_most(&n).if_else(free, 0) * rest,
             _ if self.all.n.lo > 0.0 => free * rest,
-            _ if family.total().is_some() => n.equals(0).pick(y.equals(0), 1) * free * rest,
+            _ if family.total().is_some() => n.equals(0).if_else(y.equals(0), 1) * free * rest,
             _ if is_size_kept || self.extent.n.lo > 0.0 => {
-                n.equals(0).pick(y.equals(0).pick(f, 0), free * rest)
+                n.equals(0).if_else(y.equals(0).if_else(f, 0), free * rest)
             }
             // Empty subjects put an atom at 0, beside which a density there counts for nothing.
-            _ => y.equals(0).pick(n.equals(0).pick(f, 0), n.equals(0).pick(0, free * rest)),
+            _ => {
+                y.equals(0).if_else(n.equals(0).if_else(f, 0), n.equals(0).if_else(0, free * rest))
+            }
         })
     }
 
@@ -221,7 +223,7 @@ impl Exact<'_> {
                 self.over_count(f, &Layer { weight: part.weight.clone(), ..layer })?
             });
         }
-        Ok(Expr::total(parts))
+        Ok(Expr::add_all(parts))
     }
 
     /// P[N | a], at any whole `N`.
@@ -229,7 +231,7 @@ impl Exact<'_> {
         let mass = |part: &Part| {
             guarded_mass(&part.count, &(Expr::from(Var::N) - &part.shift)) * &part.weight
         };
-        Expr::total(self.model.size.parts().iter().map(mass))
+        Expr::add_all(self.model.size.parts().iter().map(mass))
     }
 
     /// `over_rest` of `f`, term by term in `N`, so that all sizes share the same integrals.
@@ -246,6 +248,6 @@ impl Exact<'_> {
             .0
             .into_iter()
             .map(|(monomial, h)| over_rest(&(product(&monomial) * h)));
-        Ok(Expr::total(terms.collect::<Result<Vec<_>>>()?))
+        Ok(Expr::add_all(terms.collect::<Result<Vec<_>>>()?))
     }
 }

@@ -11,7 +11,7 @@ use dashu_base::Sign;
 impl Exact<'_> {
     /// Whether, by its form, the lowered `x` has every moment: it has no pole, grows no faster than a
     /// power, and so do the sizes under a prior that has every moment.
-    pub fn is_tame(&self, x: &Expr) -> bool {
+    pub fn has_light_tails(&self, x: &Expr) -> bool {
         let can_vanish = |y: &Expr| {
             y.has(Vars::RANDOM)
                 && smoothly(&self.collapse(y), self.continuous())
@@ -40,7 +40,7 @@ impl Exact<'_> {
             .iter()
             .flat_map(|part| part.count.parameters().into_iter().chain([&part.shift]))
             .filter(|e| e.has(Var::A));
-        let high = Expr::total(
+        let high = Expr::add_all(
             scales
                 .chain([&Var::A.into()])
                 .filter(|e| !self.range(e).is_bounded())
@@ -62,14 +62,14 @@ impl Exact<'_> {
         if !can_cancel
             || !is_unbounded_both_ways(self.range(x))
             || !Poly::of(x, Var::Y | Var::S2).is_plain()
-            || self.is_tame(x)
+            || self.has_light_tails(x)
         {
             return Ok(());
         }
         let size = self.mean_given(&x.pow(2), &1.into(), Var::A | Var::N)?.unary(Op::Abs).sqrt();
         match self.mean(&size).and_then(|mean| self.sign(&mean)) {
             Err(Error::Infinite(_)) if x.has(Var::Y | Var::S2) => {
-                Err(Error::unreachable(format!("`{x}` may have no absolute mean")))
+                Err(Error::out_of_reach(format!("`{x}` may have no absolute mean")))
             }
             Err(Error::Infinite(_)) => Err(Error::Infinite(format!("`{x}` has no absolute mean"))),
             _ => Ok(()),

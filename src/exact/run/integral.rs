@@ -11,7 +11,7 @@ use crate::number::{Ball, Op, Rounded};
 use crate::{Error, Result};
 
 /// A variable as `origin + offset`, where the offset is a function of [`U`].
-struct Chart {
+struct ChangeOfVariable {
     origin: Expr,
     offset: Expr,
     /// A second origin, at the upper end, and the offset from there.
@@ -21,7 +21,7 @@ struct Chart {
     slope: Expr,
 }
 
-impl Chart {
+impl ChangeOfVariable {
     fn of(stretch: &Stretch) -> Self {
         let u = Expr::from(U);
         let (up, down) = (u.exp(), (-&u).exp());
@@ -91,9 +91,9 @@ fn factored(e: &Expr, var: Var, root: &Expr) -> Option<Expr> {
     let vanishes = !root.is(0) && e.substitute(var, root).is(0);
     let poly = vanishes.then(|| Poly::of(e, var)).filter(Poly::is_plain)?;
     let x = Expr::from(var);
-    let quotient = |k: i64| Expr::total((0..k).map(|i| x.pow(i) * root.pow(k - 1 - i)));
+    let quotient = |k: i64| Expr::add_all((0..k).map(|i| x.pow(i) * root.pow(k - 1 - i)));
     let quotient =
-        Expr::total(poly.0.iter().map(|(monomial, c)| c * quotient(power_of(monomial, var))));
+        Expr::add_all(poly.0.iter().map(|(monomial, c)| c * quotient(power_of(monomial, var))));
     Some((x - root) * quotient)
 }
 
@@ -129,7 +129,7 @@ impl<T: Rounded> Runner<'_, T> {
     fn integrate_anew(&self, step: &Expr, env: Env<T>) -> Result<T> {
         let (h, var) = (self.written_out(step, env)?, Step::variable(step));
         let stretch: &Stretch = attached(step);
-        let along = |chart: Chart| {
+        let along = |chart: ChangeOfVariable| {
             let weight = chart.apply(&stretch.density, Var::A) * &chart.slope;
             let guide = match has_step_in(&h, var) {
                 true => chart.apply(&stand_in(&h, var), var) * &weight,
@@ -139,7 +139,7 @@ impl<T: Rounded> Runner<'_, T> {
         };
         let key = step.with_args([step.args()[0].clone(), h.clone()]);
         let may_be_polynomial = is_algebraic(&stretch.density, Var::A) && is_algebraic(&h, var);
-        if may_be_polynomial && let Some(chart) = Chart::straight(&stretch.range) {
+        if may_be_polynomial && let Some(chart) = ChangeOfVariable::straight(&stretch.range) {
             // The sign only tells this chart's key from the other's.
             let straight = self.rewritten(-&key, || along(chart))?;
             let var = Step::variable(&straight);
@@ -150,7 +150,7 @@ impl<T: Rounded> Runner<'_, T> {
                 return Ok(value);
             }
         }
-        let integral = self.rewritten(key, || along(Chart::of(stretch)))?;
+        let integral = self.rewritten(key, || along(ChangeOfVariable::of(stretch)))?;
         self.integrate(&integral, env).map_err(|error| match error {
             Error::Infinite(_) if h.is(1) => {
                 Error::Infinite("the density has infinite mass".into())
@@ -193,7 +193,7 @@ impl<T: Rounded> Runner<'_, T> {
         if !step.has(Vars::BOUND)
             && let Err(Error::Infinite(_)) = integrate(&guide, None, None, None, &demand)
         {
-            return Err(Error::unreachable(
+            return Err(Error::out_of_reach(
                 "it is infinite without the noise in the observations, and so may be with it",
             ));
         }

@@ -84,7 +84,7 @@ impl<T: Rounded> Transform<'_, T> {
             (bits + if is_positive { 0.0 } else { k * libm::log2(typical / least) }).ceil();
         let step = (1024.0 * STRIP / ((rule_bits + 2.0) * LN_2 + k * LOG_SECANT)).floor() / 1024.0;
         if step == 0.0 {
-            return Err(Error::unreachable("the power of its denominator is too high"));
+            return Err(Error::out_of_reach("the power of its denominator is too high"));
         }
         let (h, one) = (T::float(step), T::float(1.0));
         let (scale, smallest) = (T::float(typical * m), Ball::float(least) * Ball::float(m));
@@ -170,7 +170,7 @@ impl<T: Rounded> Transform<'_, T> {
                 return Ok(total.widen(&size.scale2(-rule_bits as i64)));
             }
         }
-        Err(Error::unreachable("the integral for its denominator does not end"))
+        Err(Error::out_of_reach("the integral for its denominator does not end"))
     }
 
     /// The log of t × `scale` up to which the Taylor series gives the integral for the power `k` to

@@ -126,7 +126,7 @@ impl<'a, T: Backend> Runner<'a, T> {
         if let Head::Var(var) = e.head() {
             return look_up(env, *var)
                 .cloned()
-                .ok_or_else(|| Error::unreachable(format!("`{var}` has no value here")));
+                .ok_or_else(|| Error::out_of_reach(format!("`{var}` has no value here")));
         }
         let key = fingerprint(e.digest(), e, env);
         if let Some(known) = self.memo.values.borrow().get(&key) {
@@ -135,7 +135,7 @@ impl<'a, T: Backend> Runner<'a, T> {
         self.exact.work.spend(20)?;
         let result = self.compute(e, env);
         // Running out of work says nothing about the next attempt.
-        if !matches!(result, Err(Error::Unreachable(_))) {
+        if !matches!(result, Err(Error::OutOfReach(_))) {
             let mut values = self.memo.values.borrow_mut();
             if values.len() == MOST_REMEMBERED {
                 values.clear();
@@ -158,7 +158,7 @@ impl<'a, T: Backend> Runner<'a, T> {
             return match e.head() {
                 Head::Op(_) if !e.args().is_empty() => Body::new(self, e, Vars::NONE).value(env),
                 Head::Number(_) | Head::Op(_) => Ok(e.constant()),
-                _ => Err(Error::unreachable(format!("`{e}` has no value here"))),
+                _ => Err(Error::out_of_reach(format!("`{e}` has no value here"))),
             };
         };
         match step {
@@ -221,7 +221,7 @@ impl<'a, T: Backend> Runner<'a, T> {
                     let (lo, hi) = (e.args()[0].as_integer()?, e.args()[2].as_integer()?);
                     *left -= (hi - lo + 1).max(0);
                     (*left >= 0).then(|| {
-                        Expr::total(
+                        Expr::add_all(
                             (lo..=hi).map(|k| {
                                 walk(&e.args()[1].substitute(index, &k.into()), var, left)
                             }),

@@ -46,7 +46,7 @@ impl<T: Backend> Runner<'_, T> {
     pub(super) fn integer(&self, e: &Expr, env: Env<T>) -> Result<i64> {
         self.value(e, env)?
             .to_integer()
-            .ok_or_else(|| Error::unreachable("a sum has no whole number for its end"))
+            .ok_or_else(|| Error::out_of_reach("a sum has no whole number for its end"))
     }
 
     /// Hands over `term` at each whole number of `range`, and says whether all were known. It stops
@@ -115,7 +115,7 @@ impl<T: Rounded> Runner<'_, T> {
             smooth.as_integer().filter(|_| may_stride && !needs_proof && closed_term.is_none());
         let total = || match self.value(total, env) {
             Err(Error::Infinite(_)) => {
-                Err(Error::unreachable("the tail of a sum is too heavy to bound"))
+                Err(Error::out_of_reach("the tail of a sum is too heavy to bound"))
             }
             total => total,
         };
@@ -211,6 +211,6 @@ impl<T: Rounded> Runner<'_, T> {
                 _ => {}
             }
         }
-        Err(Error::unreachable("no bound was found for the tail of a sum"))
+        Err(Error::out_of_reach("no bound was found for the tail of a sum"))
     }
 }

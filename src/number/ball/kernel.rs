@@ -4,7 +4,7 @@ use super::{Ball, OUTWARD, aside, elementary};
 use crate::number::float::{half_ulp, pow2, shift, sum_up, two_product};
 use crate::number::power::by_squaring;
 use crate::number::rules::{self, Kernel};
-use crate::number::{Algebra, Op, Real, Rounded, Wide, gamma};
+use crate::number::{Algebra, BigBall, Op, Real, Rounded, gamma};
 use dashu_int::UBig;
 use dashu_ratio::RBig;
 use std::cmp::Ordering;
@@ -25,7 +25,9 @@ fn refined(op: Op, x: &Ball, y: &Ball) -> Ball {
     let result = rules::apply(op, x, y, y);
     let settled = result.is_undefined() || result.spread() <= pow2(-44);
     if !settled && x.is_exact() && y.is_exact() {
-        Wide::with_precision(128, || Wide::from_ball(x).binary(op, &Wide::from_ball(y)).to_ball())
+        BigBall::with_precision(128, || {
+            BigBall::from_ball(x).binary(op, &BigBall::from_ball(y)).to_ball()
+        })
     } else {
         result
     }

@@ -1,7 +1,7 @@
 //! Ranges, local models and tail bounds of random functions, against their values at points.
 
 use super::*;
-use crate::number::{Course, Growth, Interval, Local};
+use crate::number::{Course, Interval, TailBound, TaylorModel};
 use crate::thorough::cases;
 use rand::{RngExt, SeedableRng, seq::IndexedRandom};
 use rand_pcg::Pcg64;
@@ -109,7 +109,7 @@ fn local_models_hold_the_values() {
     for _ in 0..cases(20_000) {
         let (f, (lo, hi)) = (Program::random(&mut rng, true), random_panel(&mut rng));
         let stretch = *[1.0, 2.0, 8.0, 64.0].choose(&mut rng).unwrap();
-        let local = f.run(Local::stretched(lo, hi, stretch), Local::constant);
+        let local = f.run(TaylorModel::stretched(lo, hi, stretch), TaylorModel::constant);
         let context = || format!("{f:?} {lo} {hi} {stretch}: {local:?}");
         let points = (0..=ORDER).map(|i| lo + (hi - lo) * f64::from(i + 6 * (i / 6)) / 16.0);
         let values: Vec<(f64, Ball)> = points.map(|x| (x, f.at(x))).collect();
@@ -157,8 +157,8 @@ fn envelopes_hold_the_values() {
         let first = *[4.0, 8.0, 16.0, 1024.0].choose(&mut rng).unwrap();
         let place = |x: f64| if course == Course::Count { libm::log(x).next_down() } else { x };
         let run = |start: f64, ties: bool| {
-            let variable = Growth::variable(course, start);
-            f.run(if ties { variable.with_ties() } else { variable }, Growth::constant)
+            let variable = TailBound::variable(course, start);
+            f.run(if ties { variable.with_ties() } else { variable }, TailBound::constant)
         };
         let growth = run(place(first), false);
         let envelope = growth.envelope();

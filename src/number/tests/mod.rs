@@ -3,7 +3,7 @@
 mod bounds;
 mod properties;
 
-use super::{Algebra, Ball, Op, Op::*, Rational, Real, Rounded, Wide, apply_f64};
+use super::{Algebra, Ball, BigBall, Op, Op::*, Rational, Real, Rounded, apply_f64};
 use dashu_int::{IBig, UBig};
 use dashu_ratio::RBig;
 
@@ -43,12 +43,12 @@ fn table() -> impl Iterator<Item = Row> {
 }
 
 /// The rows whose value is missed, or held by a radius more than `slack` times the one allowed.
-fn faults<T: Rounded>(slack: f64, widened: impl Fn(&T) -> Wide) -> Vec<String> {
+fn faults<T: Rounded>(slack: f64, widened: impl Fn(&T) -> BigBall) -> Vec<String> {
     let fault = |row: Row| {
         let [x, y] = row.arguments.map(|x| T::from_ball(&x));
         let result = x.binary(row.op, &y);
-        let unscale = Wide::from_ball(&Ball::ONE.scale2(-row.scale));
-        let bounds = Wide::with_precision(2000, || widened(&result).mul(&unscale).bounds());
+        let unscale = BigBall::from_ball(&Ball::ONE.scale2(-row.scale));
+        let bounds = BigBall::with_precision(2000, || widened(&result).mul(&unscale).bounds());
         let holds = bounds.is_some_and(|(low, high)| low <= row.value[1] && row.value[0] <= high);
         let spread = result.radius() / result.to_ball().mid().upper();
         let units = spread.scale2(T::precision().into()).to_f64();
@@ -60,7 +60,7 @@ fn faults<T: Rounded>(slack: f64, widened: impl Fn(&T) -> Wide) -> Vec<String> {
 
 #[test]
 fn balls_hold_the_table_tightly() {
-    let faults = faults(1.0, Wide::from_ball);
+    let faults = faults(1.0, BigBall::from_ball);
     assert!(faults.is_empty(), "{faults:#?}");
 }
 
@@ -69,7 +69,7 @@ fn wide_balls_hold_the_table_tightly() {
     for bits in [64, 128, 192, 280, 1100] {
         // Truncation costs twice what rounding does, and the shift of Γ grows with the precision.
         let slack = f64::from(bits) / 16.0;
-        let faults = Wide::with_precision(bits, || faults(slack, Wide::clone));
+        let faults = BigBall::with_precision(bits, || faults(slack, BigBall::clone));
         assert!(faults.is_empty(), "at {bits} bits: {faults:#?}");
     }
 }
@@ -112,7 +112,7 @@ fn small_cases_match_fractions<T: Rounded>() {
 #[test]
 fn domains_and_exact_results_match_fractions() {
     small_cases_match_fractions::<Ball>();
-    small_cases_match_fractions::<Wide>();
+    small_cases_match_fractions::<BigBall>();
 }
 
 fn doubt_is_kept<T: Rounded>() {
@@ -153,7 +153,7 @@ fn doubt_is_kept<T: Rounded>() {
 #[test]
 fn undecided_cases_give_hulls() {
     doubt_is_kept::<Ball>();
-    doubt_is_kept::<Wide>();
+    doubt_is_kept::<BigBall>();
 }
 
 #[test]
@@ -186,8 +186,8 @@ fn the_ends_of_the_range_agree() {
     for op in OPS {
         for (x, y) in balls.iter().flat_map(|x| balls.iter().map(move |y| (x, y))) {
             if op.arity() >= 2 || *y == balls[0] {
-                let double = Wide::from_ball(&x.binary(op, y));
-                let wide = Wide::from_ball(x).binary(op, &Wide::from_ball(y));
+                let double = BigBall::from_ball(&x.binary(op, y));
+                let wide = BigBall::from_ball(x).binary(op, &BigBall::from_ball(y));
                 let apart = double.sub(&wide).sign().is_some_and(|sign| sign.is_ne());
                 assert!(!apart, "{op:?}({x:?}, {y:?})");
             }

@@ -48,7 +48,7 @@ proptest! {
         let arguments = parts.map(|(top, bottom)| RBig::from_parts(top.into(), bottom.into()));
         for op in OPS.into_iter().filter(|op| !matches!(op, Near | Qnorm | Qt | Pnorm)) {
             prop_assert!(fraction_is_held::<Ball>(op, &arguments), "{op:?}");
-            prop_assert!(fraction_is_held::<Wide>(op, &arguments), "{op:?}");
+            prop_assert!(fraction_is_held::<BigBall>(op, &arguments), "{op:?}");
         }
     }
 
@@ -56,17 +56,17 @@ proptest! {
     #[test]
     fn precisions_overlap(balls in [ball(), ball(), ball()], places in [place(), place(), place()]) {
         let [x, y, z] = balls;
-        let wide = balls.map(|x| Wide::from_ball(&x));
-        let points = Wide::with_precision(3000, || [0, 1, 2].map(|i| {
-            let offset = Wide::from_ball(&balls[i].radius()).mul(&Wide::float(places[i]));
+        let wide = balls.map(|x| BigBall::from_ball(&x));
+        let points = BigBall::with_precision(3000, || [0, 1, 2].map(|i| {
+            let offset = BigBall::from_ball(&balls[i].radius()).mul(&BigBall::float(places[i]));
             wide[i].unary(Near).add(&offset)
         }));
         for op in OPS.into_iter().filter(|op| !matches!(op, Near | Within)) {
-            let apply = |[x, y, z]: &[Wide; 3]| Wide::apply(op, x, y, z);
-            let truth = Wide::with_precision(160, || apply(&points));
-            let double = Wide::from_ball(&Ball::apply(op, &x, &y, &z));
-            for image in [double, Wide::with_precision(80, || apply(&wide))] {
-                let gap = Wide::with_precision(400, || image.sub(&truth).sign());
+            let apply = |[x, y, z]: &[BigBall; 3]| BigBall::apply(op, x, y, z);
+            let truth = BigBall::with_precision(160, || apply(&points));
+            let double = BigBall::from_ball(&Ball::apply(op, &x, &y, &z));
+            for image in [double, BigBall::with_precision(80, || apply(&wide))] {
+                let gap = BigBall::with_precision(400, || image.sub(&truth).sign());
                 let apart = gap.is_some_and(|sign| sign.is_ne());
                 let denied = image.is_undefined() && truth.is_known();
                 prop_assert!(!apart && !denied, "{op:?}: {image:?} misses {truth:?}");

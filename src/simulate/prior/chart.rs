@@ -55,7 +55,7 @@ impl Formula {
 }
 
 /// One side of an anchor.
-pub struct Chart {
+pub struct ChangeOfVariable {
     pub anchor: f64,
     pub sign: f64,
     /// The greatest distance.
@@ -68,7 +68,7 @@ pub struct Chart {
     with_slope: Option<Formula>,
 }
 
-impl Chart {
+impl ChangeOfVariable {
     /// Charts of the middle zone that together cover `range`.
     pub fn atlas(density: &Expr, range: &Range) -> Vec<Self> {
         let lines = lines(density);
@@ -229,7 +229,7 @@ impl Logarithm {
             Some((Op::Pow, [x, y])) => self.plain(y) * self.of(x),
             Some((Op::Exp, [x])) => self.plain(x),
             Some((Op::Factorial, [x])) => (self.plain(x) + 1).unary(Op::Lgamma),
-            Some((Op::If, [c, x, y])) => self.plain(c).pick(self.of(x), self.of(y)),
+            Some((Op::If, [c, x, y])) => self.plain(c).if_else(self.of(x), self.of(y)),
             Some((Op::Add, [x, y])) if e.has(Var::A) => {
                 self.of_sum(x, y).unwrap_or_else(|| self.whole(e))
             }
@@ -237,7 +237,7 @@ impl Logarithm {
                 let (x, y) = (self.of(x), self.of(y));
                 let gap = (&x - &y).unary(Op::Abs);
                 let apart = x.binary(Op::Max, &y) + (-(-&gap).exp()).unary(Op::Log1p);
-                Expr::fraction(1, 100).less(&gap).pick(apart, self.whole(e))
+                Expr::fraction(1, 100).less(&gap).if_else(apart, self.whole(e))
             }
             _ => self.whole(e),
         };
@@ -283,9 +283,9 @@ impl Logarithm {
         if self.bounds(e).least() > 0.0 {
             return log;
         }
-        let log = value.equals(0).pick(Expr::float(-1e200), log);
+        let log = value.equals(0).if_else(Expr::float(-1e200), log);
         Self::near_zero(e).map_or(log.clone(), |(limit, series)| {
-            Expr::from(Var::A).less(Expr::float(limit)).pick(series, log)
+            Expr::from(Var::A).less(Expr::float(limit)).if_else(series, log)
         })
     }
 

@@ -1,6 +1,6 @@
 //! Proved upper and lower bounds on a density, panel by panel.
 
-use super::chart::{Chart, FAR, NEAR, Zone};
+use super::chart::{ChangeOfVariable, FAR, NEAR, Zone};
 use crate::lang::Expr;
 use crate::model::Range;
 use crate::number::Interval;
@@ -33,7 +33,12 @@ pub struct Panel {
 }
 
 impl Panel {
-    fn new(charts: &[Chart], chart: usize, [lo, hi]: [f64; 2], slots: &mut Vec<Interval>) -> Self {
+    fn new(
+        charts: &[ChangeOfVariable],
+        chart: usize,
+        [lo, hi]: [f64; 2],
+        slots: &mut Vec<Interval>,
+    ) -> Self {
         let (plain, slope) = charts[chart].with_slope(Interval::new(lo, hi), slots);
         let middle = |slope| (charts[chart].over(Interval::point(lo.midpoint(hi)), slots), slope);
         let line = slope.map(middle).filter(|(middle, _)| middle.is_bounded());
@@ -88,7 +93,7 @@ impl Panel {
         (lo < cut && cut < hi).then_some(cut)
     }
 
-    fn halves(&self, charts: &[Chart], slots: &mut Vec<Interval>) -> Option<[Self; 2]> {
+    fn halves(&self, charts: &[ChangeOfVariable], slots: &mut Vec<Interval>) -> Option<[Self; 2]> {
         let cut = self.cut()?;
         Some(
             [[self.lo, cut], [cut, self.hi]].map(|ends| Self::new(charts, self.chart, ends, slots)),
@@ -127,14 +132,14 @@ pub fn log_sum(logs: impl Iterator<Item = f64> + Clone) -> f64 {
 }
 
 /// Panels that cover the range of a density, each with bounds on it.
-pub struct Cover {
-    pub charts: Vec<Chart>,
+pub struct Envelope {
+    pub charts: Vec<ChangeOfVariable>,
     pub panels: Vec<Panel>,
     /// The logarithm of the panels' total area.
     pub log_area: f64,
 }
 
-impl Cover {
+impl Envelope {
     /// Splits panels until at most a share `doubt` of the area lies in doubt.
     pub fn new(density: &Expr, range: &Range, doubt: f64) -> Result<Self> {
         let cover = Self::of_any_mass(density, range, doubt)?;
@@ -150,10 +155,13 @@ impl Cover {
 
     fn of_any_mass(density: &Expr, range: &Range, doubt: f64) -> Result<Self> {
         let refuse = |why| {
-            Error::unreachable(format!("the density `{density}` {why}, so it cannot be simulated"))
+            Error::out_of_reach(format!("the density `{density}` {why}, so it cannot be simulated"))
         };
-        let mut cover =
-            Self { charts: Chart::atlas(density, range), panels: Vec::new(), log_area: 0.0 };
+        let mut cover = Self {
+            charts: ChangeOfVariable::atlas(density, range),
+            panels: Vec::new(),
+            log_area: 0.0,
+        };
         if cover.charts.iter().any(|chart| chart.reach <= NEAR) {
             return Err(refuse("changes on a scale too small for doubles"));
         }
@@ -239,8 +247,8 @@ impl Panel {
 /// of the density. Panels are split until their bounds leave no room for a hidden peak, and until
 /// the Clenshaw-Curtis rule gives the same on the whole as on the halves.
 pub fn log_mass(density: &Expr, range: &Range) -> Result<f64> {
-    let Cover { charts, panels: mut open, log_area } =
-        match Cover::of_any_mass(density, range, DOUBT)? {
+    let Envelope { charts, panels: mut open, log_area } =
+        match Envelope::of_any_mass(density, range, DOUBT)? {
             cover if cover.is_empty() => return Ok(-INF),
             cover => cover,
         };
@@ -267,7 +275,7 @@ pub fn log_mass(density: &Expr, range: &Range) -> Result<f64> {
             }
         }
     }
-    Err(Error::unreachable(format!(
+    Err(Error::out_of_reach(format!(
         "the mass of `{density}` from {range} is out of the simulator's reach"
     )))
 }

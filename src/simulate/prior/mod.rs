@@ -14,7 +14,7 @@ use super::stream::{Stream, with_generator};
 use crate::lang::{Expr, Var, Vars};
 use crate::model::{Family, Law, Range};
 use crate::{Error, Result};
-use cover::{Cover, DOUBT, log_mass};
+use cover::{DOUBT, Envelope, log_mass};
 use fearless_simd::{dispatch, prelude::*};
 use table::{Piece, Table};
 
@@ -115,7 +115,7 @@ fn tabulate(leaves: &[&Leaf]) -> Result<Option<Table>> {
     let most = leaves.iter().map(|leaf| leaf.log_weight).fold(-INF, f64::max);
     let piece = |leaf: &&Leaf| {
         let piece = match &leaf.density {
-            Some(density) => Piece::Density(Cover::new(density, &leaf.range, DOUBT)?),
+            Some(density) => Piece::Density(Envelope::new(density, &leaf.range, DOUBT)?),
             None => Piece::Atom(leaf.range.lo.as_ref().map_or(0.0, Expr::constant)),
         };
         Ok((libm::exp(leaf.log_weight - most), piece))

@@ -5,7 +5,7 @@
 //! the same component, so no component's normalising constant is needed.
 
 use super::chart::{Zone, beside};
-use super::cover::{Cover, Panel};
+use super::cover::{Envelope, Panel};
 use crate::simulate::lanes::{Column, LANES, Places, WIDTH, load, one_to_two, store, to_bits};
 use crate::simulate::stream::{Stream, with_generator};
 use fearless_simd::{dispatch, prelude::*, u64x8};
@@ -19,7 +19,7 @@ const MOST_SLOTS: usize = 4096;
 /// One part of a mixture.
 pub enum Piece {
     Atom(f64),
-    Density(Cover),
+    Density(Envelope),
 }
 
 /// A uniform law from `start` to `start + width`. If `start` is NaN it stands instead for the
@@ -40,7 +40,7 @@ struct Slots {
 }
 
 /// The part of a strip between the bounds, whose heights are logarithms.
-struct Cap {
+struct Wedge {
     chart: usize,
     lo: f64,
     hi: f64,
@@ -51,23 +51,23 @@ struct Cap {
 
 /// What it takes to finish a draw that fell in one of a density's caps.
 struct Component {
-    cover: Cover,
-    caps: Vec<Cap>,
+    cover: Envelope,
+    caps: Vec<Wedge>,
     first_block: usize,
     /// Choices by area, and the caps' share of the whole.
-    among_caps: Lottery,
-    among_blocks: Lottery,
+    among_caps: GuideTable,
+    among_blocks: GuideTable,
     in_caps: f64,
 }
 
 /// A choice in proportion to weights, by a guided search of their running totals.
-struct Lottery {
+struct GuideTable {
     totals: Vec<f64>,
     /// Where the search starts, for each equal share of the whole.
     guide: Vec<u32>,
 }
 
-impl Lottery {
+impl GuideTable {
     fn new(weights: impl Iterator<Item = f64>) -> Self {
         let mut total = 0.0;
         let totals: Vec<f64> = weights
@@ -106,7 +106,7 @@ impl Table {
     /// The table of a mixture, whose weights need not sum to 1.
     pub fn new(pieces: Vec<(f64, Piece)>) -> Self {
         // The caps are least if each panel has strips in proportion to this.
-        let need = |weight: f64, cover: &Cover, panel: &Panel| {
+        let need = |weight: f64, cover: &Envelope, panel: &Panel| {
             (weight * libm::exp(panel.log_area - cover.log_area) * panel.tilt()).sqrt()
         };
         let total: f64 = pieces.iter().map(|piece| piece.0).sum();
@@ -138,7 +138,7 @@ impl Table {
         table
     }
 
-    fn add(&mut self, weight: f64, cover: Cover, strips: Vec<usize>) {
+    fn add(&mut self, weight: f64, cover: Envelope, strips: Vec<usize>) {
         let (first, mut caps, mut areas) = (self.blocks.len(), Vec::new(), Vec::new());
         for (panel, strips) in cover.panels.iter().zip(strips) {
             let (chart, step) = (&cover.charts[panel.chart], (panel.hi - panel.lo) / strips as f64);
@@ -154,12 +154,12 @@ impl Table {
                         if chart.zone == Zone::Middle { chart.point(hi) - start } else { 0.0 };
                     self.blocks.push((Block { start, width }, area * floor));
                     areas.push(area * (1.0 - floor));
-                    caps.push(Cap { chart: panel.chart, lo, hi, top, floor });
+                    caps.push(Wedge { chart: panel.chart, lo, hi, top, floor });
                 }
             }
         }
-        let among_caps = Lottery::new(areas.into_iter());
-        let among_blocks = Lottery::new(self.blocks[first..].iter().map(|(_, area)| *area));
+        let among_caps = GuideTable::new(areas.into_iter());
+        let among_blocks = GuideTable::new(self.blocks[first..].iter().map(|(_, area)| *area));
         let total = among_caps.total() + among_blocks.total();
         let marker = Block { start: f64::NAN, width: self.components.len() as f64 };
         self.blocks.push((marker, among_caps.total()));

@@ -152,7 +152,7 @@ fn failures_are_told_apart_and_spare_other_targets() {
     assert!(matches!(found[0], Err(Error::Undefined(_))), "{found:?}");
     assert!(found[1].is_ok());
     assert!(
-        found[2..].iter().all(|result| matches!(result, Err(Error::Unreachable(_)))),
+        found[2..].iter().all(|result| matches!(result, Err(Error::OutOfReach(_)))),
         "{found:?}"
     );
 }
@@ -160,9 +160,9 @@ fn failures_are_told_apart_and_spare_other_targets() {
 #[test]
 fn hopeless_work_is_refused() {
     let rare = spec("poisson", "gamma(2, 1)", "1", 10).given("Y > 60");
-    assert!(matches!(one(&rare, "E[a]", 1000), Err(Error::Unreachable(_))));
+    assert!(matches!(one(&rare, "E[a]", 1000), Err(Error::OutOfReach(_))));
     let long = spec("uniform", "gamma(2, 1)", "1e9", 10);
-    assert!(matches!(one(&long, "E[Y]", 1000), Err(Error::Unreachable(_))));
+    assert!(matches!(one(&long, "E[Y]", 1000), Err(Error::OutOfReach(_))));
     let undefined = spec("poisson", "gamma(2, 1)", "poisson(1)", 1).given("Ybar > 1");
     assert!(matches!(one(&undefined, "E[a]", 1000), Err(Error::Undefined(_))));
 }

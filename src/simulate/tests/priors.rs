@@ -2,7 +2,7 @@
 
 use super::{assert_agrees, assert_fits, cases, one, spec, subjects};
 use crate::simulate::lanes::Column;
-use crate::simulate::prior::cover::{Cover, log_mass};
+use crate::simulate::prior::cover::{Envelope, log_mass};
 use crate::simulate::prior::table::{Piece, Table};
 use crate::simulate::stream::Stream;
 use crate::{Error, ModelSpec};
@@ -129,7 +129,7 @@ fn rejection_is_exact_under_loose_bounds() {
     let loose = |prior| {
         let (density, range) =
             ModelSpec::new("constant", prior).read().unwrap().prior.density().unwrap();
-        Piece::Density(Cover::new(&density, &range, 0.7).unwrap())
+        Piece::Density(Envelope::new(&density, &range, 0.7).unwrap())
     };
     let table = Table::new(vec![(0.3, loose("beta(3, 2)")), (0.7, loose("gamma(4, 1)"))]);
     assert!(table.share_between(0.0, f64::INFINITY) < 0.9);
@@ -212,7 +212,7 @@ fn improper_densities_are_refused() {
     ] {
         let result = one(&spec("constant", prior, "1", 1), "P[a < 0.5]", 1000);
         assert!(
-            matches!(result, Err(Error::Unreachable(_) | Error::Input(_))),
+            matches!(result, Err(Error::OutOfReach(_) | Error::Input(_))),
             "{prior}: {result:?}"
         );
     }

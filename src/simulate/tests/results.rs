@@ -176,7 +176,7 @@ fn lookups_are_remembered_and_progress_adds_up() {
     };
     let found = simulate(&Job {
         model: &model,
-        targets: &[y.pick(&looked_up, 0).expect(), looked_up.expect()],
+        targets: &[y.if_else(&looked_up, 0).expect(), looked_up.expect()],
         lookups: &[Lookup { at: Box::new(at), discrete: true }],
         replicates: 50_000,
         seed: 1,

@@ -137,7 +137,7 @@ fn trial(seed: u64) -> Vec<Outcome> {
             outcomes.push(match (found, world.value(query, &nobody, &[])) {
                 (Ok(found), Some(truth)) if is_right(&found, &truth) => Outcome::Right,
                 (Err(Error::Undefined(_)), None) => Outcome::Right,
-                (Err(Error::Unreachable(_)), _) => Outcome::OutOfReach,
+                (Err(Error::OutOfReach(_)), _) => Outcome::OutOfReach,
                 (Ok(_), None) | (Err(Error::Undefined(_)), Some(_)) => {
                     println!("disputed by {method:?}: {query} in {spec:?}");
                     Outcome::Disputed

@@ -1,9 +1,9 @@
 //! The ways to improve one panel: a Gauss-Legendre rule, an asymptotic form, or bisection.
 
-use super::{COURSES, INF, STRETCH, Survey};
+use super::{AdaptiveIntegrator, COURSES, INF, STRETCH};
 use crate::exact::integrate::panel::Panel;
 use crate::exact::integrate::{gauss, log_size};
-use crate::number::{Growth, Local, Rounded};
+use crate::number::{Rounded, TailBound, TaylorModel};
 use crate::{Error, Result};
 use std::f64::consts::LN_2;
 
@@ -14,7 +14,7 @@ pub(super) enum Next<T> {
     Split(Vec<Panel<T>>),
 }
 
-impl<T: Rounded> Survey<'_, T> {
+impl<T: Rounded> AdaptiveIntegrator<'_, T> {
     /// The number of points that would bring a panel's error down to `target`, and that error.
     pub fn plan(&mut self, panel: &Panel<T>, target: f64) -> Result<Option<(usize, f64)>> {
         let (mut disc, mut stretch, mut best) = (panel.disc, STRETCH, None);
@@ -35,7 +35,7 @@ impl<T: Rounded> Survey<'_, T> {
             }
             stretch *= (0.5 * stretch).max(1.5);
             self.work.spend(self.f.local_cost())?;
-            disc = self.f.local(Local::stretched(panel.lo, panel.hi, stretch)).disc();
+            disc = self.f.local(TaylorModel::stretched(panel.lo, panel.hi, stretch)).disc();
         }
         Ok(best)
     }
@@ -82,7 +82,7 @@ impl<T: Rounded> Survey<'_, T> {
             return Ok(false);
         }
         self.work.spend(self.f.growth_cost())?;
-        let value = self.f.growth(Growth::variable(COURSES[side], near)).integral(near, far);
+        let value = self.f.growth(TailBound::variable(COURSES[side], near)).integral(near, far);
         self.expands[side] = value.is_some();
         let Some(value) = value.filter(|value| log_size(&value.radius()) < limit.min(panel.error))
         else {

@@ -7,7 +7,7 @@ mod improve;
 
 use super::panel::Panel;
 use super::{Closed, log_size, sum_of_exps, tail, undefined};
-use crate::number::{Ball, Course, Envelope, Interval, Local, Op, Real, Rounded};
+use crate::number::{Ball, Course, Envelope, Interval, Op, Real, Rounded, TaylorModel};
 use crate::work::Work;
 use crate::{Error, Result};
 use improve::Next;
@@ -32,7 +32,7 @@ pub enum End<T> {
 }
 
 /// An integral in progress.
-pub struct Survey<'a, T> {
+pub struct AdaptiveIntegrator<'a, T> {
     f: Closed<'a, T>,
     work: &'a Work,
     /// Whether f counts as 0 where it is undefined.
@@ -50,7 +50,7 @@ pub struct Survey<'a, T> {
     noise: f64,
 }
 
-impl<'a, T: Rounded> Survey<'a, T> {
+impl<'a, T: Rounded> AdaptiveIntegrator<'a, T> {
     /// The integral, and whether all but rounding has been made negligible.
     pub fn integrate(
         mut f: Closed<'a, T>,
@@ -63,18 +63,18 @@ impl<'a, T: Rounded> Survey<'a, T> {
             None => tail::envelope(&mut f, COURSES[side], tail_start(ends, side), work)
                 .transpose()
                 .map_or_else(
-                    || Err(Error::unreachable("the tail of an integrand has no proved bound")),
+                    || Err(Error::out_of_reach("the tail of an integrand has no proved bound")),
                     |envelope| envelope.map(End::Tail),
                 ),
         };
         // That the integral is infinite or undefined at one end matters more than doubt at the other.
         let ends = match [end(0), end(1)] {
-            [Err(Error::Unreachable(_)), Err(error)] => return Err(error),
+            [Err(Error::OutOfReach(_)), Err(error)] => return Err(error),
             [left, right] => [left?, right?],
         };
         let mut survey = Self::new(f, ends, false, work)?;
         match survey.refine(MOST_PANELS) {
-            Err(Error::Unreachable(_)) if survey.open.peek().is_some_and(|p| p.rank().0 < INF) => {}
+            Err(Error::OutOfReach(_)) if survey.open.peek().is_some_and(|p| p.rank().0 < INF) => {}
             outcome => outcome?,
         }
         survey.total()
@@ -128,14 +128,14 @@ impl<'a, T: Rounded> Survey<'a, T> {
         cap: Option<Envelope>,
     ) -> Result<Panel<T>> {
         self.work.spend(self.f.local_cost())?;
-        let mut local = *self.f.local(Local::stretched(lo, hi, STRETCH));
+        let mut local = *self.f.local(TaylorModel::stretched(lo, hi, STRETCH));
         if local.is_undefined() {
             // A panel that is no wider than the doubt about an end may lie outside the range.
             let is_inside = hi > self.covers[0].hi && lo < self.covers[1].lo;
             if is_inside && !self.lenient {
                 return Err(undefined());
             }
-            local = Local::constant(if self.lenient { &Ball::ZERO } else { &Ball::UNKNOWN });
+            local = TaylorModel::constant(if self.lenient { &Ball::ZERO } else { &Ball::UNKNOWN });
         }
         let panel = Panel::new([lo, hi], &local, depth, cap);
         Ok(Panel { doubtful: panel.doubtful && !self.lenient, ..panel })
@@ -178,7 +178,7 @@ impl<'a, T: Rounded> Survey<'a, T> {
             if worst.max(left).max(right) <= self.tolerance() {
                 return Ok(());
             } else if self.open.len() + self.settled.len() > most_panels {
-                return Err(Error::unreachable("an integrand has too many features to follow"));
+                return Err(Error::out_of_reach("an integrand has too many features to follow"));
             } else if left.max(right) > worst {
                 self.extend(usize::from(right > left))?;
             } else if let Some(mut panel) = self.open.pop() {
@@ -235,7 +235,7 @@ impl<'a, T: Rounded> Survey<'a, T> {
         }
         for panel in self.panels().filter(|panel| panel.logs.hi > -INF) {
             if panel.doubtful && panel.error > self.size - 14.0 {
-                return Err(Error::unreachable(
+                return Err(Error::out_of_reach(
                     "an integrand may have no value on part of its range",
                 ));
             } else if let Some(value) = &panel.value {
@@ -251,7 +251,7 @@ impl<'a, T: Rounded> Survey<'a, T> {
         let error = sum_of_exps(&errors);
         let total = sum.widen(&error);
         if !total.is_known() {
-            return Err(Error::unreachable(
+            return Err(Error::out_of_reach(
                 "an integrand has no proved bound on part of its range",
             ));
         }

@@ -75,8 +75,8 @@ fn known_integrals_are_held_tightly() {
 #[test]
 fn smooth_integrals_reach_forty_digits() {
     let check = |&(f, truth, width): &(&str, &str, f64)| {
-        let found = Wide::with_precision(160, || integral::<Wide>(f, true, PLENTY));
-        Wide::with_precision(160, || fault(f, found, truth, width * 1e-31))
+        let found = BigBall::with_precision(160, || integral::<BigBall>(f, true, PLENTY));
+        BigBall::with_precision(160, || fault(f, found, truth, width * 1e-31))
     };
     assert_none(SMOOTH.iter().map(check));
 }
@@ -91,8 +91,11 @@ fn tails_keep_the_digits_that_values_lose() {
         ("(1 - y^5)^-0.75 * x * y", "B(0.2, 0.25) / 5"),
     ];
     assert_none(table.into_iter().flat_map(|(f, truth)| {
-        let wide = || fault(f, integral::<Wide>(f, true, PLENTY), truth, 1e-12);
-        [fault(f, integral::<Ball>(f, true, PLENTY), truth, 1e-7), Wide::with_precision(128, wide)]
+        let wide = || fault(f, integral::<BigBall>(f, true, PLENTY), truth, 1e-12);
+        [
+            fault(f, integral::<Ball>(f, true, PLENTY), truth, 1e-7),
+            BigBall::with_precision(128, wide),
+        ]
     }));
 }
 
@@ -102,7 +105,7 @@ fn a_starved_integral_is_wider_or_refused() {
     for (f, truth, _) in SMOOTH.iter().chain(ROUGH) {
         for steps in [0, 3000, 6000, 12_000, 25_000, 50_000] {
             match integral::<Ball>(f, true, steps) {
-                Err(Error::Unreachable(_)) => {}
+                Err(Error::OutOfReach(_)) => {}
                 found => {
                     answers += usize::from(found.as_ref().is_ok_and(|x| x.spread() > 1e-6));
                     assert_eq!(fault(f, found, truth, f64::INFINITY), None);

@@ -54,8 +54,8 @@ fn nested_integrals_take_few_calls() {
 #[test]
 fn nested_integrals_without_a_value_get_none() {
     let diverging = nested("N * dnorm(100 * a)", "exp(z)", Some("exp(z) * dnorm(100 * a)"));
-    assert!(matches!(diverging.0, Err(Error::Unreachable(_))));
-    assert!(matches!(nested("N * x * y", "1 / x", None).0, Err(Error::Unreachable(_))));
+    assert!(matches!(diverging.0, Err(Error::OutOfReach(_))));
+    assert!(matches!(nested("N * x * y", "1 / x", None).0, Err(Error::OutOfReach(_))));
     assert!(matches!(nested("N * x * y", "log(x - 0.1)", None).0, Err(Error::Undefined(_))));
 }
 
@@ -68,7 +68,7 @@ fn singularities_are_estimated_but_not_proved() {
         ("expm1(a) / a - (expm1(a) / a - 1); -1; 1", "2", 1e-12),
     ];
     assert_none(table.into_iter().map(|(f, truth, width)| {
-        assert!(matches!(integral::<Ball>(f, true, PLENTY), Err(Error::Unreachable(_))), "{f}");
+        assert!(matches!(integral::<Ball>(f, true, PLENTY), Err(Error::OutOfReach(_))), "{f}");
         fault(f, integral::<Ball>(f, false, PLENTY), truth, width)
     }));
     for f in ["x * y / abs(x - 0.3)", "x * y / (x - 0.3)", "x * y / (x - 0.5)^2", "1 / a; 0; 1"] {

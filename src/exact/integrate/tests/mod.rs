@@ -6,7 +6,7 @@ mod series;
 
 use super::*;
 use crate::lang::{Expr, Scope, Var};
-use crate::number::Wide;
+use crate::number::BigBall;
 use crate::thorough::cases;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
@@ -52,14 +52,14 @@ fn fault<T: Rounded>(name: &str, found: Result<T>, truth: &str, width: f64) -> O
         Ok(found) => found,
         Err(error) => return Some(format!("{name}: {error}")),
     };
-    Wide::with_precision(400, || {
-        let truth: Wide = constant(truth);
+    BigBall::with_precision(400, || {
+        let truth: BigBall = constant(truth);
         let mid = found.to_ball().mid();
-        // Two doubles short of the full precision would do for `Ball`; `Wide` needs them all.
+        // Two doubles short of the full precision would do for `Ball`; `BigBall` needs them all.
         let (mut rest, mut gap) = (found.clone(), truth.clone());
         for _ in 0..4 {
             let part = rest.to_ball().mid();
-            (rest, gap) = (rest.sub(&T::from_ball(&part)), gap.sub(&Wide::from_ball(&part)));
+            (rest, gap) = (rest.sub(&T::from_ball(&part)), gap.sub(&BigBall::from_ball(&part)));
         }
         let holds = !gap.to_ball().lower().exceeds(&rest.to_ball().upper()) && truth.is_known();
         let spread = (found.radius() / truth.to_ball().upper()).to_f64();

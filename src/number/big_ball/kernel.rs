@@ -1,14 +1,14 @@
-//! The primitives of `Wide`: ends, quotients, roots, exp and log.
+//! The primitives of `BigBall`: ends, quotients, roots, exp and log.
 
 use super::fixed::Tables;
-use super::{Wide, length, precision, shifted, unit_error};
+use super::{BigBall, length, precision, shifted, unit_error};
 use crate::number::power::by_squaring;
 use crate::number::rules::{self, Kernel};
 use crate::number::{Ball, Op, Real, Rounded, float::pow2, gamma};
 use dashu_base::{DivRem, SquareRootRem, UnsignedAbs};
 use std::cmp::Ordering;
 
-impl Wide {
+impl BigBall {
     /// exp x, or exp x − 1 if `less_one`, by `Tables::exp`.
     fn exponential(&self, less_one: bool) -> Self {
         let x = self.to_f64();
@@ -62,7 +62,7 @@ impl Wide {
     }
 }
 
-impl Kernel for Wide {
+impl Kernel for BigBall {
     fn pi() -> Self {
         let tables = Tables::current();
         let exponent = -(tables.point as i64);

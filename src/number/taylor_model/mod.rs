@@ -1,7 +1,7 @@
 //! Proved bounds on a function over a panel of the real line, and on a complex disc around it.
 //!
-//! Run a tape on [`Local::panel`] for the variable and [`Local::constant`] for the other inputs,
-//! then read [`Local::log_bounds`] and [`Local::signs`]. The bounds close in as the panel shrinks.
+//! Run a tape on [`TaylorModel::panel`] for the variable and [`TaylorModel::constant`] for the other inputs,
+//! then read [`TaylorModel::log_bounds`] and [`TaylorModel::signs`]. The bounds close in as the panel shrinks.
 
 mod jet;
 mod special;
@@ -18,7 +18,7 @@ const INF: f64 = f64::INFINITY;
 ///
 /// Comparisons are decided on the real panel, and the chosen branch is continued into the disc.
 #[derive(Clone, Copy, Debug)]
-pub struct Local {
+pub struct TaylorModel {
     factor: Jet,
     exponent: Jet,
     doubtful: bool,
@@ -36,7 +36,7 @@ pub struct Disc {
     pub leak: f64,
 }
 
-impl Local {
+impl TaylorModel {
     const UNDEFINED: Self = {
         let mut factor = Jet::ZERO;
         factor.range = Interval::UNDEFINED;
@@ -256,7 +256,7 @@ impl Local {
         Self::new(factor, self.log_size().mul(y)).doubt_if(result.maybe_undefined)
     }
 
-    fn pick(&self, then: &Self, otherwise: &Self) -> Self {
+    fn if_else(&self, then: &Self, otherwise: &Self) -> Self {
         if self.is_zero() || !self.signs().contains(0.0) {
             return *if self.is_zero() { otherwise } else { then };
         }
@@ -275,7 +275,7 @@ impl Local {
     }
 }
 
-impl Algebra for Local {
+impl Algebra for TaylorModel {
     fn ratio(x: &RBig) -> Self {
         Self::constant(&Ball::ratio(x))
     }
@@ -288,7 +288,7 @@ impl Algebra for Local {
             return Self::UNDEFINED;
         }
         let mut result = match op {
-            Op::If => return x.pick(y, z).doubt_if(x.doubtful),
+            Op::If => return x.if_else(y, z).doubt_if(x.doubtful),
             Op::Neg => x.neg(),
             Op::Abs => x.abs(),
             Op::Near | Op::Whole => *x,

@@ -7,9 +7,9 @@ use dashu_ratio::RBig;
 /// A double and what it lacks. Arithmetic, whole powers and roots keep about 30 digits; comparisons
 /// and all other functions see the double alone. NaN stands for undefined.
 #[derive(Clone, Copy, Debug)]
-pub struct Twofold(pub f64, pub f64);
+pub struct DoubleDouble(pub f64, pub f64);
 
-impl Twofold {
+impl DoubleDouble {
     #[inline]
     fn new(high: f64, low: f64) -> Self {
         let (high, low) = two_sum(high, low);
@@ -40,14 +40,14 @@ impl Twofold {
     }
 }
 
-impl From<f64> for Twofold {
+impl From<f64> for DoubleDouble {
     #[inline]
     fn from(x: f64) -> Self {
         Self(x, 0.0)
     }
 }
 
-impl Algebra for Twofold {
+impl Algebra for DoubleDouble {
     fn ratio(x: &RBig) -> Self {
         let high = f64::ratio(x);
         Self(high, RBig::try_from(high).map_or(0.0, |high| f64::ratio(&(x - high))))

@@ -1,8 +1,8 @@
-//! Fixed-point constants and the exponential behind `Wide`, remembered for each precision.
+//! Fixed-point constants and the exponential behind `BigBall`, remembered for each precision.
 //!
 //! Errors are counted in units of the last place.
 
-use crate::number::{Rounded, Wide};
+use crate::number::{BigBall, Rounded};
 use dashu_int::IBig;
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
@@ -20,8 +20,8 @@ pub(super) struct Tables {
     /// exp(j/2^8) and exp(j/2^16), to 2 units.
     steps: [Vec<OnceCell<IBig>>; 2],
     pi: OnceCell<IBig>,
-    pub stirling: OnceCell<Vec<Wide>>,
-    pub factorials: OnceCell<Vec<Wide>>,
+    pub stirling: OnceCell<Vec<BigBall>>,
+    pub factorials: OnceCell<Vec<BigBall>>,
 }
 
 /// atanh(1/q) if `sign` is 1, or atan(1/q) if it is −1, with `point` + `GUARD` bits.
@@ -45,7 +45,7 @@ impl Tables {
     /// The tables for the working precision.
     pub fn current() -> Rc<Self> {
         thread_local!(static KEPT: RefCell<Vec<Rc<Tables>>> = const { RefCell::new(Vec::new()) });
-        let point = Wide::precision() as usize + 28;
+        let point = BigBall::precision() as usize + 28;
         KEPT.with_borrow_mut(|kept| {
             kept.iter().find(|tables| tables.point == point).cloned().unwrap_or_else(|| {
                 let tables = Rc::new(Self::new(point));

@@ -1,6 +1,6 @@
 //! Proved bounds on a function all along a tail, and proofs that its integral diverges.
 //!
-//! Run a tape on [`Growth::variable`] and [`Growth::constant`]s, then read [`Growth::envelope`].
+//! Run a tape on [`TailBound::variable`] and [`TailBound::constant`]s, then read [`TailBound::envelope`].
 //! Where there is none, or it does not fall, a later start may give one.
 
 mod form;
@@ -17,7 +17,7 @@ const INF: f64 = f64::INFINITY;
 
 /// A function of u for all u beyond a start: its few leading terms, with ranges for coefficients.
 #[derive(Clone, Debug)]
-pub struct Growth {
+pub struct TailBound {
     outcome: Outcome,
     /// Nothing, for a constant.
     scope: Option<Scope>,
@@ -69,7 +69,7 @@ impl Envelope {
     }
 }
 
-impl Growth {
+impl TailBound {
     /// The variable, for u ≥ `start` > 1.
     pub fn variable(course: Course, start: f64) -> Self {
         let form = match course {
@@ -80,7 +80,7 @@ impl Growth {
         Self { outcome: Ok(form), scope: Some(Scope::new(start, false)) }
     }
 
-    /// The same variable, for [`Growth::diverges`] alone: exponents that are equal to within
+    /// The same variable, for [`TailBound::diverges`] alone: exponents that are equal to within
     /// rounding will count as equal.
     pub fn with_ties(self) -> Self {
         Self { scope: self.scope.map(|scope| Scope { ties: true, ..scope }), ..self }
@@ -169,7 +169,7 @@ impl Growth {
     }
 }
 
-impl Algebra for Growth {
+impl Algebra for TailBound {
     fn ratio(x: &RBig) -> Self {
         Self::constant(&Ball::ratio(x))
     }

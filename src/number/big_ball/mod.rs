@@ -19,7 +19,7 @@ thread_local!(static PRECISION: Cell<u32> = const { Cell::new(128) });
 ///
 /// The error is a double-precision ball about 0, so `Ball` does all the outward rounding.
 #[derive(Clone, Debug)]
-pub struct Wide {
+pub struct BigBall {
     /// Odd, or 0.
     mantissa: IBig,
     exponent: i64,
@@ -47,7 +47,7 @@ fn shifted(x: &IBig, k: i64) -> IBig {
     if k < 0 { x >> (-k).min(length(x) + 1) as usize } else { x << k as usize }
 }
 
-impl Wide {
+impl BigBall {
     /// Runs `job` with `bits` (at least 64) of working precision, on this thread only.
     /// Elsewhere the precision is 128 bits. Numbers remain valid at every precision.
     pub fn with_precision<R>(bits: u32, job: impl FnOnce() -> R) -> R {
@@ -138,7 +138,7 @@ impl Wide {
     }
 }
 
-impl Algebra for Wide {
+impl Algebra for BigBall {
     fn ratio(x: &RBig) -> Self {
         let [top, bottom] = [x.numerator(), x.denominator().as_ibig()]
             .map(|whole| Self::unrounded(whole.clone(), 0, Ball::ZERO));
@@ -164,7 +164,7 @@ impl Algebra for Wide {
     }
 }
 
-impl Real for Wide {
+impl Real for BigBall {
     fn float(x: f64) -> Self {
         Self::from_ball(&Ball::float(x))
     }
@@ -212,7 +212,7 @@ impl Real for Wide {
     }
 }
 
-impl Rounded for Wide {
+impl Rounded for BigBall {
     fn precision() -> u32 {
         PRECISION.get()
     }

@@ -1,6 +1,6 @@
-//! Local models of the special functions.
+//! TaylorModel models of the special functions.
 
-use super::{Jet, Local};
+use super::{Jet, TaylorModel};
 use crate::number::{Algebra, Interval, Op};
 
 const ROOT_TWO_PI: Interval = Interval::new(2.506_628_274_631, 2.506_628_274_631_001);
@@ -9,35 +9,35 @@ const ROOT_TWO_PI: Interval = Interval::new(2.506_628_274_631, 2.506_628_274_631
 const MARGIN: f64 = 1.001;
 
 /// The model of `op`, or nothing where ranges are the best to be had.
-pub fn apply(op: Op, x: &Local, y: &Local) -> Option<Local> {
+pub fn apply(op: Op, x: &TaylorModel, y: &TaylorModel) -> Option<TaylorModel> {
     let flat = x.flat();
-    let (range, one) = (flat.range, Local::number(1.0));
+    let (range, one) = (flat.range, TaylorModel::number(1.0));
     Some(match op {
         // Here the value is x(1 + ε), where |ε| ≤ |x|, and x may be too small for a double.
         Op::Expm1 | Op::Log1p if flat.size() < 1e-16 => {
             let mut epsilon = flat.as_parameter(flat.size());
             (epsilon.range, epsilon.analytic) = (Interval::within(flat.size()), flat.analytic);
-            x.mul(&Local::plain(Jet::ONE.add(&epsilon)))
+            x.mul(&TaylorModel::plain(Jet::ONE.add(&epsilon)))
         }
-        Op::Expm1 if flat.size() < 1.0 => Local::plain(flat.expm1()),
+        Op::Expm1 if flat.size() < 1.0 => TaylorModel::plain(flat.expm1()),
         Op::Expm1 => x.unary(Op::Exp).binary(Op::Sub, &one),
-        Op::Log1p if flat.size() < 0.5 => Local::plain(flat.log(1.0)),
+        Op::Log1p if flat.size() < 0.5 => TaylorModel::plain(flat.log(1.0)),
         Op::Log1p => x.binary(Op::Add, &one).unary(Op::Log),
         Op::Lgamma if range.hi < 0.01 && x.signs().lo > 0.0 => {
             x.binary(Op::Add, &one).unary(Op::Lgamma).binary(Op::Sub, &x.log())
         }
-        Op::Lgamma | Op::Digamma => Local::plain(gamma(op, &flat)?),
+        Op::Lgamma | Op::Digamma => TaylorModel::plain(gamma(op, &flat)?),
         Op::Factorial => x.binary(Op::Add, &one).unary(Op::Lgamma).unary(Op::Exp),
         Op::Pnorm if range.hi <= -2.0 => normal_tail(&flat.neg()),
         Op::Pnorm if range.lo >= 2.0 => one.binary(Op::Sub, &normal_tail(&flat)),
-        Op::Pnorm => Local::plain(pnorm(&flat)),
-        Op::Qnorm => Local::plain(qnorm(&flat)?),
+        Op::Pnorm => TaylorModel::plain(pnorm(&flat)),
+        Op::Qnorm => TaylorModel::plain(qnorm(&flat)?),
         Op::Choose => choose(x, y)?,
         _ => return None,
     })
 }
 
-impl Local {
+impl TaylorModel {
     fn unary(&self, op: Op) -> Self {
         Self::apply(op, self, self, self)
     }
@@ -77,7 +77,7 @@ fn pnorm(x: &Jet) -> Jet {
 
 /// Φ(−x) = φ(x)M(x) for x ≥ 2. Mills' ratio M(z) = ∫ exp(−zt − t²/2) dt over t > 0 falls, lies
 /// between x/(1 + x²) and 1/x, and has |M′(z)| ≤ 1/(Re z)².
-fn normal_tail(x: &Jet) -> Local {
+fn normal_tail(x: &Jet) -> TaylorModel {
     let mills = |x: f64| {
         let at = Interval::point(x.min(f64::MAX));
         let bounds = (Interval::ONE / (at + Interval::ONE / at)).hull(Interval::ONE / at);
@@ -91,7 +91,7 @@ fn normal_tail(x: &Jet) -> Local {
         false => Jet::rough(range, x.reach),
     };
     let factor = ratio.mul(&Jet::constant(Interval::ONE / ROOT_TWO_PI));
-    Local::new(factor, x.square().mul(&Jet::exact(-0.5)))
+    TaylorModel::new(factor, x.square().mul(&Jet::exact(-0.5)))
 }
 
 /// The quantile solves q′ = 1/φ(q). If |q′| ≤ K within h of the centre's quantile, then by
@@ -107,12 +107,13 @@ fn qnorm(p: &Jet) -> Option<Jet> {
     (p.swing() * slope <= step).then(|| tangent(Op::Qnorm, p, Interval::new(0.0, slope), 0.0))
 }
 
-fn choose(n: &Local, k: &Local) -> Option<Local> {
-    let (range, one) = (k.flat().range, Local::number(1.0));
+fn choose(n: &TaylorModel, k: &TaylorModel) -> Option<TaylorModel> {
+    let (range, one) = (k.flat().range, TaylorModel::number(1.0));
     if let Some(k @ 0.0..=16.0) = range.as_whole() {
         let factor = |i: u32| {
             let i = f64::from(i);
-            n.binary(Op::Sub, &Local::number(i)).binary(Op::Div, &Local::number(i + 1.0))
+            n.binary(Op::Sub, &TaylorModel::number(i))
+                .binary(Op::Div, &TaylorModel::number(i + 1.0))
         };
         return Some((0..k as u32).fold(one, |all, i| all.binary(Op::Mul, &factor(i))));
     }
