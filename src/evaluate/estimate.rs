@@ -32,6 +32,12 @@ pub struct Estimate {
     /// The absolute error: 0 for a fraction, a bound under quadrature or enclosure, and one
     /// standard error under simulation, where [`Estimate::doubt`] says whether to trust it.
     pub error: f64,
+    /// Whether the error is a proved bound. Otherwise it is estimated, or a standard error.
+    #[serde(default)]
+    pub proved: bool,
+    /// What a simulated moment assumes, such as that it exists. A claim that rests on it is at
+    /// best consistent.
+    pub note: Option<String>,
     /// The route.
     pub route: Route,
     /// The exact value in lowest terms, such as `17/176` or `3`, by the rational route.

@@ -75,6 +75,8 @@ pub fn estimate(value: f64, error: f64, route: Route) -> Result<Estimate> {
     Ok(Estimate {
         value: value + 0.0,
         error,
+        proved: matches!(route, Route::Rational | Route::Enclosure),
+        note: None,
         route,
         fraction: None,
         enclosure: None,

@@ -56,6 +56,8 @@ impl Evaluator<'_> {
             Ok(Estimate {
                 value,
                 error: se,
+                proved: false,
+                note: None,
                 route: Route::Simulation,
                 fraction: None,
                 enclosure: None,

@@ -184,7 +184,17 @@ mod tests {
     use crate::{Enclosure, Sampling};
 
     fn estimate(route: Route, value: f64, error: f64) -> Estimate {
-        Estimate { value, error, route, fraction: None, enclosure: None, sampling: None }
+        let (proved, note) = (route != Route::Simulation, None);
+        Estimate {
+            value,
+            error,
+            proved,
+            note,
+            route,
+            fraction: None,
+            enclosure: None,
+            sampling: None,
+        }
     }
 
     #[test]
