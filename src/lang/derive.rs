@@ -1,7 +1,7 @@
 //! Derivatives of expressions.
 
 use super::{Expr, Head, Var, Vars};
-use crate::number::Op;
+use crate::number::{Op, density};
 use crate::{Error, Result};
 use foldhash::HashMap;
 
@@ -63,7 +63,8 @@ impl Expr {
         let (x, dx) = (&args[0], &slopes[0]);
         let (y, dy) = (&args[args.len().min(2) - 1], &slopes[args.len().min(2) - 1]);
         let digamma = |x: Expr| (x + 1).unary(Op::Digamma);
-        let normal_density = |x: &Expr| (-(x * x) / 2).exp() / (2 * Expr::pi()).sqrt();
+        let density = |at: &Expr| density(op, at, y, &args[args.len() - 1]);
+        let is_by_first = slopes[1..].iter().all(|slope| slope.is(0));
         Ok(match op {
             Op::Floor | Op::Less | Op::LessEq | Op::Equal => 0.into(),
             Op::Whole => dx.clone(),
@@ -76,8 +77,13 @@ impl Expr {
             Op::Log1p => dx / (1 + x),
             Op::Lgamma => dx * x.unary(Op::Digamma),
             Op::Factorial => dx * self * digamma(x.clone()),
-            Op::Pnorm => dx * normal_density(x),
-            Op::Qnorm => dx / normal_density(self),
+            Op::Digamma => dx * x.binary(Op::Polygamma, 1),
+            Op::Polygamma if is_by_first => dx * x.binary(op, y + 1),
+            Op::Pnorm | Op::Pt if is_by_first => dx * density(x),
+            Op::Pgamma if is_by_first => x.less(0).if_else(0, dx * density(x)),
+            Op::PgammaUpper if is_by_first => x.less(0).if_else(0, -dx * density(x)),
+            Op::Pbeta if is_by_first => (x * (1 - x)).less(0).if_else(0, dx * density(x)),
+            _ if op.is_quantile() && is_by_first => dx / density(self),
             Op::Add => dx + dy,
             Op::Sub => dx - dy,
             Op::Mul => dx * y + x * dy,
@@ -89,7 +95,12 @@ impl Expr {
             Op::Max => x.less(y).if_else(dy, dx),
             Op::If => x.if_else(dy, &slopes[2]),
             Op::Choose if dy.is(0) => dx * self * (digamma(x.clone()) - digamma(x - y)),
-            Op::Pi | Op::Digamma | Op::Near | Op::Within | Op::Choose | Op::Qt => {
+            _ if op.is_of_law() => {
+                return Err(Error::input(format!(
+                    "cannot differentiate `{self}` by a shape or by degrees of freedom"
+                )));
+            }
+            _ => {
                 return Err(Error::input(format!("cannot differentiate `{self}`")));
             }
         })

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 /// The most operations in an expression, once its names are written out.
 const MOST_NODES: usize = 200_000;
 
-const FUNCTIONS: [(&str, Op); 17] = [
+const FUNCTIONS: [(&str, Op); 24] = [
     ("exp", Op::Exp),
     ("expm1", Op::Expm1),
     ("log", Op::Log),
@@ -27,6 +27,13 @@ const FUNCTIONS: [(&str, Op); 17] = [
     ("pnorm", Op::Pnorm),
     ("qnorm", Op::Qnorm),
     ("qt", Op::Qt),
+    ("pt", Op::Pt),
+    ("psigamma", Op::Polygamma),
+    ("pgamma", Op::Pgamma),
+    ("pgamma_upper", Op::PgammaUpper),
+    ("qgamma", Op::Qgamma),
+    ("pbeta", Op::Pbeta),
+    ("qbeta", Op::Qbeta),
     ("if", Op::If),
 ];
 const SPECIAL_FORMS: [&str; 3] = ["sum", "mean", "deriv"];

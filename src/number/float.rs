@@ -58,13 +58,19 @@ pub(super) fn two_product(x: f64, y: f64) -> (f64, f64) {
     (product, a * c - product + a * d + b * c + b * d)
 }
 
+/// The midpoint of the result in balls. An overflow counts as the largest double.
+fn by_balls(op: Op, arguments: [f64; 3]) -> f64 {
+    let [x, y, z] = arguments.map(|x| Ball::float(x.clamp(f64::MIN, f64::MAX)));
+    Ball::apply(op, &x, &y, &z).to_f64()
+}
+
 /// Applies `op` in plain floating point, where NaN stands for undefined.
 #[inline(always)]
 pub fn apply_f64(op: Op, x: f64, y: f64, z: f64) -> f64 {
     let given = |holds: bool, value: f64| if holds { value } else { f64::NAN };
     let ordered = !x.is_nan() && !y.is_nan();
     let truth = |holds: bool| given(ordered, u8::from(holds).into());
-    let by_balls = || Ball::float(x).binary(op, &Ball::float(y)).to_f64();
+    let by_balls = || by_balls(op, [x, y, z]);
     match op {
         Op::Pi => PI,
         Op::Neg => -x,
@@ -78,7 +84,8 @@ pub fn apply_f64(op: Op, x: f64, y: f64, z: f64) -> f64 {
         Op::Lgamma => given(x > 0.0, libm::lgamma(x)),
         Op::Factorial if x > 171.0 => f64::INFINITY,
         Op::Factorial if x != x.floor() => given(x > -1.0, libm::tgamma(x + 1.0)),
-        Op::Digamma | Op::Factorial | Op::Choose | Op::Qt => by_balls(),
+        Op::Digamma | Op::Factorial | Op::Choose | Op::Polygamma | Op::Pt | Op::Qt => by_balls(),
+        Op::Pgamma | Op::PgammaUpper | Op::Qgamma | Op::Pbeta | Op::Qbeta => by_balls(),
         Op::Pnorm => 0.5 * libm::erfc(-x * FRAC_1_SQRT_2),
         Op::Qnorm if x > 0.0 && x < 1.0 => 0.0 - SQRT_2 * statrs::function::erf::erfc_inv(2.0 * x),
         Op::Qnorm => f64::NAN,

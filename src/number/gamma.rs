@@ -116,7 +116,7 @@ pub(super) fn lgamma<T: Kernel>(x: &T) -> T {
 }
 
 /// Γ of a ball of any width. It is unknown unless the ball is positive.
-fn gamma<T: Kernel>(x: &T) -> T {
+pub(super) fn gamma<T: Kernel>(x: &T) -> T {
     if x.sign() != Some(Greater) {
         return rules::unknown();
     }
@@ -139,6 +139,29 @@ pub(super) fn digamma<T: Kernel>(x: &T) -> T {
     let rest = series(&y, |term, n| term.times(2.0 * n - 1.0)).plus(0.5).div(&y);
     let rest = (0..count).rev().fold(rest, |sum, i| sum.add(&one.div(&x.plus(i.into()))));
     y.unary(Op::Log).sub(&rest)
+}
+
+/// The derivative of ψ of whole `order` ≥ 1, for a narrow x > 0. The remainder of the
+/// Euler–Maclaurin sum (DLMF 5.15.8) is at most the first term omitted.
+fn narrow_polygamma<T: Kernel>(x: &T, order: u32) -> T {
+    let n = f64::from(order);
+    let count = shortfall(&x.plus(-2.0 * n));
+    let (y, scale) = (x.plus(count.into()), factorial(&T::float(n - 1.0)));
+    let weight =
+        |term: T, k: f64| term.mul(&rising(&T::float(2.0 * k - 1.0), order + 1)).div(&scale);
+    let far = series(&y, weight).plus(0.5 * n).div(&y).plus(1.0).div(&y.power(order.into()));
+    let near = |i: u32| T::float(n).div(&x.plus(i.into()).power(u64::from(order) + 1));
+    let size = (0..count).rev().fold(far, |sum, i| sum.add(&near(i))).mul(&scale);
+    if order % 2 == 1 { size } else { size.negated() }
+}
+
+/// The derivative of ψ of any `order`, for x > 0.
+pub(super) fn polygamma<T: Kernel>(x: &T, order: &T) -> T {
+    match order.to_integer() {
+        Some(order @ 1..=100) => rules::away_from_zero(x, |x| narrow_polygamma(x, order as u32)),
+        _ if is_whole(order) == Some(false) || order.signs().1 != Greater => rules::undefined(),
+        _ => rules::unknown(),
+    }
 }
 
 /// Γ(x + d)/Γ(x), for x > 0 and x + d > 0. The error is some |d| ulps, however large x is.

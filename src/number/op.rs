@@ -37,6 +37,20 @@ pub enum Op {
     Choose,
     /// The quantile at probability x of Student's t law with y > 0 degrees of freedom.
     Qt,
+    /// The distribution function of that law at x.
+    Pt,
+    /// The derivative of `Digamma` of whole order y ≥ 1, for x > 0.
+    Polygamma,
+    /// The distribution function at any x of the gamma law with shape y > 0 and rate 1.
+    Pgamma,
+    /// 1 − `Pgamma`, with relative accuracy in the upper tail.
+    PgammaUpper,
+    /// The inverse of `Pgamma`, for 0 ≤ x < 1.
+    Qgamma,
+    /// The distribution function at any x of the beta law with shapes y > 0 and z > 0.
+    Pbeta,
+    /// The inverse of `Pbeta`, for 0 ≤ x ≤ 1.
+    Qbeta,
     /// A number known only to lie within y of x.
     Within,
     /// 1 or 0, like the next two.
@@ -55,8 +69,8 @@ impl Op {
             Neg | Abs | Floor | Sqrt | Exp | Expm1 | Log | Log1p | Lgamma | Digamma | Factorial
             | Pnorm | Qnorm | Near | Whole => 1,
             Add | Sub | Mul | Div | Pow | Min | Max | Choose | Qt | Within | Less | LessEq
-            | Equal => 2,
-            If => 3,
+            | Equal | Pt | Polygamma | Pgamma | PgammaUpper | Qgamma => 2,
+            If | Pbeta | Qbeta => 3,
         }
     }
 
@@ -67,9 +81,32 @@ impl Op {
             Exp | Expm1 | Log | Log1p | Pow | Factorial => 6,
             Choose => 30,
             Lgamma | Digamma | Pnorm => 200,
+            Polygamma | Pt | Pgamma | PgammaUpper => 500,
+            Pbeta => 1000,
             Qnorm | Qt => 2000,
+            Qgamma | Qbeta => 5000,
             _ => 1,
         }
+    }
+
+    /// Its three arguments, with those that it ignores replaced by the last that it does not.
+    #[inline]
+    pub(super) fn used<'a, A>(self, x: &'a A, y: &'a A, z: &'a A) -> [&'a A; 3] {
+        match self.arity() {
+            0 | 1 => [x, x, x],
+            2 => [x, y, y],
+            _ => [x, y, z],
+        }
+    }
+
+    /// Whether it is a distribution function or a quantile with parameters.
+    pub fn is_of_law(self) -> bool {
+        use Op::*;
+        matches!(self, Pt | Qt | Pgamma | PgammaUpper | Qgamma | Pbeta | Qbeta)
+    }
+
+    pub fn is_quantile(self) -> bool {
+        matches!(self, Self::Qnorm | Self::Qt | Self::Qgamma | Self::Qbeta)
     }
 
     pub fn is_comparison(self) -> bool {

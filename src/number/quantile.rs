@@ -5,11 +5,50 @@
 //! element at which it is cut. `docs/arithmetic.md` has the formulas.
 
 use super::rules::{self, Kernel, monotone};
-use super::{Ball, Op, Real, gamma};
+use super::{Ball, Op, Real, apply_f64, gamma};
 use std::cmp::Ordering::{Equal, Greater, Less};
 
 const MOST_TERMS: u32 = 1 << 16;
 const MOST_STEPS: u32 = 100;
+
+/// The part of a law that lies above 0, where the log of either mass is concave in log t.
+pub(super) trait Mass<T> {
+    fn density(&self, t: &T) -> T;
+
+    /// P(X > t) if `tail`, and otherwise P(0 < X < t), given the density at t.
+    fn mass(&self, t: &T, density: &T, tail: bool) -> T;
+}
+
+/// The t > 0 at which the mass is `target`.
+///
+/// Newton's method on log mass against log t finds it. One step of the interval Newton method
+/// then proves it.
+pub(super) fn solve<T: Kernel>(law: &impl Mass<T>, target: &T, tail: bool, start: T) -> T {
+    let close = Ball::ONE.scale2(-i64::from(T::precision()) * 3 / 4);
+    let mut t = start.midpoint();
+    for _ in 0..MOST_STEPS {
+        if t.sign() != Some(Greater) {
+            break;
+        }
+        let density = law.density(&t);
+        let mass = law.mass(&t, &density, tail);
+        let shortfall = if tail { mass.sub(target) } else { target.sub(&mass) };
+        let log_ratio = mass.div(target).unary(Op::Log).times(if tail { 1.0 } else { -1.0 });
+        let step = log_ratio.mul(&mass).div(&density.mul(&t));
+        if step.to_ball().spread() > 0.125 || close.exceeds(&step.to_ball().upper()) {
+            let reach = shortfall.div(&density).to_ball().upper().scale2(1);
+            let around = t.widen(&reach);
+            let change = shortfall.div(&law.density(&around));
+            let is_inside = reach.is_known() && !change.to_ball().upper().exceeds(&reach);
+            if is_inside && around.sign() == Some(Greater) {
+                return t.add(&change);
+            }
+            break;
+        }
+        t = t.mul(&step.midpoint().unary(Op::Exp)).midpoint();
+    }
+    rules::unknown()
+}
 
 /// Student's law, or without degrees of freedom the standard normal.
 struct Law<'a, T> {
@@ -25,19 +64,6 @@ impl<'a, T: Kernel> Law<'a, T> {
             Some(df) => (gamma::gamma_ratio(&df.times(0.5), &T::float(0.5)), T::pi().mul(df)),
         };
         Self { df, peak: top.div(&bottom.unary(Op::Sqrt)) }
-    }
-
-    fn density(&self, t: &T) -> T {
-        let decay = |exponent: T| exponent.times(-0.5).unary(Op::Exp);
-        self.peak.mul(&match self.df {
-            Some(df) => decay(t.mul(t).div(df).unary(Op::Log1p).mul(&df.plus(1.0))),
-            None if t.to_f64().abs() > 1e6 => decay(t.binary(Op::Pow, &T::float(2.0))),
-            None => {
-                // The square of the leading bits is exact, and exp would magnify its rounding.
-                let lead = T::float((t.to_f64() as f32).into());
-                decay(lead.mul(&lead)).mul(&decay(t.sub(&lead).mul(&t.add(&lead))))
-            }
-        })
     }
 
     /// Whether the series is quick at t, and loses little when taken from ½.
@@ -98,52 +124,47 @@ impl<'a, T: Kernel> Law<'a, T> {
         lead.div(&rest.plus(1.0))
     }
 
-    /// P(X > t) if `tail`, and otherwise P(0 < X < t), given the density at t.
+    /// The t > 0 with P(X > t) = p < ½.
+    fn upper_quantile(&self, p: &T) -> T {
+        if p.to_f64() >= 0.25 {
+            let target = p.negated().plus(0.5);
+            return solve(self, &target, false, target.div(&self.peak));
+        }
+        let normal = apply_f64(Op::Qnorm, p.to_f64(), 0.0, 0.0);
+        let square = if p.to_f64() > 1e-300 {
+            T::float(normal * normal)
+        } else {
+            p.unary(Op::Log).times(-2.0)
+        };
+        let square = self.df.map_or(square.clone(), |df| square.div(df).unary(Op::Expm1).mul(df));
+        solve(self, p, true, square.unary(Op::Sqrt))
+    }
+
+    /// P(X ≤ x), for a narrow x.
+    fn below(&self, x: &T) -> T {
+        let upper = |t: &T| self.mass(t, &self.density(t), true);
+        if x.to_f64() <= 0.0 { upper(&x.negated()) } else { upper(x).negated().plus(1.0) }
+    }
+}
+
+impl<T: Kernel> Mass<T> for Law<'_, T> {
+    fn density(&self, t: &T) -> T {
+        let decay = |exponent: T| exponent.times(-0.5).unary(Op::Exp);
+        self.peak.mul(&match self.df {
+            Some(df) => decay(t.mul(t).div(df).unary(Op::Log1p).mul(&df.plus(1.0))),
+            None if t.to_f64().abs() > 1e6 => decay(t.binary(Op::Pow, &T::float(2.0))),
+            None => {
+                // The square of the leading bits is exact, and exp would magnify its rounding.
+                let lead = T::float((t.to_f64() as f32).into());
+                decay(lead.mul(&lead)).mul(&decay(t.sub(&lead).mul(&t.add(&lead))))
+            }
+        })
+    }
+
     fn mass(&self, t: &T, density: &T, tail: bool) -> T {
         let central = self.is_central(t);
         let mass = density.mul(&if central { self.series(t) } else { self.fraction(t) });
         if central == tail { mass.negated().plus(0.5) } else { mass }
-    }
-
-    /// The t > 0 with P(X > t) = p < ½.
-    ///
-    /// Newton's method on log mass against log t, which is concave, finds it. One step of the
-    /// interval Newton method then proves it.
-    fn upper_quantile(&self, p: &T) -> T {
-        let tail = p.to_f64() < 0.25;
-        let target = if tail { p.clone() } else { p.negated().plus(0.5) };
-        let mut t = self.start(&target, tail).midpoint();
-        for _ in 0..MOST_STEPS {
-            if t.sign() != Some(Greater) {
-                break;
-            }
-            let density = self.density(&t);
-            let mass = self.mass(&t, &density, tail);
-            let shortfall = if tail { mass.sub(&target) } else { target.sub(&mass) };
-            let log_ratio = mass.div(&target).unary(Op::Log).times(if tail { 1.0 } else { -1.0 });
-            let step = log_ratio.mul(&mass).div(&density.mul(&t));
-            let next = t.add(&t.mul(&step.midpoint().unary(Op::Expm1))).midpoint();
-            if step.to_ball().spread() > 0.125 || next.sub(&t).times(0.0625).is_negligible_in(&t) {
-                let reach = shortfall.div(&density).to_ball().upper().scale2(1);
-                let change = shortfall.div(&self.density(&t.widen(&reach)));
-                if reach.is_known() && reach.exceeds(&change.to_ball().upper()) {
-                    return t.add(&change);
-                }
-                break;
-            }
-            t = next;
-        }
-        rules::unknown()
-    }
-
-    /// A start on the side from which Newton's method does not overshoot.
-    fn start(&self, target: &T, tail: bool) -> T {
-        if !tail {
-            return target.div(&self.peak);
-        }
-        let square = target.times(2.0).unary(Op::Log).times(-2.0);
-        let square = self.df.map_or(square.clone(), |df| square.div(df).unary(Op::Expm1).mul(df));
-        square.unary(Op::Sqrt)
     }
 }
 
@@ -156,8 +177,16 @@ pub(super) fn pnorm<T: Kernel>(x: &T) -> T {
         if x.to_f64() > 0.0 && x.to_f64() < 4.0 {
             return law.density(x).mul(&law.series(x)).plus(0.5);
         }
-        let upper = |t: &T| law.mass(t, &law.density(t), true);
-        if x.to_f64() <= 0.0 { upper(&x.negated()) } else { upper(x).negated().plus(1.0) }
+        law.below(x)
+    })
+}
+
+/// The distribution function of Student's law with `df` > 0, which is monotone in both.
+pub(super) fn pt<T: Kernel>(x: &T, df: &T) -> T {
+    let is_tight = |x: &T| x.to_ball().spread() < 1e-12;
+    monotone(df, is_tight(df), |df| {
+        let law = Law::new(Some(df));
+        monotone(x, is_tight(x), |x| law.below(x))
     })
 }
 

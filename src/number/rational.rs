@@ -2,7 +2,7 @@
 
 use super::{Algebra, Op, Real};
 use dashu_base::{Abs, BitTest, NthRoot, Sign, UnsignedAbs};
-use dashu_int::UBig;
+use dashu_int::{IBig, UBig};
 use dashu_ratio::RBig;
 use std::cmp::Ordering;
 use std::hash::BuildHasher;
@@ -78,7 +78,42 @@ fn factorial(k: usize) -> UBig {
     (1..=k).map(UBig::from).product()
 }
 
-fn on_values(op: Op, x: &RBig, y: &RBig) -> Rational {
+/// Σ xᵖ(1 − x)ʲ C(p + j − 1, j) over j < q, which is the beta law's lower tail if q is whole.
+fn beta_sum(x: &RBig, p: &RBig, q: &RBig) -> Option<RBig> {
+    let count = usize::try_from(whole(q)?).ok()?;
+    (count.saturating_mul(bits(x) + bits(p)) <= MOST_BITS / 8).then_some(())?;
+    let (lead, y) = (power(x, p).into_ratio()?, RBig::ONE - x);
+    // Horner's rule, reduced to lowest terms once.
+    let (top, bottom) = (1..count).rev().fold((IBig::ONE, UBig::ONE), |(top, bottom), j| {
+        let (up, down) = (&y * (p + RBig::from(j - 1)) / RBig::from(j)).into_parts();
+        let bottom = bottom * down;
+        (top * up + &bottom, bottom)
+    });
+    Some(lead * RBig::from_parts(top, bottom))
+}
+
+/// A distribution function or quantile with the parameters p and q.
+fn of_law(op: Op, x: &RBig, p: &RBig, q: &RBig) -> Rational {
+    let (zero, one, half) = (&RBig::ZERO, &RBig::ONE, RBig::ONE / RBig::from(2));
+    let found = match op {
+        _ if p <= zero || q <= zero || op.is_quantile() && (x < zero || x > one) => {
+            return Undefined;
+        }
+        Op::Qt | Op::Qgamma if x == one || op == Op::Qt && x == zero => return Undefined,
+        Op::Qt => (*x == half).then_some(RBig::ZERO),
+        Op::Pt => x.is_zero().then_some(half),
+        _ if x <= zero => Some(u8::from(op == Op::PgammaUpper).into()),
+        Op::Pbeta | Op::Qbeta if x >= one => Some(RBig::ONE),
+        Op::Pbeta | Op::Qbeta if *x == half && p == q => Some(half),
+        Op::Pbeta => beta_sum(x, p, q).or_else(|| Some(one - beta_sum(&(one - x), q, p)?)),
+        Op::Qbeta if q == one => power(x, &(one / p)).into_ratio(),
+        Op::Qbeta if p == one => power(&(one - x), &(one / q)).into_ratio().map(|y| one - y),
+        _ => None,
+    };
+    found.map_or(Unknown, Value)
+}
+
+fn on_values(op: Op, x: &RBig, y: &RBig, z: &RBig) -> Rational {
     let half = || RBig::from_parts_const(Sign::Positive, 1, 2);
     let truth = |holds: bool| Value(u8::from(holds).into());
     let is_probability = || *x > RBig::ZERO && *x < RBig::ONE;
@@ -101,10 +136,11 @@ fn on_values(op: Op, x: &RBig, y: &RBig) -> Rational {
         Op::Equal => truth(x == y),
         Op::Choose if !y.is_int() => Undefined,
         Op::Choose => whole(y).map_or(Unknown, |k| choose(x, k)),
-        Op::Log | Op::Lgamma | Op::Digamma if *x <= RBig::ZERO => Undefined,
+        _ if op.is_of_law() => of_law(op, x, y, z),
+        Op::Polygamma if !y.is_int() || *y < RBig::ONE => Undefined,
+        Op::Log | Op::Lgamma | Op::Digamma | Op::Polygamma if *x <= RBig::ZERO => Undefined,
         Op::Log1p | Op::Factorial if *x <= RBig::NEG_ONE => Undefined,
-        Op::Qnorm | Op::Qt if !is_probability() => Undefined,
-        Op::Qt if *y <= RBig::ZERO => Undefined,
+        Op::Qnorm if !is_probability() => Undefined,
         Op::Factorial => match whole(x) {
             Some(k @ 0..=10_000) => Value(factorial(k as usize).into()),
             _ => Unknown,
@@ -114,7 +150,7 @@ fn on_values(op: Op, x: &RBig, y: &RBig) -> Rational {
         Op::Expm1 | Op::Log1p if x.is_zero() => Value(RBig::ZERO),
         Op::Log if x.is_one() => Value(RBig::ZERO),
         Op::Lgamma if matches!(whole(x), Some(1 | 2)) => Value(RBig::ZERO),
-        Op::Qnorm | Op::Qt if *x == half() => Value(RBig::ZERO),
+        Op::Qnorm if *x == half() => Value(RBig::ZERO),
         Op::Within if y.is_zero() => Value(x.clone()),
         _ => Unknown,
     }
@@ -126,14 +162,15 @@ impl Algebra for Rational {
     }
 
     fn apply(op: Op, x: &Self, y: &Self, z: &Self) -> Self {
-        match (op, x, if op.arity() == 2 { y } else { x }) {
+        match (op, op.used(x, y, z)) {
             (Op::Pi, ..) => Unknown,
-            (Op::If, Value(x), _) => (if x.is_zero() { z } else { y }).clone(),
-            (_, Value(x), Value(y)) => match on_values(op, x, y) {
+            (Op::If, [Value(x), ..]) => (if x.is_zero() { z } else { y }).clone(),
+            (Op::If, _) => x.clone(),
+            (_, [Value(x), Value(y), Value(z)]) => match on_values(op, x, y, z) {
                 Value(result) if bits(&result) > MOST_BITS => Unknown,
                 result => result,
             },
-            (_, Undefined, _) | (_, _, Undefined) => Undefined,
+            (_, all) if all.contains(&&Undefined) => Undefined,
             _ => Unknown,
         }
     }

@@ -1,7 +1,7 @@
 //! What every rounded arithmetic shares: domains, undecided comparisons, and wide balls.
 
 use super::power::power;
-use super::{Ball, Op, Real, Rounded, float::pow2, gamma, quantile};
+use super::{Ball, Op, Real, Rounded, float::pow2, gamma, incomplete, quantile};
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 /// Up to this spread a derivative bounds the effect of a radius; beyond it, the ends do.
@@ -189,7 +189,7 @@ pub(super) fn is_whole<T: Kernel>(x: &T) -> Option<bool> {
 
 /// `f` of a ball that is certainly not 0, unless an end underflows.
 #[inline]
-fn away_from_zero<T: Kernel>(x: &T, f: impl Fn(&T) -> T) -> T {
+pub(super) fn away_from_zero<T: Kernel>(x: &T, f: impl Fn(&T) -> T) -> T {
     if is_narrow(x) {
         f(x)
     } else {
@@ -258,10 +258,9 @@ fn quantile<T: Kernel>(p: &T, df: Option<&T>) -> T {
 
 /// `Algebra::apply`, for all but the negation, sums and products that each arithmetic does itself.
 pub(super) fn apply<T: Kernel>(op: Op, x: &T, y: &T, z: &T) -> T {
-    if !matches!(op, Op::Pi | Op::If)
-        && let Some(failure) = failure(x, if op.arity() == 2 { y } else { x })
-    {
-        return failure;
+    let all @ [x, y, z] = op.used(x, y, z);
+    if !matches!(op, Op::Pi | Op::If) && !all.iter().all(|x| x.is_known()) {
+        return if all.iter().any(|x| x.is_undefined()) { undefined() } else { unknown() };
     }
     match op {
         Op::Neg | Op::Add | Op::Sub | Op::Mul => T::apply(op, x, y, z),
@@ -279,6 +278,11 @@ pub(super) fn apply<T: Kernel>(op: Op, x: &T, y: &T, z: &T) -> T {
         Op::Pnorm => quantile::pnorm(x),
         Op::Qnorm => quantile(x, None),
         Op::Qt => quantile(x, Some(y)),
+        Op::Pt => where_positive(y, || quantile::pt(x, y)),
+        Op::Polygamma => where_positive(x, || gamma::polygamma(x, y)),
+        Op::Pgamma | Op::PgammaUpper | Op::Qgamma | Op::Pbeta | Op::Qbeta => {
+            incomplete::apply(op, x, y, z)
+        }
         Op::Near => x.midpoint(),
         Op::Whole => x.clone(),
         Op::Div => divide(x, y),

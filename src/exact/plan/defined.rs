@@ -33,6 +33,21 @@ fn fault(e: &Expr) -> Option<(Expr, &'static str)> {
         Some((Op::Qt, [x, y])) => {
             (y.at_most(0).if_else(1, outside_unit(x)), "has an argument out of range")
         }
+        Some((Op::Polygamma, [x, n])) => (
+            either(x.at_most(0), either(n.less(1), is_fraction(n))),
+            "has an argument out of range",
+        ),
+        Some((op, [x, shapes @ ..])) if op.is_of_law() => {
+            let outside = match op {
+                Op::Qgamma => either(x.less(0), Expr::from(1).at_most(x)),
+                Op::Qbeta => either(x.less(0), Expr::from(1).less(x)),
+                _ => 0.into(),
+            };
+            (
+                shapes.iter().fold(outside, |rest, p| either(p.at_most(0), rest)),
+                "has an argument out of range",
+            )
+        }
         Some((Op::Choose, [_, k])) => (is_fraction(k), "needs a whole number to choose"),
         Some((Op::Pow, [x, y])) => {
             let (pole, root) =

@@ -30,7 +30,9 @@ impl Exact<'_> {
                 | Op::Factorial
                 | Op::Choose
                 | Op::Qnorm
-                | Op::Qt,
+                | Op::Qt
+                | Op::Qgamma
+                | Op::Polygamma,
                 _,
             )) => !self.range(e).is_bounded(),
             _ => false,

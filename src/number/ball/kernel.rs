@@ -21,16 +21,15 @@ pub(in crate::number) fn written(x: RBig, scale: i64) -> Option<RBig> {
 
 /// `op`, taken again in more bits where exact arguments give a loose result, as they do for
 /// t quantiles at tiny degrees of freedom and for binomial coefficients of huge numbers.
-fn refined(op: Op, x: &Ball, y: &Ball) -> Ball {
-    let result = rules::apply(op, x, y, y);
-    let settled = result.is_undefined() || result.spread() <= pow2(-44);
-    if !settled && x.is_exact() && y.is_exact() {
-        BigBall::with_precision(128, || {
-            BigBall::from_ball(x).binary(op, &BigBall::from_ball(y)).to_ball()
-        })
-    } else {
-        result
+fn refined(op: Op, x: &Ball, y: &Ball, z: &Ball) -> Ball {
+    let (result, arguments) = (rules::apply(op, x, y, z), op.used(x, y, z));
+    let is_tight =
+        result.spread() <= pow2(if matches!(op, Op::Choose | Op::Qt) { -44 } else { -42 });
+    if result.is_undefined() || is_tight || !arguments.iter().all(|x| x.is_exact()) {
+        return result;
     }
+    let [x, y, z] = arguments.map(BigBall::from_ball);
+    BigBall::with_precision(96, || BigBall::apply(op, &x, &y, &z).to_ball())
 }
 
 impl Algebra for Ball {
@@ -46,7 +45,7 @@ impl Algebra for Ball {
             Op::Mul => *x * *y,
             Op::Div => *x / *y,
             Op::Neg => -*x,
-            Op::Choose | Op::Qt => aside(|| refined(op, x, y)),
+            _ if op == Op::Choose || op.is_of_law() => aside(|| refined(op, x, y, z)),
             _ => aside(|| rules::apply(op, x, y, z)),
         }
     }

@@ -158,7 +158,13 @@ impl Algebra for BigBall {
             | Op::Choose
             | Op::Pnorm
             | Op::Qnorm
-            | Op::Qt => Self::guarded(PRECISION.get() / 32 + 16, || rules::apply(op, x, y, z)),
+            | Op::Polygamma => {
+                Self::guarded(PRECISION.get() / 32 + 16, || rules::apply(op, x, y, z))
+            }
+            // These also raise rounded numbers to the power of a shape.
+            _ if op.is_of_law() => {
+                Self::guarded(PRECISION.get() / 12 + 32, || rules::apply(op, x, y, z))
+            }
             _ => rules::apply(op, x, y, z),
         }
     }

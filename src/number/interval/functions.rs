@@ -1,7 +1,7 @@
 //! The images of intervals under functions, from balls at the ends of each monotone piece.
 
 use super::{INF, Interval};
-use crate::number::{Algebra, Ball, Op, Real};
+use crate::number::{Algebra, Ball, Op, Real, incomplete, rules};
 use dashu_ratio::RBig;
 
 impl Interval {
@@ -117,11 +117,51 @@ impl Interval {
         let first = at(degrees.lo).doubt(degrees, degrees);
         if degrees.lo == degrees.hi { first } else { first.hull(at(degrees.hi)) }
     }
+
+    fn pt(self, degrees: Self) -> Self {
+        let degrees = degrees.above(0.0);
+        let at = |degrees: f64| self.rising(|x| special(Op::Pt, x, degrees)).clamp(0.0, 1.0);
+        match degrees {
+            _ if degrees.is_undefined() => degrees,
+            Self { lo, hi, .. } if lo == hi => at(lo).doubt(degrees, degrees),
+            Self { lo, hi, .. } => at(lo).hull(at(hi)).doubt(degrees, degrees),
+        }
+    }
+
+    /// A derivative of ψ, which has one sign and shrinks.
+    fn polygamma(self, order: Self) -> Self {
+        let Some(n) = order.as_whole().filter(|&n| n >= 1.0) else { return Self::UNKNOWN };
+        let sign = |x: Self| if n % 2.0 == 0.0 { x } else { -x };
+        let rising = self.above(0.0).rising(|x| sign(special(Op::Polygamma, x, n)));
+        sign(rising.clamp(-INF, 0.0)).doubt(order, order)
+    }
+
+    /// A distribution function or quantile of the gamma or beta law, from two corners.
+    fn incomplete(self, op: Op, p: Self, q: Self) -> Self {
+        let x = match op {
+            Op::Qgamma => (-(-self).above(-1.0)).clamp(0.0, 1.0).doubt_if(self.lo < 0.0),
+            Op::Qbeta => self.clamp(0.0, 1.0).doubt_if(self.lo < 0.0 || self.hi > 1.0),
+            _ => self,
+        };
+        let (all, rises) = ([x, p.above(0.0), q.above(0.0)], incomplete::rises(op));
+        if all.iter().any(|x| x.is_undefined()) {
+            return Self::UNDEFINED;
+        }
+        let corner = |top: bool| {
+            let end = |i: usize| Ball::float(if rises[i] == top { all[i].hi } else { all[i].lo });
+            rules::apply(op, &end(0), &end(1), &end(2)).bounds_f64()
+        };
+        let most = if op == Op::Qgamma { INF } else { 1.0 };
+        Self::new(corner(false).0, corner(true).1)
+            .clamp(0.0, most)
+            .doubt(x, x)
+            .doubt(all[1], all[2])
+    }
 }
 
 /// Bounds on a function at a point; everything, at an end of its domain.
 fn special(op: Op, x: f64, y: f64) -> Interval {
-    let (lo, hi) = Ball::float(x).binary(op, &Ball::float(y)).bounds_f64();
+    let (lo, hi) = rules::apply(op, &Ball::float(x), &Ball::float(y), &Ball::ZERO).bounds_f64();
     Interval::new(lo, hi)
 }
 
@@ -131,8 +171,10 @@ impl Algebra for Interval {
     }
 
     fn apply(op: Op, &x: &Self, &y: &Self, &z: &Self) -> Self {
-        let y = if op.arity() < 2 { x } else { y };
-        if op != Op::Pi && (x.is_undefined() || op != Op::If && y.is_undefined()) {
+        let [x, y, z] = op.used(&x, &y, &z).map(|x| *x);
+        if op != Op::Pi
+            && (x.is_undefined() || op != Op::If && (y.is_undefined() || z.is_undefined()))
+        {
             return Self::UNDEFINED;
         }
         let truth = |yes: bool, no: bool| Self::new(yes.into(), (!no).into()).doubt(x, y);
@@ -156,6 +198,11 @@ impl Algebra for Interval {
             Op::Pnorm => x.rising(|x| special(op, x.clamp(-40.0, 40.0), 0.0)).clamp(0.0, 1.0),
             Op::Qnorm => x.quantile(op, Self::ONE),
             Op::Qt => x.quantile(op, y),
+            Op::Pt => x.pt(y),
+            Op::Polygamma => x.polygamma(y),
+            Op::Pgamma | Op::PgammaUpper | Op::Qgamma | Op::Pbeta | Op::Qbeta => {
+                x.incomplete(op, y, z)
+            }
             Op::Near | Op::Whole => x,
             Op::Add => x + y,
             Op::Sub => x - y,

@@ -4,6 +4,7 @@
 //! Where there is none, or it does not fall, a later start may give one.
 
 mod form;
+mod laws;
 mod rules;
 mod series;
 
@@ -175,7 +176,7 @@ impl Algebra for TailBound {
     }
 
     fn apply(op: Op, x: &Self, y: &Self, z: &Self) -> Self {
-        let (y, z) = (if op.arity() < 2 { x } else { y }, if op.arity() < 3 { x } else { z });
+        let [x, y, z] = op.used(x, y, z);
         let varying = [x, y, z].into_iter().find(|x| x.scope.is_some()).unwrap_or(x);
         let scope = varying.scope();
         let outcome = match (op, &x.outcome, &y.outcome) {
@@ -186,8 +187,11 @@ impl Algebra for TailBound {
                 (Ok(then), Ok(otherwise)) => Ok(rules::either(then, otherwise, &scope)),
                 _ => Err(Failure::Unknown),
             },
-            (_, Ok(x), Ok(y)) => rules::apply(op, x, y, &scope),
-            _ if x.is_undefined() || op != Op::If && y.is_undefined() => Err(Failure::Undefined),
+            (_, Ok(_), Ok(_)) if op.is_of_law() && z.is_known() => laws::apply(op, x, y, z),
+            (_, Ok(x), Ok(y)) if z.is_known() => rules::apply(op, x, y, &scope),
+            _ if x.is_undefined() || op != Op::If && (y.is_undefined() || z.is_undefined()) => {
+                Err(Failure::Undefined)
+            }
             _ => Err(Failure::Unknown),
         };
         Self { outcome, scope: varying.scope }

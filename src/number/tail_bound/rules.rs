@@ -35,7 +35,7 @@ pub fn either(x: &Form, y: &Form, scope: &Scope) -> Form {
     x.scale(UNIT).add(&y.scale(UNIT), scope)
 }
 
-/// Any operation but `If`.
+/// Any operation but `If` and those of laws with parameters.
 pub fn apply(op: Op, x: &Form, y: &Form, scope: &Scope) -> Outcome {
     let by_range = || {
         let [x, y] = [x, y].map(|x| x.range(scope)).map(|x| Interval::new(x.lo, x.hi));
@@ -85,7 +85,8 @@ pub fn apply(op: Op, x: &Form, y: &Form, scope: &Scope) -> Outcome {
         },
         Op::Qnorm => by_range().or_else(|failure| qnorm(x, scope).ok_or(failure))?,
         Op::Choose => choose(x, y, scope).map_or_else(by_range, Ok)?,
-        Op::Pi | Op::Floor | Op::Qt | Op::If => by_range()?,
+        Op::Polygamma => polygamma(x, y, scope).map_or_else(by_range, Ok)?,
+        _ => by_range()?,
     })
 }
 
@@ -142,6 +143,18 @@ fn gamma(op: Op, x: &Form, scope: &Scope) -> Option<Form> {
     let main = x.sub(&Form::number(0.5), scope).mul(&log, scope).sub(x, scope);
     let rest = recip.scale(Interval::new(0.0, 0.083_334)).add(&LOG_ROOT_TWO_PI.into(), scope);
     Some(main.add(&rest, scope))
+}
+
+/// For all x > 0, the derivative of ψ of order n is ±(n − 1)!(1 + θn/x)/xⁿ, with ½ ≤ θ ≤ 1.
+fn polygamma(x: &Form, order: &Form, scope: &Scope) -> Option<Form> {
+    let (n, range) = (order.as_constant()?.as_whole().filter(|&n| n >= 1.0)?, x.range(scope));
+    if range.is_bounded() && range.lo > 0.0 {
+        return None;
+    }
+    let power = |n: f64| x.pow(&Form::number(-n), scope);
+    let size = power(n)?.add(&power(n + 1.0)?.scale(Interval::new(0.5 * n, n)), scope);
+    let size = size.scale(Interval::point(n - 1.0).unary(Op::Factorial));
+    Some(if n % 2.0 == 1.0 { size } else { size.neg() })
 }
 
 /// Φ(−x) for x ≥ 1: between φ(x)/x and x²/(1 + x²) times that.

@@ -165,6 +165,20 @@ impl Jet {
         self.result(self, model, rest, 8.0 * swing * (slope.abs() + bend.abs() * swing), range)
     }
 
+    /// g of this jet, where `slope` models g′ on the disc of radius `radius` ≥ the swing about
+    /// the centre, and g there is `value`.
+    pub fn integrate(&self, value: Interval, slope: &Self, radius: f64, range: Interval) -> Self {
+        let [c0, c1, c2] = slope.coefficients;
+        let error = self.swing() * (c2.abs() / 3.0 + slope.rest) * OUTWARD;
+        self.compose(value, [c0, 0.5 * c1 / radius], error, range)
+    }
+
+    /// The variable of the disc of this `radius` about `centre`, exactly.
+    pub fn disc(centre: f64, radius: f64) -> Self {
+        let range = Interval::point(centre) + Interval::within(radius);
+        Self { coefficients: [centre, radius, 0.0], rest: 0.0, range, reach: 1.0, analytic: true }
+    }
+
     /// exp by its Taylor series about the centre, or by its size alone if the model swings widely.
     pub fn exp(&self) -> Self {
         if self.range.is(0.0) {

@@ -4,9 +4,11 @@
 //! then read [`TaylorModel::log_bounds`] and [`TaylorModel::signs`]. The bounds close in as the panel shrinks.
 
 mod jet;
+mod laws;
 mod special;
 
 use super::float::pow2;
+use super::laws::Bounded;
 use super::{Algebra, Ball, Interval, Op, Real};
 use dashu_ratio::RBig;
 use jet::Jet;
@@ -269,9 +271,9 @@ impl TaylorModel {
     }
 
     /// Any operation but `If`, from ranges alone.
-    fn by_range(&self, op: Op, other: &Self) -> Self {
-        let [x, y] = [self, other].map(|x| x.flat().range).map(|x| Interval::new(x.lo, x.hi));
-        Self::from_range(x.binary(op, y), self.reach().max(other.reach()))
+    fn by_range(&self, op: Op, y: &Self, z: &Self) -> Self {
+        let reach = self.reach().max(y.reach()).max(z.reach());
+        Self::from_range(Interval::apply(op, &self.values(), &y.values(), &z.values()), reach)
     }
 }
 
@@ -281,10 +283,10 @@ impl Algebra for TaylorModel {
     }
 
     fn apply(op: Op, x: &Self, y: &Self, z: &Self) -> Self {
-        let y = if op.arity() < 2 { x } else { y };
+        let [x, y, z] = op.used(x, y, z);
         if op == Op::Pi {
             return Self::from_range(Interval::PI, 0.0);
-        } else if x.is_undefined() || op != Op::If && y.is_undefined() {
+        } else if x.is_undefined() || op != Op::If && (y.is_undefined() || z.is_undefined()) {
             return Self::UNDEFINED;
         }
         let mut result = match op {
@@ -309,9 +311,10 @@ impl Algebra for TaylorModel {
                 let truth = x.add(&y.neg()).signs().binary(op, Interval::ZERO);
                 Self::from_range(truth, x.reach().max(y.reach()))
             }
-            _ => special::apply(op, x, y).unwrap_or_else(|| x.by_range(op, y)),
+            _ if op.is_of_law() => laws::apply(op, x, y, z).unwrap_or_else(|| x.by_range(op, y, z)),
+            _ => special::apply(op, x, y).unwrap_or_else(|| x.by_range(op, y, z)),
         };
-        result.leak = result.leak.max(x.leak).max(y.leak);
-        result.doubt_if(x.doubtful || y.doubtful)
+        result.leak = result.leak.max(x.leak).max(y.leak).max(z.leak);
+        result.doubt_if(x.doubtful || y.doubtful || z.doubtful)
     }
 }

@@ -1,4 +1,4 @@
-//! TaylorModel models of the special functions.
+//! Taylor models of the special functions.
 
 use super::{Jet, TaylorModel};
 use crate::number::{Algebra, Interval, Op};
@@ -31,7 +31,8 @@ pub fn apply(op: Op, x: &TaylorModel, y: &TaylorModel) -> Option<TaylorModel> {
         Op::Pnorm if range.hi <= -2.0 => normal_tail(&flat.neg()),
         Op::Pnorm if range.lo >= 2.0 => one.binary(Op::Sub, &normal_tail(&flat)),
         Op::Pnorm => TaylorModel::plain(pnorm(&flat)),
-        Op::Qnorm => TaylorModel::plain(qnorm(&flat)?),
+        Op::Qnorm => super::laws::quantile(op, x, &one, &one)?,
+        Op::Polygamma => polygamma(x, y)?,
         Op::Choose => choose(x, y)?,
         _ => return None,
     })
@@ -42,7 +43,7 @@ impl TaylorModel {
         Self::apply(op, self, self, self)
     }
 
-    fn binary(&self, op: Op, other: &Self) -> Self {
+    pub(super) fn binary(&self, op: Op, other: &Self) -> Self {
         Self::apply(op, self, other, other)
     }
 }
@@ -94,17 +95,27 @@ fn normal_tail(x: &Jet) -> TaylorModel {
     TaylorModel::new(factor, x.square().mul(&Jet::exact(-0.5)))
 }
 
-/// The quantile solves q′ = 1/φ(q). If |q′| ≤ K within h of the centre's quantile, then by
-/// Picard's theorem it is analytic within h/K of the centre.
-fn qnorm(p: &Jet) -> Option<Jet> {
-    let inside = |x: f64| x > 0.0 && x < 1.0;
-    if !(inside(p.centre()) && inside(p.range.lo) && inside(p.range.hi)) {
-        return None;
+/// A derivative of ψ. Each is at most as large at z as at Re z > 0.
+fn polygamma(x: &TaylorModel, order: &TaylorModel) -> Option<TaylorModel> {
+    let (n, flat) = (order.flat().range.as_whole().filter(|&n| n >= 1.0)?, x.flat());
+    if flat.range.hi < 0.01 && x.signs().lo > 0.0 {
+        let pole = x.pow(&Jet::exact(-n - 1.0)).mul(&order.unary(Op::Factorial));
+        let next = x.binary(Op::Add, &TaylorModel::number(1.0)).binary(Op::Polygamma, order);
+        return Some(next.binary(if n % 2.0 == 1.0 { Op::Add } else { Op::Sub }, &pole));
     }
-    let size = Interval::point(p.centre()).unary(Op::Qnorm).most();
-    let step = 1.0 / (1.0 + size);
-    let slope = (Interval::ONE / density(Interval::point(size + step))).hi * MARGIN;
-    (p.swing() * slope <= step).then(|| tangent(Op::Qnorm, p, Interval::new(0.0, slope), 0.0))
+    let at = |x: Interval, more: f64| x.binary(Op::Polygamma, Interval::point(n + more));
+    let (centre, s) = (Interval::point(flat.centre()), flat.swing());
+    let least = (flat.centre() - s).next_down();
+    (least > 0.0 && flat.range.lo > 0.0).then(|| {
+        let (slope, curvature) = (at(centre, 1.0), at(Interval::point(least), 2.0).most());
+        let error = s * (slope.hi - slope.lo + 0.5 * curvature * s) * MARGIN;
+        TaylorModel::plain(flat.compose(
+            at(centre, 0.0),
+            [slope.lo, 0.0],
+            error,
+            at(flat.range, 0.0),
+        ))
+    })
 }
 
 fn choose(n: &TaylorModel, k: &TaylorModel) -> Option<TaylorModel> {
