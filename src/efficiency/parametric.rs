@@ -1,7 +1,8 @@
 //! The scores of the constants that a prior is written in.
 
 use crate::lang::{Expr, Var};
-use crate::model::{Family, Law, Model, compare};
+use crate::model::old::{Law, compare};
+use crate::model::{Family, Model};
 use crate::number::Op;
 use crate::{Error, Result};
 

@@ -3,7 +3,8 @@
 use super::linear::Fetch;
 use crate::exact::Exact;
 use crate::lang::{Expr, Var};
-use crate::model::{Family, Model, Part};
+use crate::model::old::Part;
+use crate::model::{Family, Model};
 use crate::number::{Ball, Interval, Real};
 use crate::{Error, Result};
 use std::collections::BTreeMap;
@@ -111,7 +112,7 @@ fn list(part: &Part, allowed: &Expr, masses: &mut BTreeMap<usize, Expr>) -> Resu
         || Error::out_of_reach(format!("it has more than {MOST_SIZES} sizes to sum over"));
     let number = |e: &Expr| e.constant::<Ball>();
     let shift = number(&part.shift).to_integer().ok_or_else(too_many)?;
-    let top = part.count.top().and_then(|top| number(top).to_integer());
+    let top = part.count.top().and_then(|top| number(&top).to_integer());
     let (mean, mut peak) = (number(&part.count.factorial_moment(1)).to_f64(), Ball::ZERO);
     for count in 0..MOST_SIZES {
         let size = shift + count;

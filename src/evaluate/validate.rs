@@ -4,7 +4,7 @@ use super::Options;
 use super::routes::FULL;
 use crate::exact::{Exact, Rigour};
 use crate::lang::{Expr, Vars};
-use crate::model::{Model, ModelSpec, Requirement, Shared};
+use crate::model::{Demand, Model, ModelSpec, Requirement, Shared};
 use crate::number::{Ball, Real};
 use crate::{Error, Replicates, Result};
 
@@ -22,10 +22,13 @@ impl Model {
     /// Checks a model that has been read, as one of many that share their plans and integrals.
     pub(crate) fn checked(self, shared: &Shared) -> Result<Self> {
         let model = Self { shared: shared.clone(), ..self };
+        if model.short.is_none() {
+            return Ok(model);
+        }
         let spec = &model.spec;
         let engine = Exact::new(&model, Rigour::Bound, FULL / 10);
         let (of_densities, of_sizes): (Vec<_>, Vec<_>) =
-            model.requirements.iter().partition(|r| r.under.is_some());
+            model.requirements.iter().partition(|r| matches!(r.demand, Demand::NeverUnder(..)));
         of_densities.into_iter().try_for_each(|requirement| meet(&engine, &model, requirement))?;
         let mut masses = Vec::new();
         engine.masses(&model.prior, false, &mut masses)?;
@@ -62,13 +65,14 @@ fn require_positive(mass: Result<Ball>) -> Result<(), String> {
     }
 }
 
-fn meet(
-    engine: &Exact,
-    model: &Model,
-    Requirement { violation, under, error }: &Requirement,
-) -> Result<()> {
+fn meet(engine: &Exact, model: &Model, Requirement { demand, error }: &Requirement) -> Result<()> {
     /// A violation that may be this likely cannot be dismissed as rounding at a boundary.
     const NEGLIGIBLE: f64 = 1e-6;
+    let (violation, under) = match demand {
+        Demand::Never(violation) => (violation, None),
+        Demand::NeverUnder(violation, _, law) => (violation, Some(crate::model::old::prior(law))),
+        Demand::Mass(_) => return Ok(()),
+    };
     if violation.is(0) || under.is_none() && engine.range(violation).is(0.0) {
         return Ok(());
     }

@@ -1,7 +1,7 @@
 //! Plans: expressions whose brackets have become sums and integrals.
 
 use crate::lang::{Expr, Head, Var, Vars};
-use crate::model::{Law, Range};
+use crate::model::old::{Law, Range};
 use crate::{Error, Result};
 
 /// What a plan does besides arithmetic. Arguments are listed in square brackets.

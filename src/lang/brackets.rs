@@ -42,18 +42,20 @@ impl Resolver<'_> {
                 _ => Expr::new(Head::ACov, [statistic(x)?, statistic(y)?]),
             });
         }
-        let (event, keys) = self.conditions(given, frame)?;
-        let first = self.resolve(x, frame)?;
-        let second = if std::ptr::eq(x, y) { first.clone() } else { self.resolve(y, frame)? };
-        if !keys.is_empty() && [&first, &second, &event].iter().any(|e| e.has(Vars::SAMPLE)) {
-            let error =
-                Error::input("a bracket that keeps one subject's variables may hold no `sum`");
-            return Err(
-                error.cure("to condition on every size, use a size such as `fixed(1, 2, 2, 5)`")
-            );
+        let (event, mut keys) = self.conditions(given, frame)?;
+        let first = self.resolve_whole(x, frame)?;
+        let second = if std::ptr::eq(x, y) { first.clone() } else { self.resolve_whole(y, frame)? };
+        // Beside a random sum, a key stands for its values in the whole sample, and a column is known.
+        let is_of_sample = [&first, &second, &event].iter().any(|e| e.has(Vars::SAMPLE));
+        if is_of_sample && !first.has(Vars::SUBJECT) && !second.has(Vars::SUBJECT) {
+            keys.retain(|key| key.has(Vars::SUBJECT.without(self.scope.columns)));
         }
+        let head = if is_of_sample && !keys.is_empty() { Head::GivenSample } else { Head::Given };
         let is_plain = event.is(1) && keys.is_empty();
-        let expect = |x: &Expr| if is_plain { x.expect() } else { x.given(&event, &keys) };
+        let expect = |x: &Expr| {
+            let args = [x, &event].into_iter().chain(&keys).cloned();
+            if is_plain { x.expect() } else { Expr::new(head.clone(), args) }
+        };
         let cov = |x: &Expr, y: &Expr| match is_plain {
             true => x.cov(y),
             false => expect(&((x - expect(x)) * (y - expect(y)))),
@@ -78,8 +80,11 @@ impl Resolver<'_> {
     ) -> Result<Expr> {
         /// More free parameters than this make a formula too long to evaluate.
         const MOST_FREE: usize = 8;
-        let term = self.resolve(u, frame)?;
-        if term.has(Vars::SAMPLE | Var::S2) {
+        if let Some((_, Err(why))) = self.scope.supplied.iter().find(|(known, _)| *known == "psi") {
+            return Err(Error::input(why.replace("psi", name)));
+        }
+        let term = self.resolve_whole(u, frame)?;
+        if term.has(Vars::SAMPLE | Var::OBS | Var::S2) {
             let error =
                 frame.error(u, "the term of a random sum depends on `a`, `N` and `Y` alone");
             return Err(
@@ -108,34 +113,41 @@ impl Resolver<'_> {
 
     /// Sorts what follows `|` into one event and the variables that are kept.
     fn conditions(&mut self, given: &[Syntax], frame: &Frame) -> Result<(Expr, Vec<Expr>)> {
-        let [a, n, y] = [Var::A, Var::N, Var::Y].map(Expr::from);
-        let ybar = &y / &n;
-        let (mut event, mut listed) = (Expr::from(1), Vec::new());
+        let (mut event, mut keys) = (Expr::from(1), Vec::new());
         for syntax in given {
-            let item = self.resolve(syntax, frame)?;
-            if [&a, &n, &y, &ybar].contains(&&item) {
-                listed.push(item);
-            } else if self.theta().is_some_and(|theta| theta == item) {
-                listed.push(a.clone());
-            } else if !item.is_indicator() {
-                let error =
-                    frame.error(syntax, format!("cannot condition on `{}`", frame.quote(syntax)));
-                return Err(
-                    error.cure("list `a`, `N`, `Y` or `Ybar`, or an event such as `Y == 3`")
-                );
-            } else if captures(&item, frame) {
+            let mut item = self.resolve(syntax, frame)?;
+            if !matches!(item.head(), Head::Var(_)) {
+                item = self.resolve_whole(syntax, frame)?;
+            }
+            if self.theta().is_some_and(|theta| theta == item) {
+                keys.push(Var::A.into());
+            } else if item.is_indicator() && captures(&item, frame) {
                 let error =
                     frame.error(syntax, "a subject's variable cannot be passed into this event");
                 return Err(error.cure("keep the variable instead, as in `E[a | Y]`"));
-            } else {
+            } else if item.is_indicator() {
                 event = event.if_else(item, 0);
+            } else if item.has(Vars::SUBJECT) && !item.has(Vars::SAMPLE) {
+                keys.push(item);
+            } else {
+                let error =
+                    frame.error(syntax, format!("cannot condition on `{}`", frame.quote(syntax)));
+                return Err(error.cure("list a subject's variables, or an event such as `Y == 3`"));
             }
         }
-        if listed.contains(&ybar) && listed.contains(&n) {
-            listed.retain(|key| *key != ybar);
-            listed.push(y.clone());
+        // Beside its denominator, a ratio such as `Ybar` tells its numerator.
+        let listed = keys.clone();
+        for key in &mut keys {
+            if let Some((Op::Div, [top, bottom])) = key.as_op()
+                && listed.contains(bottom)
+            {
+                *key = top.clone();
+            }
         }
-        Ok((event, [a, n, y, ybar].into_iter().filter(|key| listed.contains(key)).collect()))
+        let place = |key: &Expr| if let Head::Var(var) = key.head() { var.place() } else { None };
+        keys.sort_by_key(|key| (place(key).unwrap_or(usize::MAX), key.digest()));
+        keys.dedup();
+        Ok((event, keys))
     }
 
     fn theta(&self) -> Option<Expr> {
@@ -150,9 +162,8 @@ impl Resolver<'_> {
     pub(super) fn derivative(&mut self, x: &Syntax, by: &Syntax, frame: &Frame) -> Result<Expr> {
         let refuse = || {
             let error = frame.error(by, format!("cannot differentiate by `{}`", frame.quote(by)));
-            error.cure(
-                "name `a`, `theta`, `Y`, `N`, an argument of the function, or a `let` constant",
-            )
+            error
+                .cure("name a subject's variable, an argument of the function, or a `let` constant")
         };
         let Form::Name(name) = &by.form else { return Err(refuse()) };
         let at = self.resolve(by, frame)?;
@@ -175,7 +186,7 @@ impl Resolver<'_> {
         match (name.as_str(), at.head(), self.supplied("v")) {
             ("theta", _, Some(v)) => Ok(v * x.derivative(Var::A)?),
             ("Ybar", ..) => Ok(x.derivative(Var::Y)? * Var::N),
-            (_, Head::Var(var @ (Var::A | Var::N | Var::Y)), _) => x.derivative(*var),
+            (_, Head::Var(var @ Var::Subject(..)), _) if *var != Var::S2 => x.derivative(*var),
             _ => Err(refuse()),
         }
     }

@@ -71,6 +71,32 @@ impl Expr {
         if exponent.is(0) || self.is(1) { 1.into() } else { self.binary(Op::Pow, exponent) }
     }
 
+    /// The square, which undoes a square root. It serves where that root is defined.
+    pub fn square(&self) -> Self {
+        if let Some((Op::Sqrt, [x])) = self.as_op() { x.clone() } else { self.pow(2) }
+    }
+
+    /// 1 over this, which turns a quotient over. It serves where neither side is 0.
+    pub fn reciprocal(&self) -> Self {
+        if let Some((Op::Div, [x, y])) = self.as_op() { y / x } else { 1 / self }
+    }
+
+    /// 1 less this probability, in a form that keeps its digits when it is near 1.
+    pub fn complement(&self) -> Self {
+        match self.as_op() {
+            Some((Op::Sub, [one, p])) if one.is(1) => p.clone(),
+            Some((Op::Pnorm, [z])) => (-z).unary(Op::Pnorm),
+            Some((Op::Div, [one, sum]))
+                if one.is(1)
+                    && let Some((Op::Add, [one, odds])) = sum.as_op()
+                    && let Some((Op::Exp, [z])) = odds.as_op().filter(|_| one.is(1)) =>
+            {
+                1 / (1 + (-z).exp())
+            }
+            _ => 1 - self,
+        }
+    }
+
     pub fn less(&self, other: impl Into<Expr>) -> Self {
         self.binary(Op::Less, other)
     }
@@ -119,6 +145,11 @@ impl Expr {
     /// The sum over the sample's subjects.
     pub fn sum(&self) -> Self {
         Self::new(Head::Sum, [self.clone()])
+    }
+
+    /// The sum over a subject's `count` observations.
+    pub fn total(&self, count: &Expr) -> Self {
+        Self::new(Head::Total, [self.clone(), count.clone()])
     }
 
     /// The sum of `terms`, as a balanced tree.

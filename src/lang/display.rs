@@ -49,10 +49,14 @@ fn text(e: &Expr, context: u8, depth: u32) -> String {
         Head::Op(Op::Pow) => (format!("{}^{}", arg(0, 6), arg(1, 5)), 5),
         Head::Op(op) => closed(format!("{}({})", format!("{op:?}").to_lowercase(), list(0))),
         Head::Sum | Head::FixedSum => closed(format!("sum({})", list(0))),
+        Head::Prod => closed(format!("prod({})", list(0))),
+        Head::OrderStat => closed(format!("order_stat({})", list(0))),
+        Head::Outer => closed(format!("outer({})", list(0))),
+        Head::Total => closed(format!("total({})", arg(0, 0))),
         Head::Expect => closed(format!("E[{}]", list(0))),
         Head::Cov if e.args()[0] == e.args()[1] => closed(format!("Var[{}]", list(1))),
         Head::ACov if e.args()[0] == e.args()[1] => closed(format!("AVar[{}]", list(1))),
-        Head::Given => {
+        Head::Given | Head::GivenSample => {
             closed(format!("E[{} | {}]", arg(0, 0), list(1 + usize::from(e.args()[1].is(1)))))
         }
         Head::Deriv(var) => closed(format!("deriv({}, {var})", list(0))),
@@ -73,11 +77,11 @@ fn text(e: &Expr, context: u8, depth: u32) -> String {
 impl fmt::Display for Var {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::A => f.write_str("a"),
+            Self::Subject(_, name) | Self::Observation(_, name) => f.write_str(name),
+            Self::Argument => f.write_str("x"),
             Self::M => f.write_str("m"),
             Self::Spare(k) => write!(f, "t{k}"),
             Self::Bound(k) => write!(f, "x{k}"),
-            _ => write!(f, "{self:?}"),
         }
     }
 }

@@ -18,15 +18,27 @@ pub enum Head {
     Op(Op),
     /// `[x]`: the sum of x over the sample's subjects.
     Sum,
-    /// `[x]`: the same under fixed sizes, for x in `N` alone: a constant.
+    /// `[x]`: the same for x in the design's columns alone: a constant.
     FixedSum,
+    /// `[x]`: the product of x over the subjects.
+    Prod,
+    /// `[x, position]`: the value of x at a position from 1 to m among its sorted values. A position
+    /// between whole numbers is interpolated.
+    OrderStat,
+    /// `[x]`: inside a sum, product or order statistic, x of the enclosing subject. The sum is then
+    /// an expression of that subject too.
+    Outer,
+    /// `[x, count]`: the sum of x over a subject's observations, of which there are `count`.
+    Total,
     /// `[x]`: the expectation.
     Expect,
     /// `[x, y]`: the covariance.
     Cov,
     /// `[x, event, keys...]`: the expectation of x given the event and the keys, which are
-    /// among `a`, `N`, `Y` and `Y / N`.
+    /// expressions of one subject.
     Given,
+    /// `[x, event, keys...]`: the same given the keys' values in the whole sample: a statistic.
+    GivenSample,
     /// `[x]`: the limit in probability as m grows.
     Limit,
     /// `[x, y]`: the asymptotic covariance.
@@ -89,11 +101,20 @@ impl Expr {
         let vars = match &head {
             Head::Number(_) | Head::Op(_) | Head::Deriv(_) | Head::Lookup(_) => inner,
             Head::Attachment(_) => Vars::NONE,
+            Head::Var(var @ Var::Observation(..)) => Vars::OBSERVATION | *var,
             Head::Var(var) => Vars::from(*var),
-            Head::Sum => inner.without(Vars::SUBJECT) | Vars::SAMPLE | Var::M,
+            Head::Sum | Head::Prod | Head::OrderStat => {
+                inner.without(Vars::RANDOM) | args[0].outer_vars() | Vars::SAMPLE | Var::M
+            }
+            Head::Outer => inner.without(Vars::SUBJECT) | Vars::OUTER,
+            Head::Total => inner.without(Vars::OBSERVATION),
             Head::FixedSum => closed | Var::M,
             Head::Expect | Head::Cov => closed,
-            Head::Given => args[2..].iter().fold(closed, |vars, key| vars | key.vars()),
+            Head::Given => closed | keys(&args),
+            Head::GivenSample => {
+                let own = if args[0].has(Vars::SUBJECT) { keys(&args) } else { Vars::NONE };
+                closed | own | Vars::SAMPLE | Var::M
+            }
             Head::Limit | Head::ACov => closed.without(Var::M),
             Head::PriorScore | Head::Efficiency(Efficiency::Psi) => inner | Vars::MODEL,
             Head::Efficiency(Efficiency::SumInfluence(_)) => closed | Var::N | Var::Y,
@@ -106,6 +127,16 @@ impl Expr {
         let is_open = vars.meets(Vars::RANDOM | Vars::SPARE | Vars::BOUND);
         let binders = if is_open { args.iter().map(Self::binders).fold(own, u8::max) } else { 0 };
         Self(Arc::new(Node { head, args, digest, vars, height, binders }))
+    }
+
+    /// The variables of the enclosing subject that `outer` brings into this term.
+    fn outer_vars(&self) -> Vars {
+        if !self.has(Vars::OUTER) {
+            return Vars::NONE;
+        }
+        let parts = Self::postorder(std::slice::from_ref(self), |e| e.has(Vars::OUTER));
+        let outers = parts.iter().filter(|e| *e.head() == Head::Outer);
+        outers.map(|e| e.args()[0].vars().only(Vars::SUBJECT)).collect()
     }
 
     pub fn head(&self) -> &Head {
@@ -236,6 +267,11 @@ impl Expr {
             _ => None,
         })
     }
+}
+
+/// The variables that a conditional bracket keeps.
+fn keys(args: &[Expr]) -> Vars {
+    args[2..].iter().map(Expr::vars).collect::<Vars>().without(Vars::OBSERVATION)
 }
 
 /// Expressions that hash by their whole digests.

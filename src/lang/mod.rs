@@ -7,8 +7,10 @@ mod derive;
 mod digest;
 mod display;
 mod expr;
+mod law;
 mod names;
 mod resolve;
+mod statistics;
 mod syntax;
 mod tape;
 mod vars;
@@ -16,8 +18,12 @@ mod vars;
 pub use derive::steps;
 pub use digest::digest;
 pub use expr::{Efficiency, Expr, Head};
-pub use names::Names;
+pub use law::{
+    Continuous, Counting, Law, Map, Moments, Powers, Range, compare, cumulants_from_moments,
+    moments_from_cumulants, order, parts_of,
+};
+pub use names::{Names, RESERVED};
 pub use resolve::{Frame, Resolver, Scope};
-pub use syntax::{Form, Syntax, parse};
+pub use syntax::{Form, Syntax, parse, parse_law};
 pub use tape::Tape;
-pub use vars::{Var, Vars};
+pub use vars::{Var, Vars, intern};

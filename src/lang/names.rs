@@ -10,8 +10,8 @@ pub static PRELUDE: LazyLock<Names> = LazyLock::new(|| {
     Names(include_str!("prelude.txt").lines().map(define).collect())
 });
 
-/// Names whose meaning a model relies on.
-const RESERVED: [&str; 11] = ["a", "v", "theta", "N", "Y", "Ybar", "S2", "m", "inf", "sum", "mean"];
+/// Names that have a meaning in every model.
+pub const RESERVED: [&str; 4] = ["m", "inf", "sum", "mean"];
 
 /// A user's own names and functions, which may refer to each other in any order.
 #[derive(Clone, Debug, Default)]

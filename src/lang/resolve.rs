@@ -1,6 +1,7 @@
 //! Syntax trees to checked expressions: names, calls and operators.
 
 use super::names::{Definition, Names, PRELUDE};
+use super::statistics::STATISTICS;
 use super::syntax::{Form, MOST_DEPTH, Syntax, parse, too_deep};
 use super::{Expr, Head, Var, Vars};
 use crate::number::Op;
@@ -37,23 +38,56 @@ const FUNCTIONS: [(&str, Op); 24] = [
     ("if", Op::If),
 ];
 const SPECIAL_FORMS: [&str; 3] = ["sum", "mean", "deriv"];
+/// The names by which the prelude knows a model, if that has them.
+const OF_MODEL: [&str; 5] = ["a", "v", "N", "Y", "S2"];
 
 /// What the names in an expression mean.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Scope {
     pub names: Names,
     /// The names that the model supplies, such as `v`, or why one has no meaning under it.
     pub supplied: Vec<(&'static str, Result<Expr, String>)>,
-    /// Whether the sizes are fixed, which makes a sum in `N` alone a constant.
-    pub fixed: bool,
+    /// The model's variables, each at its place.
+    pub variables: Vec<Var>,
+    /// The number of observations of each variable that has them.
+    pub counts: Vec<(Var, Expr)>,
+    /// The design's columns. A sum in these alone is a constant.
+    pub columns: Vars,
+    /// While a model is being read, the names of all its variables.
+    pub undeclared: Vec<String>,
     /// The user's names that the model refers to.
     pub in_model: Vec<String>,
 }
 
+/// The short form's variables, and no names of the user's.
+impl Default for Scope {
+    fn default() -> Self {
+        Self {
+            names: Names::default(),
+            supplied: Vec::new(),
+            variables: vec![Var::A, Var::N, Var::OBS, Var::Y, Var::S2],
+            counts: Vec::new(),
+            columns: Vars::NONE,
+            undeclared: Vec::new(),
+            in_model: Vec::new(),
+        }
+    }
+}
+
 impl Scope {
+    /// The scope of the short form, whose own names the user's may not take over.
+    pub fn short_form(names: Names) -> Result<Self> {
+        let mut own = OF_MODEL.into_iter().chain(["theta", "Ybar"]);
+        if let Some(name) = own.find(|name| names.get(name).is_some()) {
+            let error = Error::input(format!("`{name}` already has a meaning in this model"));
+            return Err(error.at(name, 0..name.len()).cure("choose another name"));
+        }
+        Ok(Self { names, ..Self::default() })
+    }
+
     /// Reads an expression of any level.
     pub fn read(&self, text: &str) -> Result<Expr> {
-        Resolver::new(self).resolve(&parse(text)?, &Frame::top(text))
+        self.read_without(text, Vars::NONE)
     }
 
     /// Reads an expression that must not depend on `banned`, which is among [`Vars::RANDOM`].
@@ -68,11 +102,18 @@ pub struct Frame<'a> {
     pub arguments: Vec<(&'a str, Expr)>,
     /// The prelude does not see the user's names.
     in_prelude: bool,
+    /// How many sums stood open where the function was called.
+    pub(super) sums_outside: u32,
 }
 
 impl<'a> Frame<'a> {
     pub fn top(text: &'a str) -> Self {
-        Self { text, arguments: Vec::new(), in_prelude: false }
+        Self { text, arguments: Vec::new(), in_prelude: false, sums_outside: 0 }
+    }
+
+    /// Whether the user's meaning of `name` holds here.
+    fn sees(&self, name: &str) -> bool {
+        !self.in_prelude || OF_MODEL.contains(&name)
     }
 
     pub fn error(&self, syntax: &Syntax, message: impl Into<String>) -> Error {
@@ -106,17 +147,22 @@ pub struct Resolver<'a> {
     open: Vec<&'a Definition>,
     /// Names held as variables while `deriv` differentiates by them.
     held: Vec<(String, Expr)>,
-    done: HashMap<(*const Definition, Vec<Expr>), Expr>,
+    done: HashMap<(*const Definition, Vec<Expr>, bool), Expr>,
     /// The user's names met so far.
     pub used: Vec<String>,
     nodes: usize,
     depth: u32,
+    /// How many sums over the subjects stand open.
+    pub(super) sums: u32,
+    /// The last call whose own sums took over the subject of an argument.
+    pub(super) capture: Option<Error>,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(scope: &'a Scope) -> Self {
-        let (open, held, used) = Default::default();
-        Self { scope, open, held, done: HashMap::default(), used, nodes: 0, depth: 0 }
+        let (open, held, used) = (Vec::new(), Vec::new(), Vec::new());
+        let done = HashMap::default();
+        Self { scope, open, held, done, used, nodes: 0, depth: 0, sums: 0, capture: None }
     }
 
     pub fn resolve(&mut self, syntax: &Syntax, frame: &Frame) -> Result<Expr> {
@@ -134,9 +180,12 @@ impl<'a> Resolver<'a> {
         let expr = match &syntax.form {
             Form::Number(x) => Ok(x.clone().into()),
             Form::Name(name) => self.name(name, syntax, frame),
-            Form::Operator(symbol, args) => {
-                self.each(args, frame).and_then(|args| operate(symbol, &args))
-            }
+            Form::Operator("=", _) => Err(Error::input("only a law takes named arguments")
+                .cure("write a comparison as `==`; other arguments go in order, without names")),
+            Form::Operator(symbol, sides) => self.each(sides, frame).and_then(|args| {
+                self.refuse_self_comparison(symbol, sides, &args, frame)?;
+                operate(symbol, &args)
+            }),
             Form::Call(name, args) => self.call(name, args, syntax, frame),
             Form::Bracket(name, args, given) => self.bracket(name, args, given, syntax, frame),
         };
@@ -167,7 +216,7 @@ impl<'a> Resolver<'a> {
         frame: &Frame,
         banned: Vars,
     ) -> Result<Expr> {
-        let expr = self.resolve(syntax, frame)?;
+        let expr = self.resolve_whole(syntax, frame)?;
         if !expr.has(banned) {
             return Ok(expr);
         }
@@ -178,8 +227,9 @@ impl<'a> Resolver<'a> {
         let error =
             frame.error(culprit, format!("`{quoted}` varies from {unit}, so it cannot stand here"));
         let is_sum = |e: &Expr| *e.head() == Head::Sum;
-        let of_data = |e: &Expr| is_sum(e) && e.args()[0].has(Var::A | Var::Y | Var::S2);
-        Err(error.cure(if of_sample && !value.contains(of_data) {
+        let of_data = |e: &Expr| is_sum(e) && e.args()[0].has(Vars::SUBJECT.without(Var::N));
+        let is_short = self.scope.variables.get(1) == Some(&Var::N);
+        Err(error.cure(if is_short && value.contains(is_sum) && !value.contains(of_data) {
             "condition on the sizes, with a size such as `fixed(1, 2, 2, 5)`, or take `E[...]` of it".into()
         } else if banned.meets(Vars::SAMPLE) {
             format!("ask for a moment of it, such as `E[{quoted}]` or `Var[{quoted}]`")
@@ -190,13 +240,33 @@ impl<'a> Resolver<'a> {
 
     /// The definition that `name` has in `frame`, and whether it is the prelude's.
     fn definition(&self, name: &str, frame: &Frame) -> Option<(&'a Definition, bool)> {
-        let own = self.scope.names.get(name).filter(|_| !frame.in_prelude);
+        let own = self.scope.names.get(name).filter(|_| frame.sees(name));
         own.map(|own| (own, false)).or_else(|| Some((PRELUDE.get(name)?, true)))
+    }
+
+    /// The model's variable of this name, unless the user has taken the name over.
+    fn variable(&self, name: &str, frame: &Frame) -> Option<Var> {
+        let is_named = |var: &Var| matches!(var, Var::Subject(_, own) | Var::Observation(_, own) if *own == name);
+        let is_seen = frame.sees(name) && self.scope.names.get(name).is_none();
+        self.scope.variables.iter().copied().find(is_named).filter(|_| is_seen)
+    }
+
+    /// Whether `name` is a variable or has a definition.
+    pub fn is_known(&self, name: &str, frame: &Frame) -> bool {
+        self.variable(name, frame).is_some() || self.definition(name, frame).is_some()
+    }
+
+    /// The definition of `name` as a function. A constant of that name hides no built-in function.
+    fn function(&self, name: &str, frame: &Frame) -> Option<(&'a Definition, bool)> {
+        let is_function = |(definition, _): &(&Definition, bool)| !definition.parameters.is_empty();
+        let own = self.definition(name, frame).filter(is_function);
+        own.or_else(|| Some((PRELUDE.get(name)?, true)).filter(is_function))
     }
 
     pub fn is_function(&self, name: &str, frame: &Frame) -> bool {
         let is_built_in = FUNCTIONS.iter().any(|(known, _)| *known == name);
-        is_built_in || SPECIAL_FORMS.contains(&name) || self.definition(name, frame).is_some()
+        let is_form = SPECIAL_FORMS.contains(&name) || STATISTICS.contains(&name);
+        is_built_in || is_form || self.function(name, frame).is_some()
     }
 
     fn name(&mut self, name: &str, syntax: &Syntax, frame: &Frame) -> Result<Expr> {
@@ -208,16 +278,25 @@ impl<'a> Resolver<'a> {
         {
             return Ok(value.clone());
         }
+        if let Some(var) = self.variable(name, frame) {
+            return Ok(var.into());
+        }
+        if frame.sees(name) && self.scope.undeclared.iter().any(|known| known == name) {
+            let error = Error::input(format!("`{name}` is used before the line that declares it"));
+            return Err(error.cure(format!("move the line `{name} ~ ...` above this one")));
+        }
         if let Some(definition) = self.definition(name, frame) {
             return self.expand(definition, Vec::new(), syntax, frame);
         }
-        let variables = [Var::A, Var::N, Var::Y, Var::S2, Var::M];
-        let spelt = ["a", "N", "Y", "S2", "m"];
-        if let Some(index) = spelt.iter().position(|known| *known == name) {
-            return Ok(variables[index].into());
-        }
         match (name, self.scope.supplied.iter().find(|(known, _)| *known == name)) {
             (_, Some((_, meaning))) => meaning.clone().map_err(Error::input),
+            ("m", _) => Ok(Var::M.into()),
+            _ if frame.in_prelude && OF_MODEL.contains(&name) => {
+                let error = Error::input(format!(
+                    "this predefined name needs `{name}`, which the model lacks"
+                ));
+                Err(error.cure("define it yourself with `let`"))
+            }
             ("pi", _) => Ok(Expr::pi()),
             ("inf", _) => {
                 Err(Error::input("`inf` stands only as a limit of `density` or `truncated`"))
@@ -227,11 +306,17 @@ impl<'a> Resolver<'a> {
                     .cure(format!("write `{name}(...)`")))
             }
             _ => {
-                let supplied = self.scope.supplied.iter().map(|(known, _)| *known);
-                let defined = self.scope.names.iter().chain(PRELUDE.iter());
+                let supplied = self.scope.supplied.iter().filter(|(_, meaning)| meaning.is_ok());
+                let variables: Vec<String> =
+                    self.scope.variables.iter().map(Var::to_string).collect();
+                let variables =
+                    variables.iter().map(String::as_str).filter(|name| !name.contains('('));
+                let is_short = self.scope.supplied.first().is_some_and(|(_, v)| v.is_ok());
+                let defined = self.scope.names.iter().chain(PRELUDE.iter().filter(|_| is_short));
                 let known = frame.arguments.iter().map(|(known, _)| *known).chain(defined);
-                let known = known.chain(spelt).chain(supplied).chain(["pi"]);
-                Err(Error::input(format!("unknown name `{name}`")).suggest(name, known))
+                let known = known.chain(variables).chain(supplied.map(|(known, _)| *known));
+                let error = Error::input(format!("unknown name `{name}`; `let` can define it"));
+                Err(error.suggest(name, known.chain(["m", "pi"])))
             }
         }
     }
@@ -243,9 +328,19 @@ impl<'a> Resolver<'a> {
         syntax: &Syntax,
         frame: &Frame,
     ) -> Result<Expr> {
-        if let Some(definition) = self.definition(name, frame) {
+        if let Some(definition) = self.function(name, frame) {
             let args = self.each(args, frame)?;
-            return self.expand(definition, args, syntax, frame);
+            let is_of_subject = args.iter().any(|arg| arg.has(Vars::SUBJECT));
+            let value = self.expand(definition, args, syntax, frame)?;
+            if is_of_subject && value.has(Vars::SAMPLE) && !value.has(Vars::SUBJECT) {
+                self.capture = Some(super::statistics::captured(frame, syntax));
+            }
+            return Ok(value);
+        }
+        if STATISTICS.contains(&name)
+            || matches!((name, args.len()), ("sum" | "mean", _) | ("min" | "max", 1))
+        {
+            return self.statistic(name, args, syntax, frame);
         }
         match (name, FUNCTIONS.iter().find(|(known, _)| *known == name)) {
             (_, Some(&(_, op @ (Op::Min | Op::Max)))) if args.len() > 2 => {
@@ -258,18 +353,6 @@ impl<'a> Resolver<'a> {
                 Ok(Expr::op(op, self.each(args, frame)?))
             }
             (_, Some(&(_, op))) => Err(frame.miscount(syntax, op.arity(), args.len())),
-            ("sum" | "mean", _) => {
-                let [x] = frame.exactly(syntax, args, &format!("{name}(x)"))?;
-                let (x, m) = (self.resolve(x, frame)?, Expr::from(Var::M));
-                let is_fixed = self.scope.fixed && !x.has(Vars::RANDOM.without(Var::N));
-                let sum = Expr::new(if is_fixed { Head::FixedSum } else { Head::Sum }, [x.clone()]);
-                Ok(match (name, x.has(Vars::SUBJECT)) {
-                    ("sum", true) => sum,
-                    ("sum", false) => m.binary(Op::Mul, x),
-                    (_, true) => sum / m,
-                    (_, false) => x,
-                })
-            }
             ("deriv", _) => {
                 let [x, by] = frame.exactly(syntax, args, "deriv(x, variable)")?;
                 self.derivative(x, by, frame)
@@ -287,7 +370,11 @@ impl<'a> Resolver<'a> {
                 let defined = defined.filter(|name| {
                     self.definition(name, frame).is_some_and(|(d, _)| !d.parameters.is_empty())
                 });
-                let known = FUNCTIONS.iter().map(|(known, _)| *known).chain(SPECIAL_FORMS);
+                let known = FUNCTIONS
+                    .iter()
+                    .map(|(known, _)| *known)
+                    .chain(SPECIAL_FORMS)
+                    .chain(STATISTICS);
                 let error = Error::input(format!("unknown function `{name}`"));
                 let error = error.at(frame.text, syntax.span.start..syntax.span.start + name.len());
                 Err(error.suggest(name, known.chain(defined).chain(super::brackets::NAMES)))
@@ -310,7 +397,7 @@ impl<'a> Resolver<'a> {
         if self.open.iter().any(|open| std::ptr::eq(*open, definition)) {
             return Err(Error::input(format!("`{name}` is defined in terms of itself")));
         }
-        let key = (std::ptr::from_ref(definition), args.clone());
+        let key = (std::ptr::from_ref(definition), args.clone(), self.sums > 0);
         if let Some(done) = self.done.get(&key) {
             return Ok(done.clone());
         }
@@ -319,7 +406,8 @@ impl<'a> Resolver<'a> {
         }
         let arguments = parameters.iter().map(String::as_str).zip(args).collect();
         self.open.push(definition);
-        let expr = self.resolve(body, &Frame { text, arguments, in_prelude });
+        let expr =
+            self.resolve(body, &Frame { text, arguments, in_prelude, sums_outside: self.sums });
         self.open.pop();
         let is_outermost = self.open.is_empty();
         let expr = expr

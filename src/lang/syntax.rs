@@ -7,6 +7,8 @@ use std::ops::Range;
 
 /// The most characters in one expression.
 pub const MOST_LENGTH: usize = 100_000;
+/// The same for a law, which may list a whole design.
+const MOST_LAW_LENGTH: usize = 4_000_000;
 /// The most levels of nesting. Each further term of a sum or product counts as one.
 pub const MOST_DEPTH: u32 = 250;
 /// The most digits in a number, and its largest decimal exponent.
@@ -24,7 +26,8 @@ pub struct Syntax {
 pub enum Form {
     Number(RBig),
     Name(String),
-    /// An operator and its one or two operands. `:` joins a weight to a law.
+    /// An operator and its one or two operands. `:` joins a weight to a law, and `=` a name
+    /// to an argument.
     Operator(&'static str, Vec<Syntax>),
     Call(String, Vec<Syntax>),
     /// `name[arguments | conditions]`.
@@ -52,9 +55,16 @@ const POWER: u8 = 8;
 
 /// Parses the whole of `text`.
 pub fn parse(text: &str) -> Result<Syntax> {
-    if text.len() > MOST_LENGTH {
-        let message =
-            format!("an expression may have {MOST_LENGTH} characters, not {}", text.len());
+    parse_up_to(text, MOST_LENGTH)
+}
+
+pub fn parse_law(text: &str) -> Result<Syntax> {
+    parse_up_to(text, MOST_LAW_LENGTH)
+}
+
+fn parse_up_to(text: &str, length: usize) -> Result<Syntax> {
+    if text.len() > length {
+        let message = format!("an expression may have {length} characters, not {}", text.len());
         return Err(Error::input(message).cure("name its parts with `let`"));
     }
     let mut parser = Parser { text, at: 0, depth: 0 };
@@ -181,9 +191,9 @@ impl<'a> Parser<'a> {
         let mut items = Vec::new();
         loop {
             let mut item = self.expression(0)?;
-            if self.eat(":") {
-                let (start, law) = (item.span.start, self.expression(0)?);
-                item = self.node(start, Form::Operator(":", vec![item, law]))?;
+            if let Some(symbol) = [":", "="].into_iter().find(|symbol| self.eat(symbol)) {
+                let (start, value) = (item.span.start, self.expression(0)?);
+                item = self.node(start, Form::Operator(symbol, vec![item, value]))?;
             }
             items.push(item);
             if !self.eat(",") {
@@ -240,7 +250,7 @@ impl<'a> Parser<'a> {
                 .at(self.text, self.at..self.at + found.len());
         let cure = match found {
             "**" | "²" | "³" => "write a power as `x^2`",
-            "=" => "write a comparison as `==`, `<=` or `>=`; arguments go in order, without names",
+            "=" => "write a comparison as `==`, `<=` or `>=`",
             ":" => "write a range of sizes as `uniform(1, 5)`, and a grid in a file as `[1, 2, 3]`",
             "&" | "&&" => "write `and`",
             "||" | "|" => "write `or`; a condition stands in square brackets, as in `E[a | Y]`",

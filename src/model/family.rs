@@ -1,7 +1,6 @@
-//! The law of one observation, given the latent mean.
+//! The short form's law of one observation, given the latent mean.
 
-use super::{Count, Law, Range};
-use crate::lang::{Expr, Var};
+use crate::lang::{Continuous, Counting, Expr, Law, Map, Range, Var};
 use crate::number::Op;
 
 /// A family of laws with mean `a`. Parameters are positive constants.
@@ -84,14 +83,36 @@ impl Family {
         }
     }
 
+    /// The mean as a function of the natural parameter, in an exponential family.
+    pub fn mean_of_theta(&self) -> Option<Map> {
+        let x = Expr::from(Var::Argument);
+        let (forward, inverse) = (self.mean_at(&x)?, self.theta(&x)?);
+        Some(Map { forward, inverse, domain: self.thetas(), image: self.means() })
+    }
+
+    /// The law of one observation.
+    pub fn law(&self) -> Law {
+        match self {
+            Self::Bernoulli => Law::Counting(Counting::Binomial { trials: 1.into(), p: a() }),
+            Self::Poisson => Law::Counting(Counting::Poisson { rate: a() }),
+            Self::NegBinomial { r } => {
+                Law::Counting(Counting::NegBinomial { r: r.clone(), odds: a() / r })
+            }
+            Self::Normal { sd } => {
+                Law::Continuous(Continuous::Normal { mean: a(), sd: sd.clone() })
+            }
+            Self::Gamma { shape } => {
+                Law::Continuous(Continuous::Gamma { shape: shape.clone(), scale: a() / shape })
+            }
+            Self::Uniform => Law::Continuous(Continuous::Uniform { lo: 0.into(), hi: 2 * a() }),
+            Self::Constant => Law::Point(a()),
+        }
+    }
+
     /// The law of the total `Y` given `a` and `N`, where it is a count.
-    pub fn total(&self) -> Option<Count> {
-        Some(match self {
-            Self::Bernoulli => Count::Binomial { trials: Var::N.into(), p: a() },
-            Self::Poisson => Count::Poisson { rate: a() * Var::N },
-            Self::NegBinomial { r } => Count::NegBinomial { r: r * Var::N, odds: a() / r },
-            _ => return None,
-        })
+    pub fn total(&self) -> Option<Counting> {
+        let Law::Counting(law) = self.law() else { return None };
+        law.sum_of(&Var::N.into())
     }
 
     /// The mass or density of `Y` given `a` and `N`, at a possible `Y`, in an exponential family.
@@ -114,18 +135,20 @@ impl Family {
     }
 
     /// The law of `a` when θ has a density proportional to exp(n0 (tau θ − A(θ))).
-    pub fn conjugate(&self, n0: &Expr, tau: &Expr) -> Option<Law> {
-        let total = n0 * tau;
+    pub fn conjugate(&self, n0: &Expr, tau: &Expr) -> Option<Continuous> {
+        let (total, x) = (n0 * tau, Expr::from(Var::Argument));
         Some(match self {
-            Self::Bernoulli => Law::Beta { q: n0 - &total, p: total },
-            Self::Poisson => Law::Gamma { shape: total, rate: n0.clone() },
-            Self::Normal { sd } => Law::Normal { mean: tau.clone(), sd: sd / n0.sqrt() },
+            Self::Bernoulli => Continuous::Beta { q: n0 - &total, p: total },
+            Self::Poisson => Continuous::Gamma { shape: total, scale: n0.reciprocal() },
+            Self::Normal { sd } => {
+                Continuous::Normal { mean: tau.clone(), sd: (sd.square() / n0).sqrt() }
+            }
             Self::Gamma { shape } => {
-                Law::InverseGamma { shape: n0 * shape + 1, scale: total * shape }
+                Continuous::InverseGamma { shape: n0 * shape + 1, scale: total * shape }
             }
             Self::NegBinomial { r } => {
-                let density = a().pow(&total - 1) / (a() + r).pow(total + n0 * r + 1);
-                Law::Density(density, self.means())
+                let kernel = x.pow(&total - 1) / (x + r).pow(total + n0 * r + 1);
+                Continuous::Typed { kernel, range: self.means() }
             }
             Self::Uniform | Self::Constant => return None,
         })

@@ -1,15 +1,15 @@
-//! The reading of a model's parameters, each against its rule, and of its family.
+//! The reading of a model's parameters, each against its rule.
 
-use super::{Family, Requirement, compare};
-use crate::Result;
-use crate::lang::{Expr, Form, Frame, Resolver, Syntax, Var, Vars};
+use super::design::Runs;
+use super::{Demand, Design, Requirement, Support};
+use crate::lang::{Expr, Form, Frame, Head, Resolver, Syntax, Var, Vars, compare};
 use crate::number::{Ball, Op, Real};
+use crate::{Error, Result};
 
 /// The largest size or number of subjects. Whole numbers up to here are exact in a double.
 const MOST_WHOLE: i64 = 1_000_000_000_000_000;
-
-const FAMILIES: [&str; 7] =
-    ["bernoulli", "poisson", "normal(sd)", "gamma(shape)", "negbinomial(r)", "uniform", "constant"];
+/// The most values that one `fixed` may list.
+const MOST_LISTED: usize = 100_000;
 
 /// What a parameter must be.
 #[derive(Clone, Copy)]
@@ -18,18 +18,24 @@ pub enum Rule {
     Positive,
     NotNegative,
     Probability,
+    /// A probability above 0.
+    Chance,
+    Integer,
     /// A whole number, no less than this.
     Whole(i64),
 }
 
 impl Rule {
-    fn violation(self, x: &Expr) -> Expr {
+    fn violation(self, x: &Expr, is_whole: bool) -> Expr {
+        let is_fraction = if is_whole { 0.into() } else { x.unary(Op::Floor).less(x) };
         match self {
             Self::Any => 0.into(),
             Self::Positive => x.at_most(0),
             Self::NotNegative => x.less(0),
             Self::Probability => x.less(0).if_else(1, Expr::from(1).less(x)),
-            Self::Whole(least) => x.less(least).if_else(1, x.unary(Op::Floor).less(x)),
+            Self::Chance => x.at_most(0).if_else(1, Expr::from(1).less(x)),
+            Self::Integer => is_fraction,
+            Self::Whole(least) => x.less(least).if_else(1, is_fraction),
         }
     }
 
@@ -39,6 +45,8 @@ impl Rule {
             Self::Positive => "above 0".into(),
             Self::NotNegative => "0 or more".into(),
             Self::Probability => "from 0 to 1".into(),
+            Self::Chance => "above 0 and at most 1".into(),
+            Self::Integer => "a whole number".into(),
             Self::Whole(least) => format!("a whole number from {least} to {MOST_WHOLE:e}"),
         }
     }
@@ -48,8 +56,10 @@ impl Rule {
 pub struct Reader<'a> {
     pub resolver: Resolver<'a>,
     pub frame: Frame<'a>,
-    /// Whether parameters may depend on `a`, as those of a size may.
-    pub may_vary: bool,
+    /// The variables on which parameters may depend.
+    pub earlier: Vars,
+    pub support: &'a Support,
+    pub design: &'a Design,
     pub requirements: Vec<Requirement>,
 }
 
@@ -70,6 +80,14 @@ pub fn called<'s>(syntax: &'s Syntax, forms: &[&'static str]) -> Option<Call<'s>
     Some((forms.iter().find(|form| name_of(form).eq_ignore_ascii_case(name))?, args))
 }
 
+/// The two sides of `name = value` or `weight: law`.
+pub fn pair<'s>(syntax: &'s Syntax, symbol: &str) -> Option<(&'s Syntax, &'s Syntax)> {
+    match &syntax.form {
+        Form::Operator(own, sides) if *own == symbol => Some((&sides[0], &sides[1])),
+        _ => None,
+    }
+}
+
 impl Reader<'_> {
     pub fn one_of<'s>(
         &self,
@@ -84,33 +102,55 @@ impl Reader<'_> {
         })
     }
 
-    /// An expression that depends on nothing but `allowed`.
+    pub fn require(&mut self, demand: Demand, error: Error) {
+        self.requirements.push(Requirement { demand, error });
+    }
+
+    /// An expression that depends on nothing but `allowed`. The mean of a column is a constant.
     pub fn formula(&mut self, syntax: &Syntax, allowed: Vars, what: &str) -> Result<Expr> {
         let expr = self.resolver.resolve(syntax, &self.frame)?;
+        let expr = self.without_means(&expr);
         let banned = (Vars::RANDOM | Vars::MODEL | Var::M).without(allowed);
         if !expr.has(banned) {
             return Ok(expr);
         }
         let culprit = self.resolver.culprit(syntax, &self.frame, banned);
-        let error = self
-            .frame
-            .error(culprit, format!("{what} cannot depend on `{}`", self.frame.quote(culprit)));
-        Err(error.cure("use a number, or a name of your own from `let`"))
+        let quoted = self.frame.quote(culprit);
+        let error = self.frame.error(culprit, format!("{what} cannot depend on `{quoted}`"));
+        Err(error.cure(if expr.vars().only(banned) == Vars::OBSERVATION {
+            format!("it has a value at each observation: write `total({quoted})`")
+        } else if allowed == Vars::NONE {
+            "use a number, or a name of your own from `let`".into()
+        } else {
+            "use numbers, names of your own from `let`, and the variables before it".into()
+        }))
+    }
+
+    fn without_means(&self, e: &Expr) -> Expr {
+        e.rewrite(|e| match e.as_op() {
+            _ if !e.has(Var::M) => Some(e.clone()),
+            Some((Op::Div, [sum, m])) if *sum.head() == Head::FixedSum && *m == Var::M.into() => {
+                Some(self.design.sum(&self.without_means(&sum.args()[0])) / self.design.m() as i64)
+            }
+            _ => None,
+        })
     }
 
     pub fn parameter(&mut self, syntax: &Syntax, rule: Rule, name: &str) -> Result<Expr> {
-        let allowed = if self.may_vary { Var::A.into() } else { Vars::NONE };
-        let expr = self.formula(syntax, allowed, name)?;
+        let expr = match &syntax.form {
+            Form::Number(x) => x.clone().into(),
+            _ => self.formula(syntax, self.earlier, name)?,
+        };
         let fault = |frame: &Frame, actual: &str| {
             frame.error(syntax, format!("{name} must be {}, but {actual}", rule.demand()))
         };
-        if expr.has(Var::A) {
-            let error = fault(&self.frame, "under this prior it is not always so");
-            self.requirements.push(Requirement {
-                violation: rule.violation(&expr),
-                under: None,
-                error,
-            });
+        let violation = rule.violation(&expr, self.support.is_whole(&expr));
+        if expr.has(Vars::RANDOM) {
+            let error =
+                fault(&self.frame, &format!("`{}` is not always so", self.frame.quote(syntax)));
+            let cure =
+                "keep it in range, as with `exp`, `expit` or `max`, or truncate an earlier law";
+            self.require(Demand::Never(violation), error.cure(cure));
             return Ok(expr);
         }
         let value = expr.constant::<Ball>();
@@ -121,93 +161,91 @@ impl Reader<'_> {
             Err(fault(&self.frame, "it has no value"))
         } else if !(nearest.is_normal() || value.sign().is_none_or(|sign| sign.is_eq())) {
             Err(fault(&self.frame, "it is outside the range of a double, 1e-308 to 1e308"))
-        } else if is_too_large || !rule.violation(&expr).constant::<Ball>().is_zero() {
-            Err(fault(
-                &self.frame,
-                &format!("it is {}", format!("{nearest:?}").trim_end_matches(".0")),
-            ))
+        } else if is_too_large || !violation.constant::<Ball>().is_zero() {
+            let shown = format!("{nearest:?}");
+            Err(fault(&self.frame, &format!("it is {}", shown.trim_end_matches(".0"))))
         } else {
             Ok(expr)
         }
+    }
+
+    /// The arguments of a call in the order of its form, whether they are named or not.
+    pub fn arguments<'s, const N: usize>(
+        &self,
+        syntax: &Syntax,
+        (form, args): Call<'s>,
+    ) -> Result<[&'s Syntax; N]> {
+        let names: Vec<&str> = form.split(['(', ',', ')']).skip(1).map(str::trim).take(N).collect();
+        let args = self.frame.exactly::<N>(syntax, args, form)?;
+        let mut placed: [Option<&Syntax>; N] = [None; N];
+        for (name, value) in args.iter().filter_map(|arg| pair(arg, "=")) {
+            let word = self.frame.quote(name);
+            let place = names.iter().position(|known| *known == word).ok_or_else(|| {
+                let error = self.frame.error(name, format!("{form} has no argument `{word}`"));
+                error.suggest(word, names.iter().copied())
+            })?;
+            if placed[place].replace(value).is_some() {
+                let error = self.frame.error(name, format!("`{word}` is given twice"));
+                return Err(error.cure(format!("write `{form}`")));
+            }
+        }
+        let mut unnamed = args.iter().filter(|arg| pair(arg, "=").is_none());
+        Ok(placed.map(|arg| arg.or_else(|| unnamed.next()).unwrap_or(&args[0])))
     }
 
     /// The parameters of a call, whose form also names them.
     pub fn parameters<const N: usize>(
         &mut self,
         syntax: &Syntax,
-        (form, args): Call,
+        call @ (form, _): Call,
         rules: [Rule; N],
     ) -> Result<[Expr; N]> {
-        let args = self.frame.exactly::<N>(syntax, args, form)?;
+        let args = self.arguments::<N>(syntax, call)?;
         let names = form.split(['(', ',', ')']).skip(1).map(str::trim);
         let mut values = std::array::from_fn(|_| 0.into());
         for (index, name) in names.take(N).enumerate() {
             values[index] =
-                self.parameter(&args[index], rules[index], &format!("`{name}` in {form}"))?;
+                self.parameter(args[index], rules[index], &format!("`{name}` in {form}"))?;
         }
         Ok(values)
     }
 
+    /// A constant that is a whole number.
     pub fn whole(&mut self, syntax: &Syntax, least: i64, name: &str) -> Result<u64> {
-        Ok(self.parameter(syntax, Rule::Whole(least), name)?.constant::<f64>().round() as u64)
+        Ok(self.constant(syntax, Rule::Whole(least), name)?.constant::<f64>().round() as u64)
     }
 
-    /// The weights and laws of a mixture, without those of weight 0.
-    pub fn mixture<'s>(
-        &mut self,
-        syntax: &Syntax,
-        (form, args): Call<'s>,
-    ) -> Result<Vec<(Expr, &'s Syntax)>> {
-        let mut parts = Vec::new();
-        for arg in args {
-            let Form::Operator(":", pair) = &arg.form else {
-                return Err(self
-                    .frame
-                    .error(arg, "this has no weight")
-                    .cure(format!("write `{form}`")));
-            };
-            parts.push((self.parameter(&pair[0], Rule::Probability, "a weight")?, &pair[1]));
-        }
-        let total = Expr::add_all(parts.iter().map(|(weight, _)| weight.clone()));
-        if total.has(Var::A) {
-            let violation = Expr::fraction(1, 1_000_000_000_000).less((total - 1).unary(Op::Abs));
-            let error = self.frame.error(syntax, "the weights must sum to 1 at every `a`");
-            self.requirements.push(Requirement { violation, under: None, error });
-        } else if compare(&total, &1.into()).is_ne() {
-            let message =
-                format!("the weights must sum to 1, but they sum to {}", total.constant::<f64>());
+    fn constant(&mut self, syntax: &Syntax, rule: Rule, name: &str) -> Result<Expr> {
+        let earlier = std::mem::take(&mut self.earlier);
+        let value = self.parameter(syntax, rule, name);
+        self.earlier = earlier;
+        value
+    }
+
+    /// The values of `fixed(...)`, if that is what `syntax` is.
+    pub fn column(&mut self, syntax: &Syntax, rule: Rule, name: &str) -> Result<Option<Runs>> {
+        let Some((_, args)) = called(syntax, &["fixed"]) else { return Ok(None) };
+        if args.len() > MOST_LISTED {
+            let message = format!("`fixed` may list {MOST_LISTED} values, not {}", args.len());
             return Err(self
                 .frame
                 .error(syntax, message)
-                .cure("a weight may be a fraction, such as `1/3`"));
+                .cure("repeat values, as in `fixed(30: 0, 20: 1)`"));
         }
-        parts.retain(|(weight, _)| !weight.is(0));
-        Ok(parts)
-    }
-
-    pub fn family(&mut self, syntax: &Syntax) -> Result<Family> {
-        let call = self.one_of(syntax, "family", &FAMILIES).map_err(|error| {
-            match called(syntax, &["binomial"]) {
-                Some(_) => {
-                    error.cure("write `bernoulli`, and give the number of trials as the size")
-                }
-                None => error,
-            }
-        })?;
-        if call.0.contains('(') {
-            let [x] = self.parameters(syntax, call, [Rule::Positive])?;
-            return Ok(match name_of(call.0) {
-                "normal" => Family::Normal { sd: x },
-                "gamma" => Family::Gamma { shape: x },
-                _ => Family::NegBinomial { r: x },
-            });
+        let mut runs = Runs::new();
+        for arg in args {
+            let (repeats, value) = match pair(arg, ":") {
+                Some((repeats, value)) => (self.whole(repeats, 0, "a number of repeats")?, value),
+                None => (1, arg),
+            };
+            let value = self.constant(value, rule, name)?;
+            runs.extend((repeats > 0).then_some((repeats, value)));
         }
-        self.parameters(syntax, call, [])?;
-        Ok(match call.0 {
-            "bernoulli" => Family::Bernoulli,
-            "poisson" => Family::Poisson,
-            "uniform" => Family::Uniform,
-            _ => Family::Constant,
-        })
+        let length = runs.iter().fold(0, |length: u64, run| length.saturating_add(run.0));
+        if !(1..=MOST_WHOLE as u64).contains(&length) {
+            let message = format!("`fixed` lists 1 to {MOST_WHOLE:e} subjects, not {length}");
+            return Err(self.frame.error(syntax, message).cure("write `fixed(1, 2, 2, 5)`"));
+        }
+        Ok(Some(runs))
     }
 }

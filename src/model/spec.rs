@@ -1,10 +1,9 @@
 //! A model as text, and the reading of it.
 
+use super::design::Runs;
 use super::read::Reader;
-use super::{Family, Model, Requirement, Size};
-use crate::lang::{
-    Efficiency, Expr, Frame, Head, Names, Resolver, Scope, Syntax, Var, Vars, parse,
-};
+use super::{Design, Family, Model, Requirement, Support, Variable, old};
+use crate::lang::{Expr, Frame, Law, Resolver, Scope, Syntax, Var, Vars, parse_law};
 use crate::{Error, Result};
 
 /// A model as a user writes it. [`ModelSpec::build`] checks it.
@@ -14,11 +13,17 @@ use crate::{Error, Result};
 ///
 /// let spec = ModelSpec::new("bernoulli", "beta(p, 3)").size("uniform(1, 5)").m(25).define("p = 2");
 /// assert_eq!(spec.build()?.m(), 25);
+///
+/// let trial = ModelSpec::general("arm ~ fixed(30: 0, 20: 1); y ~ normal(arm, 1)");
+/// assert_eq!(trial.build()?.m(), 50);
 /// # Ok::<(), latentcheck::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct ModelSpec {
+    /// The lines that describe one subject, such as `x ~ normal(0, 1); y ~ poisson(exp(x))`. They
+    /// take the place of `family`, `prior` and `size`.
+    pub model: Option<String>,
     /// The law of one observation given the latent mean, such as `poisson`.
     pub family: String,
     /// The law of the latent mean `a`, such as `gamma(2, 0.5)`.
@@ -37,7 +42,13 @@ impl ModelSpec {
     /// One subject of size 1.
     pub fn new(family: impl ToString, prior: impl ToString) -> Self {
         let (family, prior) = (family.to_string(), prior.to_string());
-        Self { family, prior, size: "1".into(), m: None, given: None, definitions: Vec::new() }
+        let (size, definitions) = ("1".into(), Vec::new());
+        Self { model: None, family, prior, size, m: None, given: None, definitions }
+    }
+
+    /// One subject, described by lines such as `x ~ normal(0, 1); y ~ poisson(exp(x))`.
+    pub fn general(model: impl ToString) -> Self {
+        Self { model: Some(model.to_string()), ..Self::new("", "") }
     }
 
     /// Sets the law of the sizes.
@@ -63,75 +74,111 @@ impl ModelSpec {
 
     /// Reads the model, leaving its requirements unchecked.
     pub(crate) fn read(&self) -> Result<Model> {
-        let mut names = Names::default();
-        self.definitions.iter().try_for_each(|line| names.define(line))?;
-        let mut state =
-            Reading { scope: Scope { names, ..Scope::default() }, requirements: Vec::new() };
-        let family = state.part("family", &self.family, |reader, syntax| reader.family(syntax))?;
-        state.scope.supplied = supplied(&family);
-        let prior = state
-            .part("prior", &self.prior, |reader, syntax| reader.prior(syntax, &family, false))?;
-        let size = state.part("size", &self.size, |reader, syntax| reader.size(syntax))?;
-        let m = self
-            .m
-            .as_ref()
-            .map(|m| state.part("m", m, |reader, syntax| reader.whole(syntax, 1, "m")));
-        let mut m = m.transpose()?;
+        let mut reading = Reading::new();
+        self.definitions.iter().try_for_each(|line| reading.scope.names.define(line))?;
+        let short = match &self.model {
+            Some(_) if !self.family.is_empty() || !self.prior.is_empty() || self.size != "1" => {
+                let error = Error::input("`model` takes the place of `family`, `prior` and `size`");
+                return Err(error.cure("give either a model, or a family and a prior"));
+            }
+            Some(text) => reading.general_form(text).map(|()| None)?,
+            None => Some(reading.short_form(self)?),
+        };
+        let m = self.m.as_ref().map(|m| {
+            reading.part("m", m, Vars::NONE, |reader, syntax| reader.whole(syntax, 1, "m"))
+        });
+        let m = m.transpose()?;
         let given = self.given.as_ref().map(|given| {
-            state.part("given", given, |reader, syntax| {
+            reading.part("given", given, Vars::SUBJECT, |reader, syntax| {
                 reader.formula(syntax, Vars::SUBJECT, "`given`")
             })
         });
         let given = given.transpose()?.map_or(1.into(), |event| event.truth());
-        let Reading { mut scope, requirements } = state;
-        if let Size::Fixed(groups) = &size {
-            let listed = groups.iter().map(|(_, subjects)| subjects).sum();
-            let refuse = |why: String, cure| {
-                Err(Error::input(why).at(&self.size, 0..5).cure(cure).within("size"))
-            };
-            if let Some(m) = m.replace(listed).filter(|&m| m != listed) {
-                return refuse(
-                    format!("`fixed` lists {listed} sizes, but m is {m}"),
-                    "leave m out",
-                );
-            }
-            if self.given.is_some() {
-                return refuse(
-                    "`fixed` sizes cannot be combined with `given`".into(),
-                    "use a law of sizes",
-                );
-            }
-            scope.fixed = true;
+        let Reading { scope, requirements, variables, support, mut design, .. } = reading;
+        if design.columns.is_empty() {
+            design = Design::alike(m.unwrap_or(1));
+        } else {
+            self.require_plain_design(design.m(), m)?;
         }
+        let (prior, size) = old::convert(&variables, &design, short.is_some());
         Ok(Model {
-            family,
+            family: short.clone().unwrap_or(Family::Constant),
             prior,
             size,
-            m: m.unwrap_or(1),
+            m: design.m(),
+            variables,
+            design,
             given,
+            support,
+            short,
             scope,
             requirements,
             spec: self.clone(),
             shared: Default::default(),
         })
     }
+
+    /// Refuses a design beside another m, or beside `given`.
+    fn require_plain_design(&self, listed: u64, m: Option<u64>) -> Result<()> {
+        let (place, text, what) = self
+            .model
+            .as_ref()
+            .map_or(("size", &self.size, "sizes"), |text| ("model", text, "values"));
+        let start = text.to_ascii_lowercase().find("fixed").unwrap_or(0);
+        let refuse =
+            |why, cure| Err(Error::input(why).at(text, start..start + 5).cure(cure).within(place));
+        match m {
+            Some(m) if m != listed => {
+                refuse(format!("`fixed` lists {listed} {what}, but m is {m}"), "leave m out")
+            }
+            _ if self.given.is_some() => refuse(
+                format!("`fixed` {what} cannot be combined with `given`"),
+                "use a law in place of `fixed`, or `truncated` in place of `given`",
+            ),
+            _ => Ok(()),
+        }
+    }
 }
 
-struct Reading {
-    scope: Scope,
+/// A model as far as it has been read.
+pub(super) struct Reading {
+    pub scope: Scope,
+    pub variables: Vec<Variable>,
+    pub design: Design,
+    columns: Vec<(Var, Runs)>,
+    support: Support,
     requirements: Vec<Requirement>,
 }
 
 impl Reading {
-    fn part<T>(
+    fn new() -> Self {
+        Self {
+            scope: Scope::default(),
+            variables: Vec::new(),
+            design: Design::alike(1),
+            columns: Vec::new(),
+            support: Support::default(),
+            requirements: Vec::new(),
+        }
+    }
+
+    /// Reads `text`, whose parameters may depend on the variables `earlier`.
+    pub fn part<T>(
         &mut self,
         place: &str,
         text: &str,
+        earlier: Vars,
         read: impl FnOnce(&mut Reader, &Syntax) -> Result<T>,
     ) -> Result<T> {
-        let (resolver, frame) = (Resolver::new(&self.scope), Frame::top(text));
-        let mut reader = Reader { resolver, frame, may_vary: false, requirements: Vec::new() };
-        let part = parse(text)
+        let mut reader = Reader {
+            resolver: Resolver::new(&self.scope),
+            frame: Frame::top(text),
+            earlier,
+            support: &self.support,
+            design: &self.design,
+            requirements: Vec::new(),
+        };
+        let part = parse_law(text)
             .and_then(|syntax| read(&mut reader, &syntax))
             .map_err(|e| e.within(place))?;
         let Reader { resolver: Resolver { used, .. }, requirements, .. } = reader;
@@ -140,24 +187,30 @@ impl Reading {
         self.requirements.extend(requirements.into_iter().map(placed));
         Ok(part)
     }
-}
 
-/// The names whose meaning depends on the family.
-fn supplied(family: &Family) -> Vec<(&'static str, Result<Expr, String>)> {
-    let a = Expr::from(Var::A);
-    let theta = family.theta(&a);
-    let score = theta.as_ref().map(|_| Expr::new(Head::PriorScore, [a.clone()]));
-    let efficiency = |quantity, args| Ok(Expr::new(Head::Efficiency(quantity), args));
-    let exponential = |name, meaning: Option<Expr>| {
-        (name, meaning.ok_or_else(|| format!("`{name}` needs an exponential family")))
-    };
-    vec![
-        ("v", Ok(family.variance())),
-        exponential("theta", theta),
-        exponential("prior_score", score),
-        exponential("likelihood", family.likelihood()),
-        ("efficiency_bound", efficiency(Efficiency::Bound, Vec::new())),
-        ("joint_bound", efficiency(Efficiency::JointBound, Vec::new())),
-        ("psi", efficiency(Efficiency::Psi, vec![a])),
-    ]
+    pub fn declare(&mut self, var: Var, law: Law) {
+        self.push([Variable { var, law, copies: None }]);
+    }
+
+    pub fn declare_column(&mut self, var: Var, values: Runs) {
+        self.columns.push((var, values));
+        self.design = Design::new(&self.columns);
+        self.scope.columns = self.design.vars();
+        self.declare(var, Law::Column);
+    }
+
+    /// Declares an observation with its total and its sample variance.
+    pub fn declare_observation(&mut self, [var, total, variance]: [Var; 3], law: Law, count: Expr) {
+        self.scope.counts.push((var, count.clone()));
+        self.push([
+            Variable { var, law, copies: Some(count) },
+            Variable { var: total, law: Law::Total(var), copies: None },
+            Variable { var: variance, law: Law::SampleVariance(var), copies: None },
+        ]);
+    }
+
+    fn push(&mut self, variables: impl IntoIterator<Item = Variable>) {
+        self.variables.extend(variables);
+        self.support = Support::of(&self.variables, &self.design);
+    }
 }

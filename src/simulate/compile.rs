@@ -181,7 +181,7 @@ impl Writer {
             Head::Op(_) => (false, false),
             Head::Var(var) if SUBJECT.contains(var) => {
                 (facts.is_constant, facts.is_continuous) = (false, !discrete.meets(*var));
-                let is_count = matches!(var, Var::N | Var::Y) && !facts.is_continuous;
+                let is_count = matches!(*var, Var::N | Var::Y) && !facts.is_continuous;
                 (is_count, is_count || *var == Var::S2)
             }
             Head::Sum => {

@@ -7,7 +7,8 @@ use super::stream::{Stream, with_generator};
 use super::ties::at_atoms;
 use crate::Result;
 use crate::lang::{Expr, Vars};
-use crate::model::{Count, Model, Size};
+use crate::model::Model;
+use crate::model::old::{Count, Size};
 use fearless_simd::{dispatch, prelude::*};
 use std::iter::repeat_n;
 
@@ -35,10 +36,10 @@ impl Sizes {
                 for part in parts {
                     let parameters = part.count.parameters().into_iter().cycle().take(2);
                     roots.extend(
-                        [&part.weight, &part.shift]
+                        [part.weight.clone(), part.shift.clone()]
                             .into_iter()
                             .chain(parameters)
-                            .map(|e| at_atoms(e, model)),
+                            .map(|e| at_atoms(&e, model)),
                     );
                     counts.push((!part.is_plain()).then(|| part.count.clone()));
                 }
@@ -88,6 +89,7 @@ impl Sizes {
             Some(Count::Uniform { .. }) => with_generator!(stream, |simd, random| {
                 each!(simd, out, (top = x) => (random.uniform() * (top + 1.0)).floor())
             }),
+            Some(Count::Hypergeometric { .. } | Count::Typed { .. }) => out.fill(f64::NAN),
             Some(Count::Poisson { .. }) => stream.poisson(x, out),
             Some(Count::Binomial { .. }) => stream.binomial(x, y, out),
             Some(Count::NegBinomial { .. }) => stream.negative_binomial(x, y, out),

@@ -61,7 +61,10 @@ pub fn split_sums(e: &Expr, family: &Family, discrete: Vars) -> Expr {
         let is_signed = match part.head() {
             Head::Number(x) => *x < RBig::ZERO,
             Head::Var(var) => {
-                matches!((var, family), (Var::A | Var::Y, Family::Normal { .. } | Family::Constant))
+                matches!(
+                    (*var, family),
+                    (Var::A | Var::Y, Family::Normal { .. } | Family::Constant)
+                )
             }
             Head::Op(Op::Pow) if part.args()[1].as_integer().is_some_and(|k| k % 2 == 0) => false,
             Head::Op(Op::Abs | Op::Exp | Op::Sqrt | Op::Pnorm) => false,

@@ -118,7 +118,7 @@ fn digest(text: &str) -> String {
 
 /// Everything that determines a cell. The patterns list every field, so a new one cannot be missed.
 fn key(model: &ModelSpec, expressions: &[&str], options: &Options) -> Value {
-    let ModelSpec { family, prior, size, m, given, definitions } = model;
+    let ModelSpec { family, prior, size, m, given, definitions, .. } = model;
     let Options { method, replicates, seed, digits, control, effort, progress: _ } = options;
     json!({
         "format": FORMAT,

@@ -8,7 +8,8 @@ use super::partition::{Group, moment, raised};
 use super::sample::is_nested;
 
 use crate::lang::{Expr, Head, Var, Vars};
-use crate::model::{Family, Size};
+use crate::model::Family;
+use crate::model::old::Size;
 use crate::{Error, Result};
 use std::collections::{BTreeMap, BTreeSet};
 

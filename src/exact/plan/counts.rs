@@ -8,7 +8,7 @@ use super::super::step::Step;
 use super::super::{Exact, Rigour};
 use crate::Result;
 use crate::lang::{Expr, Head, Var, Vars};
-use crate::model::{Count, Part};
+use crate::model::old::{Count, Part};
 use crate::number::{Interval, Op};
 use foldhash::HashMap;
 

@@ -3,7 +3,8 @@
 use super::super::{Exact, Rigour};
 use super::Task;
 use crate::lang::{Expr, Head, Var, Vars};
-use crate::model::{Family, Size};
+use crate::model::Family;
+use crate::model::old::Size;
 use crate::number::Op;
 use crate::{Error, Result};
 use foldhash::HashMap;

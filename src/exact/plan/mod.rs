@@ -25,7 +25,7 @@ use super::Exact;
 use super::memory::Task;
 use super::step::Step;
 use crate::lang::{Expr, Head, Var, Vars, steps};
-use crate::model::Size;
+use crate::model::old::Size;
 use crate::number::Op;
 use crate::{Error, Result};
 use std::cmp::Ordering;

@@ -5,7 +5,8 @@ use super::super::poly::{factors, linear, settle};
 use super::super::step::{Step, Stretch};
 use super::Task;
 use crate::lang::{Expr, Var, Vars};
-use crate::model::{Family, Law, Range, compare};
+use crate::model::Family;
+use crate::model::old::{Law, Range, compare};
 use crate::number::Op;
 use crate::{Error, Result};
 
@@ -102,7 +103,7 @@ impl Exact<'_> {
         let (family, means) = (&self.model.family, self.model.family.means());
         pieces.retain_mut(|piece| {
             let is_converted = piece.natural && !natural;
-            if is_converted && !range.intersect(&means).order().is_lt() {
+            if is_converted && !range.intersect(&means).known_order().is_lt() {
                 return false;
             }
             piece.range = piece.range.intersect(&if is_converted {
@@ -110,8 +111,8 @@ impl Exact<'_> {
             } else {
                 range.clone()
             });
-            piece.range.order().is_lt()
-                || piece.range.order().is_eq() && matches!(piece.law, Law::Point(_))
+            piece.range.known_order().is_lt()
+                || piece.range.known_order().is_eq() && matches!(piece.law, Law::Point(_))
         });
         Ok(pieces)
     }

@@ -2,7 +2,8 @@
 
 use super::super::Exact;
 use crate::lang::{Expr, Head, Tape, Var, Vars};
-use crate::model::{Family, Model, Part};
+use crate::model::old::Part;
+use crate::model::{Family, Model};
 use crate::number::{Algebra, Interval, Op};
 
 const INF: f64 = f64::INFINITY;
@@ -31,7 +32,7 @@ impl Extent {
     pub fn sizes(&self, part: &Part) -> Interval {
         let range = |e: &Expr| e.evaluate(|_| self.a);
         let shift = range(&part.shift);
-        let top = part.count.top().map_or(INF, |top| range(top).hi);
+        let top = part.count.top().map_or(INF, |top| range(&top).hi);
         Interval::new(shift.lo.ceil().max(0.0), (shift.hi + top).floor())
     }
 

@@ -7,7 +7,7 @@ use super::counts::Layer;
 use super::partition::{Powers, moment, partitions, raised};
 use super::sample::Product;
 use crate::lang::{Expr, Var, Vars};
-use crate::model::{Part, Size};
+use crate::model::old::{Part, Size};
 use crate::number::Op;
 use crate::{Error, Result};
 

@@ -5,7 +5,7 @@ use super::super::poly::{Monomial, Poly, factors, product};
 use super::defined::write_out;
 use super::partition::{Group, Idle, moment, raised};
 use crate::lang::{Expr, Head, Var, Vars};
-use crate::model::Size;
+use crate::model::old::Size;
 use crate::number::Op;
 use crate::{Error, Result};
 use dashu_ratio::RBig;

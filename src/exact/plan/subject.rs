@@ -6,7 +6,8 @@ use super::Task;
 use super::counts::{Layer, guarded_mass};
 use super::partition::Group;
 use crate::lang::{Expr, Var, Vars};
-use crate::model::{Family, Part};
+use crate::model::Family;
+use crate::model::old::Part;
 use crate::number::Op;
 use crate::{Error, Result};
 

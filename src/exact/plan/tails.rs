@@ -40,11 +40,11 @@ impl Exact<'_> {
         let parts = self.model.size.parts();
         let scales = parts
             .iter()
-            .flat_map(|part| part.count.parameters().into_iter().chain([&part.shift]))
+            .flat_map(|part| part.count.parameters().into_iter().chain([part.shift.clone()]))
             .filter(|e| e.has(Var::A));
         let high = Expr::add_all(
             scales
-                .chain([&Var::A.into()])
+                .chain([Var::A.into()])
                 .filter(|e| !self.range(e).is_bounded())
                 .map(|e| e.pow(60)),
         );

@@ -4,7 +4,7 @@ use super::super::step::{Step, Stretch, attached};
 use super::{Env, Runner};
 use crate::Result;
 use crate::lang::{Expr, Head, Tape, Var};
-use crate::model::Law;
+use crate::model::old::Law;
 use crate::number::{Algebra, Op, Rational, Real};
 use dashu_int::IBig;
 use dashu_ratio::RBig;

@@ -6,7 +6,7 @@ use super::super::step::{Step, Stretch, U, attached};
 use super::super::{Rigour, has_step_in};
 use super::{Binding, Env, Runner, fingerprint};
 use crate::lang::{Expr, Head, Tape, Var, Vars};
-use crate::model::{Law, Range};
+use crate::model::old::{Law, Range};
 use crate::number::{Ball, Op, Rounded};
 use crate::{Error, Result};
 

@@ -4,7 +4,7 @@
 //! measures the distance d from one anchor, and gives the logarithm of the density.
 
 use crate::lang::{Expr, Head, Tape, Var, steps};
-use crate::model::{Range, compare};
+use crate::model::old::{Range, compare};
 use crate::number::{Algebra, Interval, Op};
 use foldhash::HashMap;
 

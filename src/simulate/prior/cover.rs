@@ -2,7 +2,7 @@
 
 use super::chart::{ChangeOfVariable, FAR, NEAR, Zone};
 use crate::lang::Expr;
-use crate::model::Range;
+use crate::model::old::Range;
 use crate::number::Interval;
 use crate::{Error, Result};
 use std::cmp::Ordering;

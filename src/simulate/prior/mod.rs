@@ -12,7 +12,8 @@ use super::lanes::{Column, each};
 use super::machine::Machine;
 use super::stream::{Stream, with_generator};
 use crate::lang::{Expr, Var, Vars};
-use crate::model::{Family, Law, Range};
+use crate::model::Family;
+use crate::model::old::{Law, Range};
 use crate::{Error, Result};
 use cover::{DOUBT, Envelope, log_mass};
 use fearless_simd::{dispatch, prelude::*};
@@ -155,11 +156,11 @@ fn truncate(leaves: Vec<Leaf>, range: &Range, family: &Family) -> Result<Vec<Lea
     let narrow = |leaf: Leaf| {
         let means = family.means().intersect(range);
         let narrowed = match leaf.is_natural {
-            true if means.order().is_ge() => return None,
+            true if means.known_order().is_ge() => return None,
             true => leaf.range.intersect(&means.to_thetas(family)),
             false => leaf.range.intersect(range),
         };
-        let order = narrowed.order();
+        let order = narrowed.known_order();
         (order.is_lt() || order.is_eq() && leaf.density.is_none()).then_some((leaf, narrowed))
     };
     let survivors: Vec<(Leaf, Range)> = leaves.into_iter().filter_map(narrow).collect();

@@ -35,7 +35,7 @@ impl Part {
         self.count
             .parameters()
             .into_iter()
-            .chain([&self.weight, &self.shift])
+            .chain([self.weight.clone(), self.shift.clone()])
             .any(|e| e.has(Var::A))
     }
 }
