@@ -1,9 +1,10 @@
 //! One route's reading of a claim: its error, its scale and its verdict.
 
 use super::rules::{self, Budget, ROUNDING, exactly, precision, ratio};
-use super::scale::natural_square;
+use super::scale::{natural_square, rounding_square};
 use super::statement::{Kind, Measure, Relation};
 use super::trial::Trial;
+use super::witness::Witness;
 use super::{Reading, Verdict};
 use crate::lang::{Expr, Head};
 use crate::number::Op;
@@ -23,6 +24,8 @@ pub struct Decision {
     pub scale: f64,
     /// Whether a longer simulation could not change the verdict.
     pub is_final: bool,
+    /// The subject or sample that refutes an almost-sure claim where no reading does.
+    pub witness: Option<Box<Witness>>,
 }
 
 impl Decision {
@@ -48,7 +51,8 @@ impl Trial<'_> {
 
     /// The same, with the rounding error that a standard error leaves out.
     pub fn bound(&self, estimate: &Estimate, kind: Kind) -> f64 {
-        let rounding = || ROUNDING * self.natural_size(Route::Simulation);
+        let size = || self.largest_size(rounding_square, true);
+        let rounding = || ROUNDING * self.rounding_size.get_or_init(size);
         self.spread(estimate)
             + match (estimate.route, kind) {
                 (Route::Simulation, Kind::Difference) => {
@@ -59,31 +63,35 @@ impl Trial<'_> {
             }
     }
 
-    /// The size that the largest term would have if nothing in it cancelled. Beside a simulated
-    /// value it is simulated too, and kept whole so that no exact route labours over it first.
-    fn natural_size(&self, route: Route) -> f64 {
+    /// The size that the largest term would have if nothing in it cancelled.
+    pub fn natural_size(&self, route: Route) -> f64 {
         let is_simulated = route == Route::Simulation;
-        *self.natural_sizes[usize::from(is_simulated)].get_or_init(|| {
-            let terms = self.statement.terms();
-            let squares = terms.iter().map(natural_square).chain(terms.iter().map(|t| t.pow(2)));
-            let average = |e: Expr| if self.statement.is_almost_sure() { e.expect() } else { e };
-            let whole = |e: &Expr| match e.head() {
-                _ if !is_simulated => Some(e.clone()),
-                Head::Expect => Some(e.args()[0].unary(Op::Whole).expect()),
-                Head::Op(_) => None,
-                _ => Some(e.clone()),
-            };
-            let squares: Vec<Expr> = squares.map(|e| average(e).rewrite(whole)).collect();
-            let method = if is_simulated { Method::Simulation } else { self.options.method };
-            let replicates = Budget::GLANCE.replicates(self.cost());
-            let options = Options {
-                replicates: replicates.map_or(Replicates::Auto, Replicates::Exactly),
-                control: None,
-                ..self.settings(method, Effort::Quick, None)
-            };
-            let values = self.evaluator.evaluate(&squares, &options);
-            values.iter().flatten().map(|square| square.value).fold(0.0, f64::max).sqrt()
-        })
+        let size = || self.largest_size(natural_square, is_simulated);
+        *self.natural_sizes[usize::from(is_simulated)].get_or_init(size)
+    }
+
+    /// The root of the largest `square` of a term. Beside a simulated value it is simulated too, and
+    /// kept whole so that no exact route labours over it first.
+    fn largest_size(&self, square: fn(&Expr) -> Expr, is_simulated: bool) -> f64 {
+        let terms = self.statement.terms();
+        let squares = terms.iter().map(square).chain(terms.iter().map(|t| t.pow(2)));
+        let average = |e: Expr| if self.statement.is_almost_sure() { e.expect() } else { e };
+        let whole = |e: &Expr| match e.head() {
+            _ if !is_simulated => Some(e.clone()),
+            Head::Expect => Some(e.args()[0].unary(Op::Whole).expect()),
+            Head::Op(_) => None,
+            _ => Some(e.clone()),
+        };
+        let squares: Vec<Expr> = squares.map(|e| average(e).rewrite(whole)).collect();
+        let method = if is_simulated { Method::Simulation } else { self.options.method };
+        let replicates = Budget::GLANCE.replicates(self.cost());
+        let options = Options {
+            replicates: replicates.map_or(Replicates::Auto, Replicates::Exactly),
+            control: None,
+            ..self.settings(method, Effort::Quick, None)
+        };
+        let values = self.evaluator.evaluate(&squares, &options);
+        values.iter().flatten().map(|square| square.value).fold(0.0, f64::max).sqrt()
     }
 
     /// The measure and both sides, on shared draws, and those of `others` that have a value.
@@ -121,7 +129,7 @@ impl Trial<'_> {
         }
         let difference = values.remove(0)?;
         let sides = values.into_iter().flatten().collect::<Vec<_>>().try_into().ok();
-        Ok((Reading { difference, sides, z: None, side_z: [None; 2] }, others))
+        Ok((Reading::new(difference, sides), others))
     }
 
     /// The largest term, or where none can be told from 0, the natural size. For an almost-sure
@@ -143,7 +151,7 @@ impl Trial<'_> {
             Kind::Chance => Vec::new(),
             _ => statement.terms().iter().map(|term| term.pow(2).expect()).collect(),
         };
-        let (reading, terms) = self.read(measure, options, terms)?;
+        let (mut reading, terms) = self.read(measure, options, terms)?;
         let (estimate, is_strict) = (&reading.difference, statement.relation.is_strict());
         let (error, size) = (self.bound(estimate, kind), estimate.value.abs());
         let is_exact_zero = size == 0.0 && error == 0.0;
@@ -164,21 +172,40 @@ impl Trial<'_> {
             Kind::Expanded => (error / scale <= allowed * scale, 2.0 * (2.0 * error).sqrt()),
             Kind::Chance => (error <= allowed, 2.0 * error),
         };
-        let judge = |is_precise| {
-            // Rounded draws differ where real numbers tie, so they cannot count slight violations.
-            let is_unfit = kind == Kind::Chance && !is_strict && estimate.sampling.is_some();
-            if is_unfit || estimate.doubt().is_some() {
-                return Verdict::Inconclusive;
-            }
-            rules::verdict(&x, &ratio(error), is_strict && kind == Kind::Difference, is_precise)
+        let is_simulated = estimate.route == Route::Simulation;
+        let tie = match (is_precise, is_simulated) {
+            (false, _) => Verdict::Inconclusive,
+            (true, true) => Verdict::Consistent,
+            (true, false) => Verdict::Holds,
         };
-        let verdict = judge(is_precise);
-        let is_final = judge(is_precise && estimate.sampling.is_none()) != Verdict::Inconclusive;
+        // Rounded draws differ where real numbers tie, so they cannot count slight violations.
+        let is_unfit = is_simulated && kind == Kind::Chance && !is_strict;
+        let is_never_violated = is_simulated && statement.is_never_violated(kind, estimate.value);
+        let found = if is_never_violated {
+            Verdict::Consistent
+        } else if is_unfit || estimate.doubt().is_some() {
+            Verdict::Inconclusive
+        } else {
+            rules::verdict(&x, &ratio(error), is_strict && kind == Kind::Difference, tie)
+        };
+        let is_final = matches!(found, Verdict::Holds | Verdict::Refuted);
+        let is_assumed = reading.assumption().is_some();
+        let verdict = if is_assumed { found.max(Verdict::Consistent) } else { found };
+        reading.is_telling = verdict != Verdict::Inconclusive;
         let excess = match kind {
             Kind::MeanSquare | Kind::Expanded => size.sqrt(),
             _ => x.to_f64().value().clamp(f64::MIN, f64::MAX),
         };
         let (measure, resolution) = (measure.clone(), resolution.min(f64::MAX));
-        Ok(Decision { measure, reading, verdict, excess, resolution, scale, is_final })
+        Ok(Decision {
+            measure,
+            reading,
+            verdict,
+            excess,
+            resolution,
+            scale,
+            is_final,
+            witness: None,
+        })
     }
 }

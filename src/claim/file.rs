@@ -132,7 +132,8 @@ fn read_claim(table: &Table, defaults: &Grid) -> Result<Claim> {
 
 fn read_search(claim: &Table) -> Result<Vec<(String, Entry)>> {
     let Some(table) = claim.table("search")? else { return Ok(Vec::new()) };
-    let mut taken: Vec<&str> = claim.table("let")?.iter().flat_map(Table::keys).collect();
+    let mut taken: Vec<&str> =
+        claim.table("let")?.iter().flat_map(Table::keys).flat_map(grid::names_in).collect();
     taken.extend(claim.keys().filter(|key| *key == "m"));
     let mut search = Vec::new();
     for name in table.keys().take(MOST_SEARCHED + 1) {
@@ -149,11 +150,9 @@ fn read_search(claim: &Table) -> Result<Vec<(String, Entry)>> {
 }
 
 fn verdict(entry: &Entry) -> Result<Verdict> {
-    use Verdict::*;
-    let verdicts = [Holds, Refuted, Undefined, Infinite, Inconclusive];
-    let words = verdicts.map(|verdict| verdict.to_string());
+    let words = Verdict::ALL.map(|verdict| verdict.to_string());
     let found = words.iter().position(|word| *word == entry.text);
-    found.map(|index| verdicts[index]).ok_or_else(|| {
+    found.map(|index| Verdict::ALL[index]).ok_or_else(|| {
         let error = entry.error("expect", format!("`{}` is not a verdict", entry.text));
         error.suggest(&entry.text, words.iter().map(String::as_str))
     })

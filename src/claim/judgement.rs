@@ -9,6 +9,8 @@ pub enum Verdict {
     /// True, to the stated resolution.
     #[default]
     Holds,
+    /// Not refuted at the stated resolution, and not established.
+    Consistent,
     /// The error is too large to tell, or no route reaches the claim.
     Inconclusive,
     /// A moment in it is infinite.
@@ -17,6 +19,19 @@ pub enum Verdict {
     Undefined,
     /// False.
     Refuted,
+}
+
+impl Verdict {
+    /// Every verdict, in the order in which reports list them.
+    pub const ALL: [Self; 6] = {
+        use Verdict::*;
+        [Holds, Consistent, Refuted, Inconclusive, Undefined, Infinite]
+    };
+
+    /// Whether this is what was `expected`. A claim that holds is also consistent.
+    pub fn meets(self, expected: Self) -> bool {
+        self == expected || (self, expected) == (Self::Holds, Self::Consistent)
+    }
 }
 
 impl fmt::Display for Verdict {
@@ -43,7 +58,7 @@ pub struct Judgement {
     pub expected: Verdict,
     /// The grounds, in one line.
     pub evidence: String,
-    /// If it holds: the smallest absolute error that would have been caught in every cell.
+    /// If it holds or is consistent: the smallest absolute error that would have been caught in every cell.
     pub resolution: Option<f64>,
     /// The same as a share of each cell's scale.
     pub relative_resolution: Option<f64>,
@@ -64,7 +79,7 @@ impl Judgement {
     pub fn status(&self) -> u8 {
         match (&self.failure, self.verdict) {
             (Some(failure), _) => failure.status(),
-            (_, verdict) if verdict == self.expected => 0,
+            (_, verdict) if verdict.meets(self.expected) => 0,
             (_, Verdict::Undefined | Verdict::Infinite) => 3,
             _ => 1,
         }
@@ -103,6 +118,20 @@ pub struct Reading {
     pub z: Option<f64>,
     /// The same for each side.
     pub side_z: [Option<f64>; 2],
+    /// Whether its error is small enough that it could have contradicted the claim.
+    pub is_telling: bool,
+}
+
+impl Reading {
+    pub(super) fn new(difference: Estimate, sides: Option<[Estimate; 2]>) -> Self {
+        Self { difference, sides, z: None, side_z: [None; 2], is_telling: false }
+    }
+
+    /// What its simulated moments assume, if anything.
+    pub fn assumption(&self) -> Option<&str> {
+        let mut estimates = [&self.difference].into_iter().chain(self.sides.iter().flatten());
+        estimates.find_map(|estimate| estimate.note.as_deref())
+    }
 }
 
 /// A model in which a claim is false.
@@ -111,7 +140,7 @@ pub struct Reading {
 pub struct Counterexample {
     /// The model.
     pub cell: Cell,
-    /// For an almost-sure claim, the subject at which it fails worst, such as `N = 3, Y = 0`.
+    /// For an almost-sure claim, a subject or sample at which it fails, such as `N = 3, Y = 0`.
     pub point: Option<String>,
     /// The left and right sides, at that point if there is one. An almost-sure claim for which
     /// no point was found has none.

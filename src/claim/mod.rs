@@ -3,6 +3,7 @@
 mod decision;
 mod file;
 mod judgement;
+mod probe;
 mod range;
 mod rules;
 mod run;
@@ -14,7 +15,10 @@ mod trial;
 mod witness;
 
 pub use judgement::{Case, Counterexample, Judgement, Reading, Verdict};
+pub(crate) use probe::is_piecewise;
+pub(crate) use rules::ROUNDING;
 pub use run::{check, check_with_progress};
+pub(crate) use scale::rounding_square;
 
 use crate::grid::{Draft, Entry, Grid, require_used};
 use crate::{Error, ModelSpec, Options, Result};
@@ -63,9 +67,18 @@ impl Claim {
     }
 
     fn over(states: Entry, grid: Grid) -> Self {
-        let (source, note, expected, within, control, search, place) = Default::default();
-        let id = states.text.clone();
-        Self { id, source, note, expected, states, within, control, grid, search, place }
+        Self {
+            id: states.text.clone(),
+            source: None,
+            note: None,
+            expected: Verdict::Holds,
+            states,
+            within: None,
+            control: None,
+            grid,
+            search: Vec::new(),
+            place: None,
+        }
     }
 
     /// The relation, as written.

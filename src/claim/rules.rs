@@ -14,8 +14,10 @@ const TESTS_IN_A_MODEL: usize = 3;
 const MOST_SKEWNESS: f64 = 0.1;
 /// The share of a quantity's natural size that rounding may add to a simulated value.
 pub const ROUNDING: f64 = 1e-11;
+/// The largest share of the scale that a simulation's error may be, to count as a cross-check.
+pub const TELLING: f64 = 0.1;
 
-/// The largest share of the scale that the error may be, for an equality to hold.
+/// The largest share of the scale that the error may be, for a tie to count.
 pub fn precision(route: Route) -> f64 {
     if route == Route::Simulation { 1e-2 } else { 1e-8 }
 }
@@ -33,15 +35,18 @@ pub fn critical_value(models: usize) -> f64 {
 }
 
 /// The verdict on "x is at most 0", or "below 0" if `is_strict`, given x to within `error`.
-pub fn verdict(x: &RBig, error: &RBig, is_strict: bool, is_precise: bool) -> Verdict {
-    let (is_above, is_below) = match is_strict {
-        true => (x >= error, *x < -error),
-        false => (x > error, *x <= -error || is_precise),
-    };
-    match (is_above, is_below) {
-        (true, _) => Verdict::Refuted,
-        (_, true) => Verdict::Holds,
-        _ => Verdict::Inconclusive,
+/// `tie` is what the first earns where x cannot be told from 0.
+pub fn verdict(x: &RBig, error: &RBig, is_strict: bool, tie: Verdict) -> Verdict {
+    let (is_above, is_below) =
+        if is_strict { (x >= error, *x < -error) } else { (x > error, *x <= -error) };
+    if is_above {
+        Verdict::Refuted
+    } else if is_below {
+        Verdict::Holds
+    } else if is_strict {
+        Verdict::Inconclusive
+    } else {
+        tie
     }
 }
 
@@ -93,12 +98,13 @@ mod tests {
 
     #[test]
     fn verdicts_at_each_edge_of_the_table() {
-        let at = |x: i32, e: i32, strict, precise| verdict(&x.into(), &e.into(), strict, precise);
-        let row = |strict, precise| [-2, -1, 0, 1, 2].map(|x| at(x, 1, strict, precise));
-        assert_eq!(row(false, true), [Holds, Holds, Holds, Holds, Refuted]);
-        assert_eq!(row(false, false), [Holds, Holds, Inconclusive, Inconclusive, Refuted]);
-        assert_eq!(row(true, true), [Holds, Inconclusive, Inconclusive, Refuted, Refuted]);
-        assert_eq!([at(0, 0, false, false), at(0, 0, true, true)], [Holds, Refuted]);
+        let at = |x: i32, e: i32, strict, tie| verdict(&x.into(), &e.into(), strict, tie);
+        let row = |strict, tie| [-2, -1, 0, 1, 2].map(|x| at(x, 1, strict, tie));
+        for tie in [Holds, Consistent, Inconclusive] {
+            assert_eq!(row(false, tie), [Holds, Holds, tie, tie, Refuted]);
+            assert_eq!(row(true, tie), [Holds, Inconclusive, Inconclusive, Refuted, Refuted]);
+            assert_eq!([at(0, 0, false, tie), at(0, 0, true, tie)], [Holds, Refuted]);
+        }
     }
 
     #[test]

@@ -119,7 +119,7 @@ pub struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    fn new(claim: &'a Claim, options: &Options, critical: f64, shared: &'a Shared) -> Self {
+    pub fn new(claim: &'a Claim, options: &Options, critical: f64, shared: &'a Shared) -> Self {
         let mut options = options.clone();
         options.default_control(claim.control.as_ref().map(|entry| &*entry.text));
         Self { claim, options, critical, shared }
@@ -143,7 +143,7 @@ impl<'a> Judge<'a> {
             let statement = Statement::read(self.claim, model)?;
             let trial = Trial::new(model, &statement, &self.options, self.critical);
             let judged = match depth {
-                Depth::Scout => trial.quick_verdict().map(|decision| (decision, Vec::new())),
+                Depth::Scout => trial.quick_verdict(),
                 Depth::Full => trial.judge(),
             };
             judged.map_err(|error| draft.locate(error))

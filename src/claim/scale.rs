@@ -9,15 +9,25 @@ use foldhash::HashMap;
 /// A sum has the size of its terms, an expectation the root mean square of what it averages, a
 /// covariance the product of two standard deviations, and a limit its asymptotic one.
 pub fn natural_square(e: &Expr) -> Expr {
-    Squares::default().of(e)
+    Squares { known: HashMap::default(), is_for_rounding: false }.of(e)
 }
 
-#[derive(Default)]
-struct Squares(HashMap<Expr, Expr>);
+/// The square of the size to which the rounding error of a simulated `e` is proportional.
+///
+/// It is the natural size, but for a covariance. That is summed about the means, so an error δ in
+/// each x moves it by at most δ SD[y], however large the mean of y.
+pub fn rounding_square(e: &Expr) -> Expr {
+    Squares { known: HashMap::default(), is_for_rounding: true }.of(e)
+}
+
+struct Squares {
+    known: HashMap<Expr, Expr>,
+    is_for_rounding: bool,
+}
 
 impl Squares {
     fn of(&mut self, e: &Expr) -> Expr {
-        if let Some(known) = self.0.get(e) {
+        if let Some(known) = self.known.get(e) {
             return known.clone();
         }
         let acov = |x: &Expr| Expr::new(Head::ACov, [x.clone(), x.clone()]);
@@ -32,6 +42,9 @@ impl Squares {
             (Head::Op(Op::If), [c, x, y]) => c.if_else(self.of(x), self.of(y)),
             (Head::Expect, [x]) => self.of(x).expect(),
             (Head::Given, [x, event, keys @ ..]) => self.of(x).given(event, keys),
+            (Head::Cov, [x, y]) if self.is_for_rounding => {
+                self.of(x).expect() * y.cov(y) + self.of(y).expect() * x.cov(x)
+            }
             (Head::Cov, [x, y]) if x == y => self.of(x).expect().pow(2),
             (Head::Cov, [x, y]) => x.cov(x) * y.cov(y),
             (Head::Limit, [x]) => e.pow(2) + acov(x),
@@ -41,7 +54,7 @@ impl Squares {
             (Head::ACov, [x, y]) => acov(x) * acov(y),
             _ => e.pow(2),
         };
-        self.0.insert(e.clone(), square.clone());
+        self.known.insert(e.clone(), square.clone());
         square
     }
 }

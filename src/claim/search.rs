@@ -237,10 +237,10 @@ impl Search<'_> {
     /// Judges in full the simplest point of each verdict, the worst, and the unsettled.
     fn report(self) -> Result<Searched> {
         use Verdict::*;
-        let simplest =
-            [Refuted, Undefined, Infinite, Holds].map(|v| self.with(v).into_iter().next());
+        let simplest = [Refuted, Undefined, Infinite, Consistent, Holds]
+            .map(|v| self.with(v).into_iter().next());
         let resolution = |f: &Finding| f.outcome.as_ref().map_or(0.0, |d| d.resolution);
-        let coarsest = self.valid().filter(|(_, finding)| finding.verdict() == Holds);
+        let coarsest = self.valid().filter(|(_, finding)| finding.verdict() <= Consistent);
         let coarsest = coarsest.max_by(|x, y| resolution(x.1).total_cmp(&resolution(y.1)));
         let by_badness = self.ranked(Finding::badness);
         let verdict_at = |point: &Point| self.seen[point].as_ref().map(Finding::verdict);
@@ -253,18 +253,25 @@ impl Search<'_> {
         }
         let findings = notable.par_iter().map(|point| self.try_point(point, Depth::Full));
         let mut findings = findings.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
-        let unsettled = by_badness.iter().filter(|point| verdict_at(point) == Some(Inconclusive));
-        for (count, point) in unsettled.filter(|point| !notable.contains(point)).enumerate() {
-            if findings.iter().any(|finding| finding.verdict() != Holds) {
-                break;
+        let mut retried = 0;
+        for point in by_badness.iter().filter(|point| !notable.contains(point)) {
+            let so_far = findings.iter().map(Finding::verdict).max().unwrap_or_default();
+            // Only a point that could worsen a verdict of `holds` or `consistent` matters.
+            let matters = |scouted: &&Finding| so_far < scouted.verdict() && so_far <= Consistent;
+            let Some(scouted) = self.seen[point].as_ref().filter(matters) else { continue };
+            if scouted.verdict() > Inconclusive {
+                continue;
             }
-            let mut finding = self.try_point(point, Depth::Full)?;
-            if count == MOST_RETRIED && finding.verdict() == Holds {
+            let mut finding = scouted.clone();
+            if retried < MOST_RETRIED {
+                finding = self.try_point(point, Depth::Full)?;
+            } else if scouted.verdict() == Inconclusive {
                 let why =
                     format!("the search leaves over {MOST_RETRIED} points that need long work");
                 finding.outcome =
                     Err(Error::out_of_reach(why + "; list values with `let` instead"));
             }
+            retried += 1;
             findings.push(finding);
         }
         let tried = self.valid().count();

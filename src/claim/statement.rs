@@ -2,7 +2,7 @@
 
 use super::Claim;
 use crate::grid::Entry;
-use crate::lang::{Expr, Form, Frame, Resolver, Syntax, Var, Vars, parse};
+use crate::lang::{Expr, Form, Frame, Head, Resolver, Syntax, Var, Vars, parse};
 use crate::number::{Ball, Op, Real};
 use crate::{Error, Model, Result};
 use dashu_ratio::RBig;
@@ -106,6 +106,46 @@ impl Statement {
         self.sides.iter().any(|side| side.has(Vars::RANDOM))
     }
 
+    /// Whether the claim is an equality without a tolerance.
+    pub fn is_identity(&self) -> bool {
+        self.relation == Relation::Equal && self.within.is_zero()
+    }
+
+    /// The event that the claim says has no chance: the failure of an almost-sure relation, or
+    /// the like in `P[event] == 0` and `P[event] == 1`.
+    pub fn violation(&self) -> Option<Expr> {
+        let zero = Expr::from(0);
+        if self.is_almost_sure() {
+            let excess = self.excess();
+            return Some(if self.relation.is_strict() {
+                zero.at_most(excess)
+            } else {
+                zero.less(excess)
+            });
+        }
+        let (event, is_certain) = self.extreme_chance()?;
+        Some(if is_certain { event.equals(0) } else { event })
+    }
+
+    /// The event whose chance is said to be exactly 0 or 1, and whether that is 1.
+    fn extreme_chance(&self) -> Option<(Expr, bool)> {
+        let side = self.sides.iter().position(|side| *side.head() == Head::Expect)?;
+        let (event, bound) = (&self.sides[side].args()[0], &self.sides[1 - side]);
+        let is_extreme = match (self.relation, side) {
+            (Relation::Equal, _) => bound.is(0) || bound.is(1),
+            (Relation::AtMost, 0) | (Relation::AtLeast, 1) => bound.is(0),
+            (Relation::AtLeast, 0) | (Relation::AtMost, 1) => bound.is(1),
+            _ => false,
+        };
+        (is_extreme && self.within.is_zero() && event.is_indicator())
+            .then(|| (event.clone(), bound.is(1)))
+    }
+
+    /// Whether a simulated measure of this `value` means that no draw was a violation.
+    pub fn is_never_violated(&self, kind: Kind, value: f64) -> bool {
+        value == 0.0 && (kind != Kind::Difference || self.extreme_chance().is_some())
+    }
+
     /// Left minus right. It is undefined wherever either side is.
     pub fn difference(&self) -> Expr {
         self.sides[0].binary(Op::Sub, &self.sides[1])
@@ -135,13 +175,13 @@ impl Statement {
     /// The numbers that can decide the claim, the best first.
     pub fn measures(&self) -> Vec<Measure> {
         let difference = format!("{} - ({})", self.texts[0], self.texts[1]);
-        if !self.is_almost_sure() {
+        let Some(violated) = self.violation().filter(|_| self.is_almost_sure()) else {
             return vec![Measure {
                 kind: Kind::Difference,
                 expr: self.difference(),
                 text: difference,
             }];
-        }
+        };
         let mut excess = match self.relation.orientation() {
             Some(Op::Abs) => format!("abs({difference})"),
             Some(_) => format!("-({difference})"),
@@ -150,7 +190,7 @@ impl Statement {
         if !self.within.is_zero() {
             excess += &format!(" - {}", self.within);
         }
-        let chance = |violated: Expr, sign| Measure {
+        let chance = |sign| Measure {
             kind: Kind::Chance,
             expr: violated.expect(),
             text: format!("P[{excess} {sign} 0]"),
@@ -161,10 +201,10 @@ impl Statement {
             text: format!("E[{text}^2]"),
         };
         if self.relation.is_strict() {
-            return vec![chance(Expr::from(0).at_most(self.excess()), ">=")];
+            return vec![chance(">=")];
         }
-        let last_resort = chance(Expr::from(0).less(self.excess()), ">");
-        if self.relation == Relation::Equal && self.within.is_zero() {
+        let last_resort = chance(">");
+        if self.is_identity() {
             let text = format!("({difference})");
             let whole = square(Kind::MeanSquare, self.difference().unary(Op::Whole), &text);
             return vec![whole, square(Kind::Expanded, self.difference(), &text), last_resort];

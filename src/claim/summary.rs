@@ -7,7 +7,10 @@ use super::statement::{Kind, Statement};
 use super::witness::worst_subject;
 use super::{Case, Counterexample, Judgement, Verdict};
 use crate::grid::quote;
+use crate::report::significant;
 use crate::{Error, Method, Route};
+
+const ESTIMATED: &str = ", with an estimated error";
 
 pub fn summarise(judge: &Judge, cells: Vec<Searched>) -> Judgement {
     let (extent, is_search) = (extent(&cells), cells.iter().any(|cell| cell.tried > 0));
@@ -30,7 +33,7 @@ pub fn summarise(judge: &Judge, cells: Vec<Searched>) -> Judgement {
         |finding| (verdict == Verdict::Refuted).then(|| counterexample(judge, finding))?;
     let largest = |size: fn(&Decision) -> f64| {
         let sizes = findings.iter().flat_map(|finding| &finding.outcome).map(size);
-        (verdict == Verdict::Holds).then(|| sizes.fold(0.0, f64::max))
+        (verdict <= Verdict::Consistent).then(|| sizes.fold(0.0, f64::max))
     };
     let evidence = match &simplest.outcome {
         Err(error) => format!("{error} ({})", simplest.cell),
@@ -41,13 +44,29 @@ pub fn summarise(judge: &Judge, cells: Vec<Searched>) -> Judgement {
                 .read()
                 .is_ok_and(|model| model.assumes_one_subject(judge.claim.states()));
             let caveat = if is_single { ", but only at m = 1, since `m` is not given" } else { "" };
-            format!("{} in {extent}{caveat}", routes(&findings, is_search))
+            let is_estimated = |finding: &Finding| {
+                finding.outcome.as_ref().is_ok_and(Decision::is_exact)
+                    && !finding.readings.iter().any(|reading| reading.difference.proved)
+            };
+            let error = if findings.iter().any(is_estimated) { ESTIMATED } else { "" };
+            format!("{} in {extent}{error}{caveat}", routes(&findings, is_search))
+        }
+        Ok(decision) if verdict == Verdict::Consistent => {
+            format!(
+                "not refuted {} in {extent}, but {}",
+                routes(&findings, is_search),
+                shortfall(decision)
+            )
         }
         Ok(decision) if verdict == Verdict::Refuted => {
             let is_part = findings.len() > deciding.len() && !is_search;
             let part = if is_part { format!("{} of ", deciding.len()) } else { String::new() };
             let reach = if is_search { "found in" } else { "false in" };
-            format!("{}, {}; {reach} {part}{extent}", figure(decision), proof(simplest, decision))
+            let grounds = match &decision.witness {
+                Some(witness) => format!("it fails at {}, which can happen", witness.point),
+                None => format!("{}, {}", figure(decision), proof(simplest, decision)),
+            };
+            format!("{grounds}; {reach} {part}{extent}")
         }
         Ok(decision) => format!("{} ({})", obstacle(decision), simplest.cell),
     };
@@ -91,7 +110,7 @@ fn extent(cells: &[Searched]) -> String {
     }
 }
 
-/// The routes that support a claim, each with its count of models unless it reached them all.
+/// The routes that could have contradicted a claim, each with its count of models unless it reached them all.
 fn routes(findings: &[Finding], is_search: bool) -> String {
     let names = [
         (Route::Rational, "exact fractions"),
@@ -99,12 +118,12 @@ fn routes(findings: &[Finding], is_search: bool) -> String {
         (Route::Quadrature, "quadrature"),
         (Route::Simulation, "simulation"),
     ];
-    let readings = findings.iter().flat_map(|finding| &finding.readings).map(|r| &r.difference);
-    let informative: Vec<Route> =
-        readings.filter(|e| e.doubt().is_none()).map(|e| e.route).collect();
+    let readings = findings.iter().flat_map(|finding| &finding.readings);
+    let telling: Vec<Route> =
+        readings.filter(|r| r.is_telling).map(|r| r.difference.route).collect();
     let mut used = Vec::new();
     for (route, name) in names {
-        match informative.iter().filter(|&&other| other == route).count() {
+        match telling.iter().filter(|&&other| other == route).count() {
             0 => {}
             count if count == findings.len() => used.push(name.to_owned()),
             _ if is_search => used.push(format!("{name} (in part)")),
@@ -113,7 +132,8 @@ fn routes(findings: &[Finding], is_search: bool) -> String {
     }
     match used.split_last() {
         Some((last, others @ [_, ..])) => format!("by {} and {last}", others.join(", ")),
-        _ if informative[0] == Route::Simulation => "by simulation alone".to_owned(),
+        None => "by the ranges of the variables".to_owned(),
+        _ if telling[0] == Route::Simulation => "by simulation alone".to_owned(),
         _ => format!("by {}", used.concat()),
     }
 }
@@ -129,7 +149,9 @@ fn brief(x: f64) -> String {
 fn figure(decision: &Decision) -> String {
     let estimate = &decision.reading.difference;
     let value = match &estimate.fraction {
-        Some(fraction) if fraction.len() <= 20 || estimate.value == 0.0 => fraction.clone(),
+        Some(fraction) if fraction.len() <= 20 => fraction.clone(),
+        // A double may not hold it.
+        Some(_) => significant(estimate, 3),
         _ => brief(estimate.value),
     };
     match decision.measure.kind {
@@ -149,11 +171,35 @@ fn proof(finding: &Finding, decision: &Decision) -> String {
             "by quadrature, and proved by enclosure".into()
         }
         Route::Enclosure => "proved by enclosure".into(),
-        Route::Quadrature => "by quadrature".into(),
+        Route::Quadrature if estimate.proved => "proved by quadrature".into(),
+        Route::Quadrature => format!("by quadrature{ESTIMATED}"),
         Route::Simulation => {
             let errors = (estimate.value / estimate.error).abs();
-            format!("by simulation alone, {} standard errors from 0", brief(errors))
+            let assumed = decision.reading.assumption().map(|note| format!(" ({note})"));
+            format!(
+                "by simulation alone, {} standard errors from 0{}",
+                brief(errors),
+                assumed.unwrap_or_default()
+            )
         }
+    }
+}
+
+/// Why a claim that is not refuted is not established either.
+fn shortfall(decision: &Decision) -> String {
+    if let Some(note) = decision.reading.assumption() {
+        format!("it rests on an assumption: {note}")
+    } else if decision.measure.kind != Kind::Difference
+        || decision.reading.difference.error == 0.0
+        || decision.is_exact()
+    {
+        "a violation could be too rare to see".into()
+    } else {
+        let error = brief(decision.reading.difference.error);
+        format!(
+            "{} with standard error {error}, which only a margin or a `within` that covers it can establish",
+            figure(decision)
+        )
     }
 }
 
@@ -162,9 +208,6 @@ fn obstacle(decision: &Decision) -> String {
     let (estimate, figure) = (&decision.reading.difference, figure(decision));
     let (error, scale) = (brief(estimate.error), brief(decision.scale));
     match (estimate.doubt(), decision.route()) {
-        (Some(_), _) if decision.measure.kind != Kind::Difference && estimate.value == 0.0 => {
-            "no draw violates it, but simulation cannot show that none ever does".into()
-        }
         (Some(doubt), _) => format!("the simulation is uninformative: {doubt}"),
         (_, Route::Simulation) => {
             format!(
@@ -192,7 +235,9 @@ fn counterexample(judge: &Judge, finding: &Finding) -> Option<Counterexample> {
     let (mut point, mut sides, mut texts) = (None, decision.reading.sides.clone(), Vec::new());
     if !statement.is_almost_sure() {
         texts.extend(statement.texts.clone());
-    } else if let Some(witness) = worst_subject(&model, &statement) {
+    } else if let Some(witness) =
+        decision.witness.as_deref().cloned().or_else(|| worst_subject(&model, &statement))
+    {
         let given = |event| statement.texts.each_ref().map(|side| format!("E[{side} | {event}]"));
         texts.extend(witness.event.as_ref().map(given).into_iter().flatten());
         (point, sides) = (Some(witness.point), Some(witness.sides));

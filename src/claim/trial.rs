@@ -1,8 +1,9 @@
 //! One claim in one model: which routes run, for how long, and whether they agree.
 
 use super::decision::Decision;
-use super::rules::{Budget, exactly, precision, ratio};
+use super::rules::{Budget, TELLING, exactly, precision, ratio};
 use super::statement::{Kind, Measure, Statement};
+use super::witness::Violation;
 use super::{Reading, Verdict};
 use crate::evaluate::Evaluator;
 use crate::{Effort, Error, Estimate, Method, Model, Options, Replicates, Result, Route};
@@ -10,6 +11,7 @@ use dashu_base::Abs;
 use std::cell::OnceCell;
 
 pub struct Trial<'a> {
+    pub model: &'a Model,
     pub statement: &'a Statement,
     pub evaluator: Evaluator<'a>,
     pub options: &'a Options,
@@ -18,6 +20,8 @@ pub struct Trial<'a> {
     cost: OnceCell<u64>,
     /// Beside an exact value, and beside a simulated one.
     pub natural_sizes: [OnceCell<f64>; 2],
+    pub rounding_size: OnceCell<f64>,
+    pub violation: OnceCell<Violation>,
 }
 
 impl<'a> Trial<'a> {
@@ -27,24 +31,38 @@ impl<'a> Trial<'a> {
         options: &'a Options,
         critical: f64,
     ) -> Self {
-        let (evaluator, cost, natural_sizes) =
-            (Evaluator::new(model), OnceCell::new(), Default::default());
-        Self { statement, evaluator, options, critical, cost, natural_sizes }
+        Self {
+            model,
+            statement,
+            evaluator: Evaluator::new(model),
+            options,
+            critical,
+            cost: OnceCell::new(),
+            natural_sizes: Default::default(),
+            rounding_size: OnceCell::new(),
+            violation: OnceCell::new(),
+        }
     }
 
     /// A quick verdict by one route, for a point of a search.
-    pub fn quick_verdict(&self) -> Result<Decision> {
-        self.first_decision(Effort::Quick)
+    pub fn quick_verdict(&self) -> Result<(Decision, Vec<Reading>)> {
+        self.probe(self.first_decision(Effort::Quick)).map(alone)
     }
 
     /// The verdict, and the readings of every route that reaches the claim, the most exact first.
     pub fn judge(&self) -> Result<(Decision, Vec<Reading>)> {
-        let first = self.prolong(self.first_decision(self.options.effort)?)?;
-        if self.options.method == Method::Auto && first.is_exact() {
-            self.cross_check(first)
-        } else {
-            Ok((first.clone(), vec![first.reading]))
-        }
+        let first = self.first_decision(self.options.effort);
+        let (decision, readings) = match first {
+            Ok(first) if self.options.method == Method::Auto && first.is_exact() => {
+                self.cross_check(first)?
+            }
+            // A probe may spare a long simulation.
+            first => match self.probe(first)? {
+                probed if probed.is_final || probed.is_exact() => return Ok(alone(probed)),
+                probed => alone(self.prolong(probed)?),
+            },
+        };
+        Ok((self.probe(Ok(decision))?, readings))
     }
 
     /// The work in one replicate, counted in subjects.
@@ -80,7 +98,12 @@ impl<'a> Trial<'a> {
         let mut best = Err(Error::out_of_reach("no route answers"));
         for (method, effort) in steps {
             let simulates = matches!(method, Auto | Simulation);
-            if simulates && best.is_ok() {
+            let is_needless = || {
+                self.options.method == Auto
+                    && effort == Full
+                    && matches!(self.violation(), Violation::At(_))
+            };
+            if simulates && best.is_ok() || is_needless() {
                 continue;
             }
             let options = self.settings(
@@ -123,24 +146,33 @@ impl<'a> Trial<'a> {
         else {
             return Ok(decision);
         };
-        let again = |decision: Decision, count| match drawn(&decision) < Some(count) {
-            true => {
-                let options = self.settings(self.options.method, Effort::Quick, Some(count));
-                self.decide(&decision.measure, &options)
+        let again = |decision: Decision, count| {
+            if drawn(&decision) >= Some(count) {
+                return Ok(decision);
             }
-            false => Ok(decision),
+            let options = self.settings(self.options.method, Effort::Quick, Some(count));
+            self.decide(&decision.measure, &options)
         };
+        // The replicates at which the error would be below `goal`, with half as many to spare.
+        let needed = |decision: &Decision, goal: f64| {
+            let shortfall = self.spread(&decision.reading.difference) / goal;
+            (drawn(decision).unwrap_or(0) as f64 * 1.5 * shortfall * shortfall) as u64
+        };
+        let within = self.statement.within.to_f64().value();
+        let has_tolerance = within > 0.0 && decision.measure.kind == Kind::Difference;
         if !decision.is_final {
-            decision = again(decision, usual)?;
+            let fitting = if has_tolerance { needed(&decision, within / 1.25) } else { 0 };
+            decision = again(decision, fitting.clamp(usual, utmost))?;
         }
-        let estimate = &decision.reading.difference;
-        if decision.verdict == Verdict::Inconclusive && estimate.error > 0.0 {
-            let shortfall =
-                decision.relative(self.critical * estimate.error) / precision(Route::Simulation);
-            let needed = usual as f64 * (1.5 * shortfall * shortfall).max(4.0);
-            decision = again(decision, utmost.min(needed as u64))?;
-        }
-        Ok(decision)
+        let goal = match decision.verdict {
+            _ if decision.is_final || decision.reading.difference.error == 0.0 => None,
+            _ if has_tolerance => Some(decision.excess.abs() / 1.5),
+            Verdict::Inconclusive => Some(precision(Route::Simulation) * decision.scale),
+            _ => None,
+        };
+        let Some(goal) = goal else { return Ok(decision) };
+        let count = needed(&decision, goal).max(4 * drawn(&decision).unwrap_or(0));
+        again(decision, count.min(utmost))
     }
 
     /// Runs the other routes beside an exact one, and makes sure that they all agree.
@@ -206,7 +238,16 @@ impl<'a> Trial<'a> {
         if let (Some(simulated), Some(exact)) = (&reading.sides, &exact.sides) {
             reading.side_z = [0, 1].map(|side| z(&simulated[side], &exact[side]));
         }
-        (reading.difference.route == Route::Simulation).then_some(reading)
+        if reading.difference.route != Route::Simulation {
+            return None;
+        }
+        let spread = self.spread(&reading.difference);
+        let error = if measure.kind == Kind::Difference { spread } else { spread.sqrt() };
+        let sides = exact.sides.iter().flatten().filter(|side| side.value.abs() > side.error);
+        let largest = sides.map(|side| side.value.abs()).reduce(f64::max);
+        let scale = || largest.unwrap_or_else(|| self.natural_size(Route::Simulation));
+        reading.is_telling = reading.difference.doubt().is_none() && error <= TELLING * scale();
+        Some(reading)
     }
 
     fn compare(&self, measure: &Measure, one: &Reading, other: &Reading) -> Result<()> {
@@ -229,5 +270,44 @@ impl<'a> Trial<'a> {
             }
         }
         Ok(())
+    }
+}
+
+/// A decision that rests on one route.
+fn alone(decision: Decision) -> (Decision, Vec<Reading>) {
+    let readings = vec![decision.reading.clone()];
+    (decision, readings)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::run::{Finding, Judge};
+    use super::super::search::Searched;
+    use super::super::summary::summarise;
+    use super::*;
+    use crate::{Claim, Judgement, ModelSpec};
+
+    /// No sound engine disagrees with another, so the test spoils a reading itself.
+    #[test]
+    fn routes_that_disagree_give_status_4() {
+        let spec = ModelSpec::new("bernoulli", "beta(2, 3)");
+        let (claim, model) = (Claim::new("Var[a] == 0.04", &spec), spec.build().unwrap());
+        let (statement, options) = (Statement::read(&claim, &model).unwrap(), Options::default());
+        let trial = Trial::new(&model, &statement, &options, 6.0);
+        let mut first = trial.first_decision(Effort::Quick).unwrap();
+        assert!(trial.cross_check(first.clone()).is_ok());
+        let side = &mut first.reading.sides.as_mut().unwrap()[0];
+        (side.value, side.fraction) = (0.040_000_001, None);
+        let outcome = trial.cross_check(first).map(|(decision, _)| decision);
+
+        let cell = claim.grid.draft(0).cell(1);
+        let finding = Finding { cell, outcome, readings: Vec::new(), complexity: 0u8.into() };
+        let (shared, findings) = (Default::default(), vec![finding]);
+        let judge = Judge::new(&claim, &options, 6.0, &shared);
+        let disputed = summarise(&judge, vec![Searched { findings, ..Searched::default() }]);
+        assert_eq!((disputed.verdict, disputed.status()), (Verdict::Inconclusive, 4));
+        assert!(disputed.evidence.contains("`Var[a]` is 4"), "{}", disputed.evidence);
+        let refuted = claim.clone().stating("Var[a] == 1").check(&options).unwrap();
+        assert_eq!(Judgement::status_of(&[refuted, disputed]), 4);
     }
 }

@@ -16,12 +16,26 @@ const MOST_VALUES: usize = 7;
 const STEPS: [f64; 7] = [0.0, -1.0, 1.0, -2.0, 2.0, -3.0, 3.0];
 
 /// A possible subject that violates a claim.
+#[derive(Clone, Debug)]
 pub struct Witness {
     /// Such as `N = 3, Y = 0`.
     pub point: String,
     /// The same as an event, if it has a positive chance.
     pub event: Option<String>,
     pub sides: [Estimate; 2],
+    pub difference: Estimate,
+}
+
+/// What is known of the event that a claim says has no chance.
+pub enum Violation {
+    At(Box<Witness>),
+    Impossible,
+    NotFound,
+}
+
+pub fn find(model: &Model, statement: &Statement) -> Violation {
+    let found = statement.is_almost_sure().then(|| worst_subject(model, statement)).flatten();
+    found.map_or(Violation::NotFound, |witness| Violation::At(Box::new(witness)))
 }
 
 /// The largest violation among likely values of (a, N, Y): atoms, small counts, and values up to
@@ -65,7 +79,8 @@ pub fn worst_subject(model: &Model, statement: &Statement) -> Option<Witness> {
     let is_discrete = [model.prior.is_discrete(), true, model.family.total().is_some()];
     let event = used.iter().all(|&index| is_discrete[index]).then(|| describe("==", " and "));
     let [left, right] = statement.sides.each_ref().map(|side| quick_verdict.at(side, point));
-    Some(Witness { point: describe("=", ", "), event, sides: [left?, right?] })
+    let difference = quick_verdict.at(&statement.difference(), point)?;
+    Some(Witness { point: describe("=", ", "), event, sides: [left?, right?], difference })
 }
 
 struct Scout<'a> {

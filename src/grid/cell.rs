@@ -19,11 +19,11 @@ impl Cell {
     /// The shell command that evaluates `expressions` in this model. `flags` go in as they stand.
     pub fn eval_command(&self, flags: &[String], expressions: &[impl AsRef<str>]) -> String {
         let mut words = vec!["latentcheck eval".to_owned()];
-        let definitions = self.model.definitions.iter().map(|line| ("let", line.as_str()));
+        let definitions = self.model.definitions.iter().map(|line| ("let", line.clone()));
         for (key, value) in parts(&self.model).chain(definitions) {
             let dashes = if key == "m" { "-" } else { "--" };
             let joint = if value.starts_with('-') { '=' } else { ' ' };
-            words.push(format!("{dashes}{key}{joint}{}", quote(value)));
+            words.push(format!("{dashes}{key}{joint}{}", quote(&value)));
         }
         words.extend_from_slice(flags);
         if expressions.iter().any(|text| text.as_ref().starts_with('-')) {
@@ -38,7 +38,7 @@ impl Cell {
 impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts = parts(&self.model).map(|(key, value)| match key {
-            "family" | "prior" => value.to_owned(),
+            "model" | "family" | "prior" => value,
             "m" => format!("m = {}", self.m),
             _ => format!("{key} {value}"),
         });
@@ -53,15 +53,17 @@ impl fmt::Display for Cell {
 }
 
 /// The parts of a model that are not left to their defaults.
-pub fn parts(model: &ModelSpec) -> impl Iterator<Item = (&'static str, &str)> {
+pub fn parts(model: &ModelSpec) -> impl Iterator<Item = (&'static str, String)> + use<> {
+    let unless = |text: &String, default: &str| (text != default).then(|| text.clone());
     let parts = [
-        ("family", Some(&model.family)),
-        ("prior", Some(&model.prior)),
-        ("size", Some(&model.size).filter(|size| *size != "1")),
-        ("m", model.m.as_ref()),
-        ("given", model.given.as_ref()),
+        ("model", model.model_line()),
+        ("family", unless(&model.family, "")),
+        ("prior", unless(&model.prior, "")),
+        ("size", unless(&model.size, "1")),
+        ("m", model.m.clone()),
+        ("given", model.given.clone()),
     ];
-    parts.into_iter().filter_map(|(key, value)| Some((key, value?.as_str())))
+    parts.into_iter().filter_map(|(key, value)| Some((key, value?)))
 }
 
 /// `text` as one word of a POSIX shell, on one line.

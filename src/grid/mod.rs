@@ -17,7 +17,9 @@ pub const MOST_CELLS: usize = 100_000;
 const MOST_NAMES: usize = 500;
 
 /// The keys that spell a grid. All but the last are the parts of a model.
-pub const KEYS: [&str; 6] = ["family", "prior", "size", "m", "given", "let"];
+pub const KEYS: [&str; 7] = ["model", "family", "prior", "size", "m", "given", "let"];
+/// The keys for which `model` stands.
+const SHORT_FORM: [&str; 3] = ["family", "prior", "size"];
 
 /// A key, or the left side of a definition, with the values that it takes. Claims share the axes
 /// that their file sets for them all.
@@ -28,9 +30,8 @@ struct Axis {
 }
 
 impl Axis {
-    /// The name that a definition defines.
-    fn name(&self) -> &str {
-        self.key.split('(').next().unwrap_or_default().trim()
+    fn defines(&self, name: &str) -> bool {
+        names_in(&self.key).any(|own| own == name)
     }
 
     fn texts(&self) -> impl Iterator<Item = &str> {
@@ -38,13 +39,19 @@ impl Axis {
     }
 }
 
+/// The names that the left side of a definition defines: that of `w` or `h(x, y)`, or both of `b0, b1`.
+pub fn names_in(left: &str) -> impl Iterator<Item = &str> {
+    left.split('(').next().unwrap_or_default().split(',').map(str::trim)
+}
+
 /// The words in `open`, and in the definitions to which they lead.
 fn words_in_use<'a>(mut open: Vec<&'a str>, definitions: &'a [Axis]) -> HashSet<String> {
     let mut used = HashSet::default();
     while let Some(text) = open.pop() {
-        for word in text.split(|c: char| !c.is_alphanumeric() && c != '_') {
+        let code = text.lines().filter_map(|line| line.split('#').next());
+        for word in code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_')) {
             if used.insert(word.to_owned()) {
-                open.extend(definitions.iter().filter(|d| d.name() == word).flat_map(Axis::texts));
+                open.extend(definitions.iter().filter(|d| d.defines(word)).flat_map(Axis::texts));
             }
         }
     }
@@ -90,21 +97,33 @@ impl Grid {
             let (key, value) = line.split_once('=').unwrap_or((line, ""));
             axis(key.trim(), value.trim())
         });
-        let parts = cell::parts(model).map(|(key, value)| axis(key, value));
+        let parts = cell::parts(model).map(|(key, value)| axis(key, &value));
         Self { parts: parts.collect(), definitions: definitions.collect() }
     }
 
     /// Reads the grid's keys from `table`. What it leaves out comes from this grid.
     pub fn overlay(&self, table: &Table) -> Result<Self> {
         let mut grid = Self { parts: Vec::new(), definitions: self.definitions.clone() };
-        for key in &KEYS[..5] {
-            let values = table.list(key)?;
-            let own = Axis { key: (*key).into(), values: values.into() };
-            grid.parts.extend(if own.values.is_empty() {
-                self.part(key).cloned()
+        let has = |key: &str| table.keys().any(|own| own == key);
+        let short = SHORT_FORM.into_iter().find(|key| has(key));
+        if let (Some(key), Some(model)) = (short, table.list("model")?.first()) {
+            let error =
+                Error::input(format!("`model` takes the place of `{key}`, and both are given"));
+            return Err(
+                model.locate(error.cure("keep `model`, or else `family`, `prior` and `size`"))
+            );
+        }
+        for &key in KEYS.iter().filter(|&&key| key != "let") {
+            let is_dropped = if key == "model" {
+                short.is_some()
             } else {
-                Some(own)
-            });
+                has("model") && SHORT_FORM.contains(&key)
+            };
+            if has(key) {
+                grid.parts.push(Axis { key: key.into(), values: table.list(key)?.into() });
+            } else if !is_dropped {
+                grid.parts.extend(self.part(key).cloned());
+            }
         }
         let Some(names) = table.table("let")? else { return Ok(grid) };
         if names.keys().count() > MOST_NAMES {
@@ -117,19 +136,21 @@ impl Grid {
                 let defined = Names::default().define(&format!("{key} = {}", value.text));
                 defined.map_err(|error| value.locate(error))?;
             }
-            grid.forget(axis.name());
+            names_in(key).for_each(|name| grid.forget(name));
             own.push(axis);
         }
         grid.definitions.extend(own);
         Ok(grid)
     }
 
-    /// Refuses a grid, read from `table`, that lacks a family or prior or is too large.
+    /// Refuses a grid, read from `table`, that lacks a model or is too large.
     pub fn complete(self, table: &Table) -> Result<Self> {
         for (key, example) in [("family", "poisson"), ("prior", "gamma(2, 1)")] {
-            if self.part(key).is_none() {
+            if self.part(key).or(self.part("model")).is_none() {
                 let error = table.error(format!("`{key}` is missing"));
-                return Err(error.cure(format!("add a line such as `{key} = \"{example}\"`")));
+                return Err(error.cure(format!(
+                    "add a line such as `{key} = \"{example}\"`, or describe a subject with `model`"
+                )));
             }
         }
         if self.len() > MOST_CELLS {
@@ -145,25 +166,29 @@ impl Grid {
 
     /// Adds definitions such as `p = 2`, in place of any that their names have. Returns the names.
     pub fn define(&mut self, lines: &[impl AsRef<str>]) -> Result<Vec<String>> {
-        let mut define = |line: &str| {
+        let mut defined = Vec::new();
+        for line in lines.iter().map(AsRef::as_ref) {
             Names::default().define(line)?;
             let (key, value) = line.split_once('=').unwrap_or_default();
-            let axis = Axis { key: key.trim().into(), values: [Entry::new(value.trim())].into() };
-            self.forget(axis.name());
-            Ok(self.definitions.push_mut(axis).name().to_owned())
-        };
-        lines.iter().map(|line| define(line.as_ref())).collect()
+            for name in names_in(key) {
+                self.forget(name);
+                defined.push(name.to_owned());
+            }
+            let values = [Entry::new(value.trim())].into();
+            self.definitions.push(Axis { key: key.trim().into(), values });
+        }
+        Ok(defined)
     }
 
     /// Drops the definition of `name`.
     pub fn forget(&mut self, name: &str) {
-        self.definitions.retain(|axis| axis.name() != name);
+        self.definitions.retain(|axis| !axis.defines(name));
     }
 
     /// Drops the definitions to which neither the model nor `texts` lead, so that they span no grid.
     pub fn prune(&mut self, texts: &[&str]) {
         let used = self.words(texts);
-        self.definitions.retain(|axis| used.contains(axis.name()));
+        self.definitions.retain(|axis| names_in(&axis.key).any(|name| used.contains(name)));
     }
 
     /// The words to which any of the models or `texts` lead.
@@ -198,7 +223,7 @@ impl Grid {
         let text = |key| parts.iter().find(|part| part.0 == key).map(|part| part.1.text.clone());
         let mut model =
             ModelSpec::new(text("family").unwrap_or_default(), text("prior").unwrap_or_default());
-        (model.m, model.given) = (text("m"), text("given"));
+        (model.model, model.m, model.given) = (text("model"), text("m"), text("given"));
         model.size = text("size").unwrap_or(model.size);
         let mut names = Vec::new();
         for axis in &self.definitions {
@@ -232,7 +257,7 @@ impl Draft<'_> {
     /// Adds to an error about the model the line of the part at fault, and the names' values.
     pub fn locate(&self, error: Error) -> Error {
         let named = |key| self.parts.iter().find(|part| Some(part.0) == key);
-        let part = named(error.place()).or(named(Some("prior")));
+        let part = named(error.place()).or(named(Some("prior"))).or(named(Some("model")));
         let names = self.names.iter().map(|(name, value)| format!("at {name} = {value}"));
         let error = names.rev().fold(error, Error::within);
         part.iter().fold(error, |error, part| part.1.locate(error))

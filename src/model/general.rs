@@ -17,7 +17,7 @@ struct Declaration<'a> {
 
 /// The lines of `text` without their comments, each with its number. A line goes on while a
 /// bracket is open.
-fn lines(text: &str) -> Vec<(usize, String)> {
+pub(super) fn lines(text: &str) -> Vec<(usize, String)> {
     let (mut lines, mut depth) = (Vec::<(usize, String)>::new(), 0_usize);
     for (row, number) in text.lines().zip(1..) {
         for piece in row.split('#').next().unwrap_or(row).split(';') {

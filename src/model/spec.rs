@@ -72,6 +72,16 @@ impl ModelSpec {
         self
     }
 
+    /// The general form on one line, without its comments.
+    pub(crate) fn model_line(&self) -> Option<String> {
+        let text = self.model.as_ref()?;
+        if !text.contains(['\n', '#']) {
+            return Some(text.clone());
+        }
+        let lines = super::general::lines(text).into_iter().map(|(_, line)| line);
+        Some(lines.collect::<Vec<_>>().join("; "))
+    }
+
     /// Reads the model, leaving its requirements unchecked.
     pub(crate) fn read(&self) -> Result<Model> {
         let mut reading = Reading::new();

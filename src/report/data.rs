@@ -1,6 +1,7 @@
 //! Tables for programs, as JSON and CSV: every column and every digit.
 
 use super::{Cell, Row, Table, printable};
+use serde::Serializer;
 use serde_json::{Map, Value};
 
 /// An array of flat objects, each with the same keys.
@@ -8,7 +9,9 @@ pub fn json(table: &Table) -> String {
     let object = |row: &Row| -> Map<String, Value> {
         table.columns.iter().map(|name| (name.clone(), row.get(name).json())).collect()
     };
-    format!("{:#}\n", table.rows.iter().map(object).collect::<Value>())
+    let mut writer = serde_json::Serializer::pretty(Vec::new());
+    writer.collect_seq(table.rows.iter().map(object)).expect("memory can be written");
+    String::from_utf8(writer.into_inner()).expect("JSON is text") + "\n"
 }
 
 /// A header and a record for each row.

@@ -8,42 +8,68 @@ use dashu_ratio::RBig;
 /// The significant digits of an exact value, unless more or fewer are asked for.
 pub const USUAL: u32 = 12;
 
-/// The value of `estimate`, to the digits that its error supports and to `most` at most.
-///
-/// Under an error bound, every number within the bound rounds to the digits shown.
-pub fn value(estimate: &Estimate, most: u32) -> String {
+/// An estimate as people see it. Under a bound, `value` ± `error` holds all that was computed.
+pub struct Printed {
+    pub value: String,
+    /// A bound rounded up, which covers the rounding of the value too; or a standard error.
+    pub error: String,
+    /// Whether the value can stand without its error.
+    pub is_certain: bool,
+}
+
+/// `estimate` to the digits that its error supports, and to `most` at most.
+pub fn printed(estimate: &Estimate, most: u32) -> Printed {
     let Estimate { value, error, .. } = *estimate;
     if let Some(exact) = estimate.fraction.as_deref().and_then(|text| text.parse().ok()) {
-        return shortest(&exact, most);
-    }
-    if estimate.doubt().is_some() {
-        return rounded(value, most.min(3));
+        return Printed { value: shortest(&exact, most), error: "0".into(), is_certain: true };
     }
     if estimate.route == Route::Simulation {
-        let fine = error > 0.0 && leading(&ratio(value)) - place_of(&ratio(error)) < most as isize;
-        return if fine { measured(value, error) } else { rounded(value, most) };
+        let most = if estimate.doubt().is_some() { most.min(3) } else { most };
+        let is_fine = error > 0.0
+            && estimate.doubt().is_none()
+            && leading(&ratio(value)) - place_of(&ratio(error)) < most as isize;
+        let text = if is_fine { measured(value, error) } else { rounded(value, most) };
+        let error = error.max((text.parse().unwrap_or(value) - value).abs());
+        return Printed { value: text, error: measured(error, error), is_certain: false };
     }
     let around = || (ratio(value) - ratio(error), ratio(value) + ratio(error));
     let (lower, upper) = enclosed(estimate).unwrap_or_else(around);
-    if lower == upper {
-        return shortest(&lower, most);
-    }
-    if lower <= RBig::ZERO && RBig::ZERO <= upper {
-        return "0".into();
-    }
-    let top = leading(&lower);
-    let finest = (top + 1 - most as isize).max(leading(&(&upper - &lower)));
-    let agreed = (finest..=top).find(|&place| units(&lower, place) == units(&upper, place));
-    agreed.map_or_else(|| measured(value, error), |place| write(&units(&lower, place), place))
+    let (value, is_certain) = between(&lower, &upper, most);
+    let shown = decimal(&value).unwrap_or_default();
+    Printed { value, error: rounded_up(&(&upper - &shown).max(&shown - &lower)), is_certain }
 }
 
-/// The error of `estimate`: a bound rounded up, or a standard error at the value's last place.
-pub fn error(estimate: &Estimate) -> String {
-    match (estimate.route, enclosed(estimate)) {
-        (Route::Simulation, _) => measured(estimate.error, estimate.error),
-        (_, Some((lower, upper))) => rounded_up(&((upper - lower) / RBig::from(2))),
-        _ => bound(estimate.error),
+/// The value alone, as [`printed`] gives it.
+pub fn significant(estimate: &Estimate, most: u32) -> String {
+    printed(estimate, most).value
+}
+
+/// A decimal for an interval, and whether every number in the interval rounds to it.
+fn between(lower: &RBig, upper: &RBig, most: u32) -> (String, bool) {
+    let width = upper - lower;
+    if width.is_zero() {
+        return (shortest(lower, most), true);
     }
+    if *lower <= RBig::ZERO && RBig::ZERO <= *upper {
+        return ("0".into(), leading(&width) < -(most as isize));
+    }
+    let middle = (lower + upper) / RBig::from(2);
+    let last = leading(&middle) + 1 - most as isize;
+    let finest = last.max(leading(&width));
+    // Zeros that only hold a place would pass for digits.
+    let is_agreed = |&place: &isize| {
+        (place <= 0 || place == last)
+            && place <= leading(&middle)
+            && units(lower, place) == units(upper, place)
+    };
+    let agreed = (finest..=finest + 2).find(is_agreed);
+    let place = agreed.unwrap_or_else(|| last.max(place_of(&(width / RBig::from(2)))));
+    (write(&units(&middle, place), place), agreed.is_some())
+}
+
+fn enclosed(estimate: &Estimate) -> Option<(RBig, RBig)> {
+    let enclosure = estimate.enclosure.as_ref()?;
+    decimal(&enclosure.lower).zip(decimal(&enclosure.upper))
 }
 
 /// A simulated value with its standard error in units of the last digit, as in `0.0670(4)`.
@@ -71,11 +97,6 @@ fn rounded_up(size: &RBig) -> String {
     }
     let place = place_of(size);
     write(&(size / ten_to(place)).ceil(), place)
-}
-
-fn enclosed(estimate: &Estimate) -> Option<(RBig, RBig)> {
-    let enclosure = estimate.enclosure.as_ref()?;
-    decimal(&enclosure.lower).zip(decimal(&enclosure.upper))
 }
 
 /// `value` to the last place that `standard_error` supports.
@@ -197,6 +218,27 @@ mod tests {
         }
     }
 
+    fn value(estimate: &Estimate, most: u32) -> String {
+        printed(estimate, most).value
+    }
+
+    fn error(estimate: &Estimate) -> String {
+        printed(estimate, 40).error
+    }
+
+    #[test]
+    fn what_is_printed_contains_what_was_computed() {
+        let rough = printed(&estimate(Route::Quadrature, 20119.68, 38.0), 12);
+        assert_eq!((&*rough.value, &*rough.error, rough.is_certain), ("20120", "40", false));
+        for k in 0..2000 {
+            let x = (f64::from(k) * 0.7).sin() * 10f64.powi(k % 23 - 11);
+            let bound = x.abs() * 1.37 * 10f64.powi(-(k % 17));
+            let shown = printed(&estimate(Route::Quadrature, x, bound), 1 + k as u32 % 13);
+            let gap = (decimal(&shown.value).unwrap() - ratio(x)).abs();
+            assert!(gap + ratio(bound) <= decimal(&shown.error).unwrap(), "{x} ± {bound}");
+        }
+    }
+
     #[test]
     fn a_fraction_gives_as_many_digits_as_are_asked_for() {
         let shown = |fraction: &str, most| {
@@ -228,7 +270,7 @@ mod tests {
         let enclosure = Some(Enclosure { lower: lower.into(), upper: upper.into() });
         let enclosed = Estimate { enclosure, ..estimate(Route::Enclosure, 3.0, 1e-15) };
         assert_eq!(value(&enclosed, 40), "3.141592653589793238463");
-        assert_eq!([value(&enclosed, 5), error(&enclosed)], ["3.1416", "9e-23"]);
+        assert_eq!([value(&enclosed, 5), error(&enclosed)], ["3.1416", "4e-22"]);
     }
 
     #[test]

@@ -39,7 +39,7 @@ fn block(block: &Block, index: usize, sections: &HashMap<&str, usize>) -> String
         Block::Text(cell) => format!("<p>{}</p>\n", entry(cell)),
         Block::Facts(row) => {
             let facts = row.0.iter().filter(|(_, cell)| *cell != Cell::Empty);
-            let fact = |(name, cell): &(String, Cell)| {
+            let fact = |(name, cell): &(std::sync::Arc<str>, Cell)| {
                 format!("<dt>{}</dt><dd>{}</dd>\n", escape(name), entry(cell))
             };
             format!("<dl>\n{}</dl>\n", facts.map(fact).collect::<String>())

@@ -21,8 +21,9 @@ pub enum Layout {
 
 /// The results of a study, model by model.
 struct Grid<'a> {
-    /// Each model's columns, and its results in the order of the expressions.
-    models: Vec<(Row, &'a [StudyRow])>,
+    /// A row for each model.
+    table: Table,
+    results: Vec<&'a [StudyRow]>,
     /// The columns in which models differ.
     varying: Vec<String>,
     /// The columns that all of them share.
@@ -39,21 +40,30 @@ impl Report {
         digits: Option<u32>,
     ) -> Self {
         let grid = Grid::new(rows, study.expressions().len(), digits);
-        let data = if layout == Some(Layout::Pivot) { grid.wide() } else { grid.tidy() };
-        let (table, columns) = if layout == Some(Layout::Tidy) {
-            (grid.tidy().into_iter().map(spelt_out).collect(), SHOWN.to_vec())
+        let is_tidy = layout == Some(Layout::Tidy);
+        let (table, columns) = if is_tidy {
+            (grid.tidy().map(spelt_out).collect(), SHOWN.to_vec())
         } else {
             (grid.pivoted(), [study.expressions(), vec!["note"]].concat())
         };
         let keys = grid.varying.iter().map(String::as_str);
         let table = table.select(&keys.chain(columns).collect::<Vec<_>>());
-        let table = table.keyed(grid.varying.len() + usize::from(layout == Some(Layout::Tidy)));
-        let mut report = Self::new(study.title.as_deref().unwrap_or("Study"), data);
+        let table = table.keyed(grid.varying.len() + usize::from(is_tidy));
+        let title = study.title.as_deref().unwrap_or("Study");
+        let mut report = if layout == Some(Layout::Pivot) {
+            Self::new(title, grid.wide())
+        } else {
+            Self::new(title, grid.tidy())
+        };
         report = study.title.clone().into_iter().map(Block::Heading).fold(report, Self::brief);
-        let key = if layout == Some(Layout::Tidy) { "" } else { " 0.25(3) means 0.25 ± 0.03." };
+        let key = if is_tidy { "" } else { " 0.25(3) means 0.25 ± 0.03." };
         let note = simulation_note(rows.iter().flat_map(|row| &row.estimate));
         let note = note.map(|note| Block::text(note + key));
-        let blocks = [Block::Facts(grid.constant.clone()), table.into()].into_iter().chain(note);
+        let is_marked = !is_tidy && rows.iter().flat_map(|row| &row.estimate).any(is_estimated);
+        let mark = is_marked
+            .then(|| Block::text("The error of a value marked ~ is estimated, not proved."));
+        let blocks = [Block::Facts(grid.constant.clone()), table.into()];
+        let blocks = blocks.into_iter().chain(note).chain(mark);
         blocks.chain(grid.plots().into_iter().map(Block::Plot)).fold(report, Self::show)
     }
 }
@@ -61,36 +71,48 @@ impl Report {
 fn in_brief(estimate: &Estimate, most: u32) -> String {
     let is_trusted = estimate.route == Route::Simulation && estimate.doubt().is_none();
     let concise = super::digits::concise(estimate, most).filter(|_| is_trusted);
-    concise.unwrap_or_else(|| in_words(estimate, most))
+    let mark = if is_estimated(estimate) { " ~" } else { "" };
+    concise.unwrap_or_else(|| format!("{}{mark}", in_words(estimate, most)))
+}
+
+fn is_estimated(estimate: &Estimate) -> bool {
+    !estimate.proved && estimate.route != Route::Simulation
 }
 
 impl<'a> Grid<'a> {
     fn new(rows: &'a [StudyRow], expressions: usize, digits: Option<u32>) -> Self {
         let chunks = rows.chunks(expressions.max(1));
-        let models: Vec<_> =
-            chunks.map(|results| (Row::of_cell(&results[0].cell), results)).collect();
-        let first = models.first().map_or(Vec::new(), |(columns, _)| columns.0.clone());
+        let table: Table = chunks.clone().map(|results| Row::of_cell(&results[0].cell)).collect();
+        let first = table.rows.first().cloned().unwrap_or_default();
         let is_shared =
-            |(name, cell): &(String, Cell)| models.iter().all(|m| m.0.get(name) == cell);
-        let (constant, varying): (Vec<_>, Vec<_>) = first.into_iter().partition(is_shared);
-        let varying = varying.into_iter().map(|(name, _)| name).collect();
-        Self { models, varying, constant: Row(constant), digits }
+            |name: &&String| table.rows.iter().all(|row| row.get(name) == first.get(name));
+        let (constant, varying): (Vec<_>, Vec<_>) = table.columns.iter().partition(is_shared);
+        let constant = first.under(&constant);
+        let varying = varying.into_iter().cloned().collect();
+        Self { table, results: chunks.collect(), varying, constant, digits }
     }
 
-    fn tidy(&self) -> Vec<Row> {
-        let row = |columns: &Row, result: &StudyRow| {
-            let row = columns.clone().with("expr", Cell::Formula(result.expr.clone()));
-            row.and(Row::of_answer(&result.estimate, self.digits))
-        };
-        let rows = self.models.iter().map(|(columns, all)| all.iter().map(|one| row(columns, one)));
-        rows.flatten().collect()
+    /// Each model's columns, and its results in the order of the expressions.
+    fn models(&self) -> impl Iterator<Item = (&Row, &'a [StudyRow])> {
+        self.table.rows.iter().zip(self.results.iter().copied())
+    }
+
+    fn tidy(&self) -> impl Iterator<Item = Row> {
+        self.models().flat_map(move |(columns, results)| {
+            results.iter().map(move |result| {
+                let row = columns
+                    .under(&self.table.columns)
+                    .with("expr", Cell::Formula(result.expr.clone()));
+                row.and(Row::of_answer(&result.estimate, self.digits))
+            })
+        })
     }
 
     /// A row for each model, with the cells that `add` makes of each result, and all their notes.
-    fn by_model(&self, add: impl Fn(Row, &StudyRow, &Row) -> Row) -> Vec<Row> {
-        let row = |(columns, results): &(Row, &[StudyRow])| {
-            let (mut row, mut notes) = (columns.clone(), Vec::new());
-            for result in *results {
+    fn by_model(&self, add: impl Fn(Row, &StudyRow, &Row) -> Row) -> impl Iterator<Item = Row> {
+        let row = move |(columns, results): (&Row, &[StudyRow])| {
+            let (mut row, mut notes) = (columns.under(&self.table.columns), Vec::new());
+            for result in results {
                 let answer = Row::of_answer(&result.estimate, self.digits);
                 row = add(row, result, &answer);
                 if let Cell::Text(note) = answer.get("note") {
@@ -99,15 +121,16 @@ impl<'a> Grid<'a> {
             }
             row.with("note", (!notes.is_empty()).then(|| notes.join("; ")))
         };
-        self.models.iter().map(row).collect()
+        self.models().map(row)
     }
 
     /// The pivoted table for programs.
-    fn wide(&self) -> Vec<Row> {
+    fn wide(&self) -> impl Iterator<Item = Row> {
         self.by_model(|row, result, answer| {
             let row = row.with(&result.expr, answer.get("value").clone());
-            let column = |name| (format!("{} {name}", result.expr), answer.get(name).clone());
-            row.and(Row(["error", "method"].map(column).into()))
+            let column =
+                |name| (format!("{} {name}", result.expr).into(), answer.get(name).clone());
+            row.and(Row(["error", "method", "proved"].map(column).into()))
         })
     }
 
@@ -121,13 +144,13 @@ impl<'a> Grid<'a> {
             };
             row.with(&result.expr, cell)
         });
-        rows.into_iter().collect()
+        rows.collect()
     }
 
     /// Each expression along one column of the grid, with a line for each setting of the others.
     /// They share one plot if there are no others.
     fn plots(&self) -> Vec<Plot> {
-        let Some((_, results)) = self.models.first() else { return Vec::new() };
+        let Some(results) = self.results.first() else { return Vec::new() };
         let (axis, places) = self.abscissae();
         let groups = distinct(places.iter().map(|(group, _)| group.as_str()));
         let mark = if axis.categories.is_empty() && axis.label != BY_ROW {
@@ -136,7 +159,7 @@ impl<'a> Grid<'a> {
             Mark::Dots
         };
         let points = |expression: usize, group: &str| {
-            let members = self.models.iter().zip(&places).filter(|(_, place)| place.0 == group);
+            let members = self.models().zip(&places).filter(|(_, place)| place.0 == group);
             let mut points: Vec<Point> = members
                 .filter_map(|(model, place)| {
                     Some(point(place.1, model.1[expression].estimate.as_ref().ok()?))
@@ -164,7 +187,8 @@ impl<'a> Grid<'a> {
     /// The horizontal axis, and each model's series and place on it. The axis is a numeric column
     /// if there is one, and else a column of names; or the row's number, if the grid is too rich.
     fn abscissae(&self) -> (Axis, Vec<(String, f64)>) {
-        let cells = |name: &str| self.models.iter().map(|m| m.0.get(name)).collect::<Vec<_>>();
+        let cells =
+            |name: &str| self.table.rows.iter().map(|row| row.get(name)).collect::<Vec<_>>();
         let numbers = |name: &str| -> Option<Vec<f64>> {
             cells(name).iter().map(|cell| cell.shown().parse().ok()).collect()
         };
@@ -173,12 +197,12 @@ impl<'a> Grid<'a> {
                 let others = self.varying.iter().filter(|other| *other != name);
                 let parts =
                     others.map(|other| match (other.as_str(), columns.get(other).shown()) {
-                        ("family" | "prior", text) => text.into_owned(),
+                        ("model" | "family" | "prior", text) => text.into_owned(),
                         (other, text) => format!("{other} = {text}"),
                     });
                 parts.collect::<Vec<_>>().join(", ")
             };
-            let groups: Vec<String> = self.models.iter().map(|m| label(&m.0)).collect();
+            let groups: Vec<String> = self.table.rows.iter().map(label).collect();
             let texts: Vec<String> = cells(name).iter().map(|cell| cell.shown().into()).collect();
             let (axis, places) = match numbers(name) {
                 Some(numbers) => (Axis::suiting(name, numbers.iter().copied()), numbers),
@@ -198,7 +222,7 @@ impl<'a> Grid<'a> {
             is_legible.then(|| (rank, (axis, groups.into_iter().zip(places).collect())))
         };
         let best = self.varying.iter().filter_map(along).min_by_key(|(rank, _)| *rank);
-        let by_row = (1..=self.models.len()).map(|i| (String::new(), i as f64));
+        let by_row = (1..=self.results.len()).map(|i| (String::new(), i as f64));
         best.map_or_else(|| (BY_ROW.into(), by_row.collect()), |(_, best)| best)
     }
 }

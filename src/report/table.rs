@@ -1,10 +1,11 @@
 //! Rows of named cells.
 
 use super::Cell;
+use std::sync::Arc;
 
 /// The named cells of one row, in order.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Row(pub(super) Vec<(String, Cell)>);
+pub struct Row(pub(super) Vec<(Arc<str>, Cell)>);
 
 impl Row {
     /// A row without cells.
@@ -14,7 +15,7 @@ impl Row {
 
     /// Adds a cell, or replaces the one of that name.
     pub fn with(mut self, name: impl Into<String>, cell: impl Into<Cell>) -> Self {
-        let (name, cell) = (name.into(), cell.into());
+        let (name, cell) = (Arc::from(name.into()), cell.into());
         match self.0.iter_mut().find(|(known, _)| *known == name) {
             Some((_, old)) => *old = cell,
             None => self.0.push((name, cell)),
@@ -24,12 +25,22 @@ impl Row {
 
     /// Adds the cells of `other`.
     pub fn and(self, other: Self) -> Self {
-        other.0.into_iter().fold(self, |row, (name, cell)| row.with(name, cell))
+        other.0.into_iter().fold(self, |row, (name, cell)| row.with(&*name, cell))
+    }
+
+    /// The cells of these names, empty ones too, in this order.
+    pub(super) fn under(&self, names: &[impl AsRef<str>]) -> Self {
+        Self(
+            names
+                .iter()
+                .map(|name| (name.as_ref().into(), self.get(name.as_ref()).clone()))
+                .collect(),
+        )
     }
 
     /// The cell of that name.
     pub fn get(&self, name: &str) -> &Cell {
-        self.0.iter().find(|(known, _)| known == name).map_or(&Cell::Empty, |(_, cell)| cell)
+        self.0.iter().find(|(known, _)| **known == *name).map_or(&Cell::Empty, |(_, cell)| cell)
     }
 }
 
@@ -37,7 +48,8 @@ impl Row {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Table {
     pub(super) columns: Vec<String>,
-    pub(super) rows: Vec<Row>,
+    /// Copies of a table share its rows, and the rows their names: a study may have a million.
+    pub(super) rows: Arc<[Row]>,
     /// How many leading columns name a row, and are repeated if the table has to be split.
     pub(super) keys: usize,
     /// The columns of prose that a terminal shows below their row.
@@ -46,13 +58,19 @@ pub struct Table {
 
 impl FromIterator<Row> for Table {
     fn from_iter<I: IntoIterator<Item = Row>>(rows: I) -> Self {
-        let rows: Vec<Row> = rows.into_iter().collect();
-        let mut columns = Vec::new();
-        for (name, _) in rows.iter().flat_map(|row| &row.0) {
-            if !columns.contains(name) {
-                columns.push(name.clone());
-            }
-        }
+        let mut names: Vec<Arc<str>> = Vec::new();
+        let mut share = |(name, cell): (Arc<str>, Cell)| {
+            let known = names.iter().find(|known| **known == name).cloned();
+            let name = known.unwrap_or_else(|| names.push_mut(name).clone());
+            (cell != Cell::Empty).then_some((name, cell))
+        };
+        let compact = |row: Row| {
+            let mut cells: Vec<_> = row.0.into_iter().filter_map(&mut share).collect();
+            cells.shrink_to_fit();
+            Row(cells)
+        };
+        let rows = rows.into_iter().map(compact).collect();
+        let columns = names.iter().map(|name| name.to_string()).collect();
         Self { columns, rows, keys: 1, asides: vec!["note".into()] }
     }
 }

@@ -60,7 +60,7 @@ impl Terminal {
         let facts = || row.0.iter().filter(|(_, cell)| *cell != Cell::Empty);
         let widest = facts().map(|(name, _)| one_line(name).width()).max().unwrap_or(0);
         let widths = [widest.min(self.width / 3), self.width - widest.min(self.width / 3) - GAP];
-        let lines = |(name, cell): &(String, Cell)| {
+        let lines = |(name, cell): &(std::sync::Arc<str>, Cell)| {
             self.side_by_side(&[(&one_line(name), "2"), (&cell.line(), colour_of(cell))], &widths)
         };
         facts().flat_map(lines).collect()

@@ -4,18 +4,18 @@ use super::{Block, Cell, Plot, Point, Report, Row, Table, Tone, digits};
 use crate::{Estimate, Model, ModelSpec, Result, Route};
 
 /// The columns that people see of a value.
-pub(super) const SHOWN: [&str; 6] = ["expr", "value", "error", "method", "fraction", "note"];
+pub(super) const SHOWN: [&str; 7] =
+    ["expr", "value", "error", "method", "proved", "fraction", "note"];
 
 impl Row {
-    /// The columns `family`, `prior`, `size`, `m` and `given`.
+    /// The column `model`, or else `family`, `prior` and `size`; and then `m` and `given`.
     pub fn of_model(model: &Model) -> Self {
         Self::of_spec(model.spec(), model.m())
     }
 
     /// The model's columns, and one for each name that varies.
     pub(super) fn of_cell(cell: &crate::Cell) -> Self {
-        const TAKEN: &str =
-            "family prior size given expr value error method fraction lower upper reps note";
+        const TAKEN: &str = "model family prior size given expr value error method fraction lower upper reps note proved";
         cell.names.iter().fold(Self::of_spec(&cell.model, cell.m), |row, (name, text)| {
             let is_taken = TAKEN.split(' ').any(|taken| taken == name);
             let number = text.parse().ok().filter(|x: &f64| x.is_finite());
@@ -26,46 +26,59 @@ impl Row {
 
     fn of_spec(spec: &ModelSpec, m: u64) -> Self {
         let code = |text: &String| Cell::Code(text.clone());
-        Self::new()
-            .with("family", code(&spec.family))
-            .with("prior", code(&spec.prior))
-            .with("size", code(&spec.size))
-            .with("m", m)
-            .with("given", spec.given.as_ref().map(code))
+        let form = match spec.model_line() {
+            Some(line) => Self::new().with("model", Cell::Code(line)),
+            None => Self::new()
+                .with("family", code(&spec.family))
+                .with("prior", code(&spec.prior))
+                .with("size", code(&spec.size)),
+        };
+        form.with("m", m).with("given", spec.given.as_ref().map(code))
     }
 
-    /// The columns `value`, `error`, `method`, `fraction`, `lower`, `upper`, `reps` and `note`.
-    /// People see `digits` significant digits at most, by default 12.
+    /// The columns `value`, `error`, `method`, `fraction`, `lower`, `upper`, `reps`, `note` and
+    /// `proved`. People see `digits` significant digits at most, by default 12.
     pub fn of_answer(answer: &Result<Estimate>, digits: Option<u32>) -> Self {
         let estimate = answer.as_ref().ok();
-        let value =
-            |e: &Estimate| Cell::Number(e.value, digits::value(e, digits.unwrap_or(digits::USUAL)));
-        let trusted =
-            estimate.filter(|e| e.sampling.iter().all(|s| s.doubt.is_none() || s.is_borderline));
+        let (mut value, mut error) = (Cell::Empty, Cell::Empty);
+        if let Some(e) = estimate {
+            let printed = digits::printed(e, digits.unwrap_or(digits::USUAL));
+            value = Cell::Number(e.value, printed.value);
+            if e.sampling.iter().all(|s| s.doubt.is_none() || s.is_borderline) {
+                error = Cell::Number(e.error, printed.error);
+            }
+        }
         let fraction = estimate.and_then(|e| e.fraction.as_ref());
         let enclosure = estimate.and_then(|e| e.enclosure.as_ref());
         let decimal = |text: &String| Cell::Digits(text.clone(), text.clone());
-        let note = match answer {
-            Ok(estimate) => estimate.doubt().map(|doubt| format!("uninformative: {doubt}")),
-            Err(error) => Some(error.to_string()),
-        };
         Self::new()
-            .with("value", estimate.map(value))
-            .with("error", trusted.map(|e| Cell::Number(e.error, digits::error(e))))
+            .with("value", value)
+            .with("error", error)
             .with("method", estimate.map(|e| e.route.to_string()))
             .with("fraction", fraction.map(|f| Cell::Digits(f.clone(), digits::elided(f))))
             .with("lower", enclosure.map(|e| decimal(&e.lower)))
             .with("upper", enclosure.map(|e| decimal(&e.upper)))
             .with("reps", estimate.and_then(|e| Some(e.sampling.as_ref()?.replicates)))
-            .with("note", note)
+            .with("note", note(answer))
+            .with("proved", estimate.is_some_and(|e| e.proved))
     }
+}
+
+/// Why there is no value, or what the reader must know of it.
+fn note(answer: &Result<Estimate>) -> Option<String> {
+    let estimate = match answer {
+        Ok(estimate) => estimate,
+        Err(error) => return Some(error.to_string()),
+    };
+    let doubt = estimate.doubt().map(|doubt| format!("uninformative: {doubt}"));
+    doubt.into_iter().chain(estimate.note.clone()).reduce(|x, y| format!("{x}; {y}"))
 }
 
 /// A row of [`Row::of_answer`] for people, who are told in words what is missing.
 pub(super) fn spelt_out(row: Row) -> Row {
     let word = |word: &str| Cell::Status(word.into(), Tone::Doubtful);
     match (row.get("value"), row.get("error")) {
-        (Cell::Empty, _) => row.with("value", word("no value")),
+        (Cell::Empty, _) => row.with("value", word("no value")).with("proved", Cell::Empty),
         (_, Cell::Empty) => row.with("error", word("unknown")),
         _ => row,
     }
@@ -79,19 +92,34 @@ impl Report {
         answers: &[Result<Estimate>],
         digits: Option<u32>,
     ) -> Self {
-        let row = |(expression, answer): (&str, _)| {
-            let row = Row::of_model(model).with("expr", Cell::Formula(expression.into()));
-            row.and(Row::of_answer(answer, digits))
-        };
-        let rows: Vec<Row> = expressions.iter().map(AsRef::as_ref).zip(answers).map(row).collect();
+        Self::of_values_by_m(&[(model, answers)], expressions, digits)
+    }
+
+    /// The same for models that differ in m, each with its answers.
+    pub fn of_values_by_m(
+        runs: &[(&Model, &[Result<Estimate>])],
+        expressions: &[impl AsRef<str>],
+        digits: Option<u32>,
+    ) -> Self {
+        let mut rows = Vec::new();
+        for (model, answers) in runs {
+            for (expression, answer) in expressions.iter().zip(*answers) {
+                let row =
+                    Row::of_model(model).with("expr", Cell::Formula(expression.as_ref().into()));
+                rows.push(row.and(Row::of_answer(answer, digits)));
+            }
+        }
+        let keys = if runs.len() > 1 { &["m"][..] } else { &[] };
         let shown: Table = rows.iter().cloned().map(spelt_out).collect();
-        let is_single = expressions.iter().any(|text| model.assumes_one_subject(text.as_ref()));
+        let shown = shown.select(&[keys, &SHOWN].concat()).keyed(keys.len() + 1);
+        let is_single = runs.iter().any(|(model, _)| {
+            expressions.iter().any(|text| model.assumes_one_subject(text.as_ref()))
+        });
         let single =
             is_single.then(|| "The sample has one subject, since -m is not given.".to_owned());
-        let notes = single.into_iter().chain(simulation_note(answers.iter().flatten()));
-        notes
-            .map(Block::text)
-            .fold(Self::new("Values", rows).show(shown.select(&SHOWN)), Self::show)
+        let notes =
+            single.into_iter().chain(simulation_note(runs.iter().flat_map(|run| run.1).flatten()));
+        notes.map(Block::text).fold(Self::new("Values", rows).show(shown), Self::show)
     }
 }
 
@@ -106,13 +134,13 @@ pub(super) fn simulation_note<'a>(estimates: impl Iterator<Item = &'a Estimate>)
     Some(format!("A simulated error is one standard error, from {count} replicates{control}."))
 }
 
-/// A value in running text, with its standard error if it was simulated.
+/// A value in running text, with its error unless its digits are certain.
 pub(super) fn in_words(estimate: &Estimate, most: u32) -> String {
-    let value = digits::value(estimate, most);
-    match (estimate.route, estimate.doubt()) {
-        (_, Some(_)) => format!("{value} ± ?"),
-        (Route::Simulation, _) => format!("{value} ± {}", digits::error(estimate)),
-        _ => value,
+    let digits::Printed { value, error, is_certain } = digits::printed(estimate, most);
+    match estimate.doubt() {
+        Some(_) => format!("{value} ± ?"),
+        None if is_certain => value,
+        None => format!("{value} ± {error}"),
     }
 }
 

@@ -3,18 +3,27 @@
 use super::values::{distinct, in_words, point};
 use super::{Axis, Block, Cell, Mark, Plot, Point, Report, Row, Table, Tone};
 use crate::{Counterexample, Estimate, Judgement, Route, Verdict};
-use Verdict::{Holds, Inconclusive, Infinite, Refuted, Undefined};
-
-const VERDICTS: [Verdict; 5] = [Holds, Refuted, Inconclusive, Undefined, Infinite];
+use Verdict::{Holds, Refuted};
 
 /// The digits of the two sides of a counterexample, unless more are needed to tell them apart.
 const SIDE_DIGITS: u32 = 6;
 
 impl Report {
-    /// The report of `check`.
+    /// The report of `check`, with the grounds for every verdict.
     pub fn of_judgements(judgements: &[Judgement]) -> Self {
+        Self::of_verdicts(judgements, |_| true)
+    }
+
+    /// The same with one line for each claim that is as expected, unless it is the only one. Rows
+    /// for programs and the page are still whole.
+    pub fn of_surprises(judgements: &[Judgement]) -> Self {
+        Self::of_verdicts(judgements, |j| j.status() != 0 || judgements.len() == 1)
+    }
+
+    fn of_verdicts(judgements: &[Judgement], is_detailed: impl Fn(&Judgement) -> bool) -> Self {
         let rows: Vec<Row> = judgements.iter().map(row).collect();
-        let table: Table = judgements.iter().map(for_people).collect();
+        let lines: Table = judgements.iter().filter(|j| !is_detailed(j)).map(line).collect();
+        let table: Table = judgements.iter().filter(|j| is_detailed(j)).map(for_people).collect();
         let is_noted = |j: &Judgement| j.expected != Holds;
         let overview = |j: &Judgement| row(j).with("note", j.note.clone().filter(|_| is_noted(j)));
         let overview: Table = judgements.iter().map(overview).collect();
@@ -28,6 +37,7 @@ impl Report {
             "worst",
         ]);
         let mut report = Self::new("Verdicts", rows)
+            .brief(lines)
             .brief(grounds.aside("evidence").aside("counterexample").aside("worst"))
             .detail(Block::Text(summary(judgements)))
             .detail(
@@ -73,13 +83,23 @@ fn row(judgement: &Judgement) -> Row {
         .with("note", judgement.note.clone())
 }
 
+/// The verdict, and the least exact route on which it rests.
+fn line(judgement: &Judgement) -> Row {
+    let deciding = judgement.cases.iter().filter(|case| case.verdict == judgement.verdict);
+    let routes = deciding.filter_map(|case| Some(case.readings.first()?.difference.route));
+    Row::new()
+        .with("id", Cell::Code(judgement.id.clone()))
+        .with("verdict", status(judgement.verdict))
+        .with("method", routes.max_by_key(|&route| route as u8).map(|route| route.to_string()))
+}
+
 /// The row with the resolution in the evidence, and the expected verdict only if it is another.
 fn for_people(judgement: &Judgement) -> Row {
     let Judgement { verdict, expected, evidence, resolution, .. } = judgement;
     let resolution = resolution.filter(|&size| size > 0.0);
     let resolution = resolution.map(|size| format!("; resolution {}", rough(size)));
     row(judgement)
-        .with("expected", (verdict != expected).then(|| expected.to_string()))
+        .with("expected", (!verdict.meets(*expected)).then(|| expected.to_string()))
         .with("evidence", evidence.clone() + &resolution.unwrap_or_default())
 }
 
@@ -103,7 +123,7 @@ fn summary(judgements: &[Judgement]) -> Cell {
         count if verdict == Holds && count > 1 => Some(format!("{count} hold")),
         count => Some(format!("{count} {verdict}")),
     };
-    let tallies = VERDICTS.map(tally);
+    let tallies = Verdict::ALL.map(tally);
     let tallies = tallies.into_iter().flatten().collect::<Vec<_>>().join(", ");
     let unexpected: Vec<_> =
         judgements.iter().filter(|j| j.status() != 0).map(|j| &*j.id).collect();
@@ -142,7 +162,7 @@ fn side(estimate: &Estimate, most: u32) -> String {
 fn section(judgement: &Judgement) -> Vec<Block> {
     let row = for_people(judgement);
     let facts = ["source", "verdict", "expected", "evidence", "note", "counterexample", "worst"];
-    let facts = Row(facts.map(|name| (name.into(), row.get(name).clone())).into());
+    let facts = row.under(&facts);
 
     let mut blocks =
         vec![Block::Heading(judgement.id.clone()), Block::Text(row.get("states").clone())];
@@ -177,7 +197,7 @@ fn grid(judgement: &Judgement) -> Row {
         let texts: Vec<String> = models.rows.iter().map(|row| row.get(name).line()).collect();
         let mut values = distinct(texts.iter().map(String::as_str));
         values.iter_mut().skip(Plot::MOST_SERIES).for_each(|value| *value = "…");
-        (name.to_owned(), Cell::Code(values.join("; ")))
+        (name.into(), Cell::Code(values.join("; ")))
     };
     Row(models.filled().into_iter().map(values).collect())
 }
@@ -220,8 +240,8 @@ fn tally_plot(judgements: &[Judgement]) -> Plot {
         let y = cases().filter(|case| case.verdict == verdict).count() as f64;
         Point { x: i as f64, y, interval: Some((0.0, y)) }
     };
-    let names = Axis::categories("verdict", VERDICTS.map(|verdict| verdict.to_string()).into());
-    let bars = VERDICTS.into_iter().enumerate().map(bar);
+    let names = Axis::categories("verdict", Verdict::ALL.map(|verdict| verdict.to_string()).into());
+    let bars = Verdict::ALL.into_iter().enumerate().map(bar);
     Plot::new("Models by verdict", names, "models").series("", Mark::Dots, bars)
 }
 

@@ -1,5 +1,6 @@
 //! Studies: expressions evaluated over a grid of models, with saved cells and shards.
 
+mod earlier;
 mod shard;
 mod store;
 
@@ -12,7 +13,7 @@ use crate::{Cell, Error, Estimate, Options, Replicates, Result};
 use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use store::Store;
+use store::{Known, Store};
 
 const TABLE_5_1: &str = include_str!("../../studies/table-5.1.toml");
 
@@ -207,9 +208,10 @@ impl Study {
         shared: &Shared,
     ) -> Result<Vec<StudyRow>> {
         let (draft, expressions, m) = (self.grid.draft(index), self.expressions(), model.m);
-        let compute = || {
-            let values =
-                model.checked(shared).and_then(|model| model.evaluate(&constants, options));
+        let compute = |known: Known| {
+            let values = model
+                .checked(shared)
+                .and_then(|model| complete(&model, &constants, known, options));
             let values = values.unwrap_or_else(|error| vec![Err(error); expressions.len()]);
             match values.iter().find(|value| matches!(value, Err(Error::Input(_)))) {
                 Some(Err(error)) => Err(draft.locate(error.clone())),
@@ -218,7 +220,7 @@ impl Study {
         };
         let values = match store {
             Some(store) => store.recall_or(&draft.model, &expressions, options, compute)?,
-            None => compute()?,
+            None => compute(vec![None; expressions.len()])?,
         };
         let cell = draft.cell(m);
         let row = |(expr, estimate): (&&str, _)| StudyRow {
@@ -228,6 +230,24 @@ impl Study {
         };
         Ok(expressions.iter().zip(values).map(row).collect())
     }
+}
+
+/// The values of `constants`: those `known` from an earlier version that are sound, and the rest afresh.
+fn complete(
+    model: &Model,
+    constants: &[Expr],
+    mut known: Known,
+    options: &Options,
+) -> Result<Vec<Result<Estimate>>> {
+    let mut open = Vec::new();
+    for (value, constant) in known.iter_mut().zip(constants) {
+        if !matches!(value, Some(Ok(saved)) if earlier::is_sound(saved, constant, model, options)) {
+            *value = None;
+            open.push(constant.clone());
+        }
+    }
+    let mut fresh = model.evaluate(&open, options)?.into_iter();
+    Ok(known.into_iter().filter_map(|value| value.or_else(|| fresh.next())).collect())
 }
 
 fn replicates(table: &Table) -> Result<Replicates> {

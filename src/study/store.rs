@@ -2,6 +2,7 @@
 //!
 //! A cell's file is named by the digest of everything that determines it. Its first line is the
 //! digest of the rest, which is JSON. A file that fails any check counts as missing.
+//! Files of an earlier format have other names, so they are never changed.
 
 use crate::{Error, Estimate, ModelSpec, Options, Result};
 use serde::{Deserialize, Serialize};
@@ -11,8 +12,14 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_128;
 
-/// Raised whenever the layout of a file changes.
-const FORMAT: u32 = 1;
+/// The format and the version in a key. The format is raised whenever the layout of a file changes,
+/// or a saved value may have been wrong.
+type Edition = (u32, &'static str);
+const CURRENT: Edition = (2, env!("CARGO_PKG_VERSION"));
+const FIRST: Edition = (1, "0.1.0");
+
+/// The values of a cell, each of which may be missing.
+pub type Known = Vec<Option<Result<Estimate>>>;
 
 #[derive(Serialize, Deserialize)]
 struct Record {
@@ -26,6 +33,7 @@ enum Saved {
     Estimate(Estimate),
     Undefined(String),
     Infinite(String),
+    #[serde(alias = "unreachable")]
     OutOfReach(String),
 }
 
@@ -62,29 +70,44 @@ impl Store {
         Ok(store)
     }
 
-    /// The saved values of a cell, or else those that `compute` gives, which are then saved.
+    /// The saved values of a cell, or else those that `compute` gives, which are then saved. It is
+    /// shown what version 0.1.0 saved for the cell.
     pub fn recall_or(
         &self,
         model: &ModelSpec,
         expressions: &[&str],
         options: &Options,
-        compute: impl FnOnce() -> Result<Vec<Result<Estimate>>>,
+        compute: impl FnOnce(Known) -> Result<Vec<Result<Estimate>>>,
     ) -> Result<Vec<Result<Estimate>>> {
-        let key = key(model, expressions, options);
-        let path = self.folder.join(format!("{}.cell", digest(&key.to_string())));
-        let is_whole =
-            |record: &Record| record.key == key && record.values.len() == expressions.len();
-        if let Some(record) = load(&path).filter(is_whole) {
-            return Ok(record.values.into_iter().map(Saved::into_value).collect());
+        let key = |edition| key(edition, model, expressions, options);
+        if let Some(values) = self.recall(&key(CURRENT), expressions.len()) {
+            return Ok(values);
         }
-        // A folder that cannot be written is found out before the work, not after it.
-        self.scratch().map_err(|error| self.refusal(&error))?;
-        let values = compute()?;
-        if let Some(saved) = values.iter().map(Saved::of).collect() {
-            self.save(&path, &Record { key, values: saved })
+        let earlier = self.recall(&key(FIRST), expressions.len());
+        // A folder that cannot be written is found out before the work, not after it. One that
+        // holds the cell in the first format may be an archive, which is only read.
+        let is_writable = match self.scratch() {
+            Err(error) if earlier.is_none() => return Err(self.refusal(&error)),
+            scratch => scratch.is_ok(),
+        };
+        let missing = vec![None; expressions.len()];
+        let values =
+            compute(earlier.map_or(missing, |values| values.into_iter().map(Some).collect()))?;
+        if is_writable && let Some(saved) = values.iter().map(Saved::of).collect() {
+            self.save(&Record { key: key(CURRENT), values: saved })
                 .map_err(|error| self.refusal(&error))?;
         }
         Ok(values)
+    }
+
+    fn path(&self, key: &Value) -> PathBuf {
+        self.folder.join(format!("{}.cell", digest(&key.to_string())))
+    }
+
+    fn recall(&self, key: &Value, count: usize) -> Option<Vec<Result<Estimate>>> {
+        let record = load(&self.path(key))?;
+        let is_whole = record.key == *key && record.values.len() == count;
+        is_whole.then(|| record.values.into_iter().map(Saved::into_value).collect())
     }
 
     /// A new file with the usual permissions, so that others who share the folder can read it.
@@ -93,11 +116,11 @@ impl Store {
     }
 
     /// Writes under another name and then renames, so that no reader sees half a file.
-    fn save(&self, path: &Path, record: &Record) -> io::Result<()> {
+    fn save(&self, record: &Record) -> io::Result<()> {
         let (mut file, body) = (self.scratch()?, serde_json::to_string_pretty(record)?);
         file.write_all(format!("{}\n{body}", digest(&body)).as_bytes())?;
         file.as_file().sync_all()?;
-        file.persist(path)?;
+        file.persist(self.path(&record.key))?;
         Ok(())
     }
 
@@ -117,12 +140,17 @@ fn digest(text: &str) -> String {
 }
 
 /// Everything that determines a cell. The patterns list every field, so a new one cannot be missed.
-fn key(model: &ModelSpec, expressions: &[&str], options: &Options) -> Value {
-    let ModelSpec { family, prior, size, m, given, definitions, .. } = model;
+fn key(
+    (format, version): Edition,
+    model: &ModelSpec,
+    expressions: &[&str],
+    options: &Options,
+) -> Value {
+    let ModelSpec { model, family, prior, size, m, given, definitions } = model;
     let Options { method, replicates, seed, digits, control, effort, progress: _ } = options;
-    json!({
-        "format": FORMAT,
-        "latentcheck": env!("CARGO_PKG_VERSION"),
+    let mut key = json!({
+        "format": format,
+        "latentcheck": version,
         "family": family,
         "prior": prior,
         "size": size,
@@ -136,5 +164,9 @@ fn key(model: &ModelSpec, expressions: &[&str], options: &Options) -> Value {
         "digits": digits,
         "control": control,
         "effort": format!("{effort:?}"),
-    })
+    });
+    if let Some(text) = model {
+        key["model"] = json!(text);
+    }
+    key
 }

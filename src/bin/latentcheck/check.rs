@@ -3,7 +3,7 @@
 use crate::files::Files;
 use crate::flags::{Definitions, Shared};
 use crate::progress;
-use latentcheck::report::Report;
+use latentcheck::report::{Format, Report};
 use latentcheck::{Claim, Judgement, Result, check_with_progress};
 use std::path::PathBuf;
 
@@ -25,6 +25,9 @@ pub struct Args {
     /// Judge only this claim; may be repeated
     #[arg(long, value_name = "ID")]
     only: Vec<String>,
+    /// Give the grounds for every verdict, and not only for the unexpected ones
+    #[arg(short, long)]
+    verbose: bool,
     #[command(flatten)]
     definitions: Definitions,
     #[command(flatten)]
@@ -37,6 +40,8 @@ pub fn run(args: &Args, shared: &Shared) -> Result<u8> {
     let mut claims = Claim::only(claims?, &args.only)?;
     Claim::define(&mut claims, &args.definitions.lines)?;
     let judgements = check_with_progress(&claims, &shared.options(), progress::of_cells())?;
-    args.files.export(&Report::of_judgements(&judgements), shared)?;
+    let is_plain = shared.format == Format::Table && !args.verbose;
+    let report = if is_plain { Report::of_surprises } else { Report::of_judgements };
+    args.files.export(&report(&judgements), shared)?;
     Ok(Judgement::status_of(&judgements))
 }

@@ -11,9 +11,11 @@ Examples:
   latentcheck eval --family bernoulli --prior 'beta(2, 3)' -m 25 \\
       --size 'uniform(1, 5)' --let 'w = sqrt(N)' \\
       'Var[mu2]' 'Var[sum(w * Ybar) / sum(w)]'
+  latentcheck eval --model 'x ~ normal(0, 1); y ~ poisson(exp(x))' \
+      -m 10,100 'Var[mean(y)]'
 
 In an expression:
-  of a subject   a, v, theta, N, Y, Ybar, S2
+  of a subject   the variables of --model; or a, v, theta, N, Y, Ybar, S2
   of the sample  sum(x), mean(x), m, mu1, mu2, mu3, mu3_star
   of the model   E[x], Var[x], SD[x], Cov[x, y], P[c], E[x | Y, N], mu
   as m grows     Limit[T], AVar[T], ACov[T, U]";
@@ -30,12 +32,15 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, shared: &Shared) -> Result<u8> {
-    let model = args.model.build()?;
-    let answers = model.eval_all(&args.expressions, &shared.options_with_progress())?;
-    let errors = || answers.iter().filter_map(|answer| answer.as_ref().err());
-    if let Some(error) = errors().find(|e| answers.len() == 1 || matches!(e, Error::Input(_))) {
+    let (models, options) = (args.model.build_each()?, shared.options_with_progress());
+    let answers = models.iter().map(|model| model.eval_all(&args.expressions, &options));
+    let answers = answers.collect::<Result<Vec<_>>>()?;
+    let errors = || answers.iter().flatten().filter_map(|answer| answer.as_ref().err());
+    let is_alone = models.len() * args.expressions.len() == 1;
+    if let Some(error) = errors().find(|e| is_alone || matches!(e, Error::Input(_))) {
         return Err(error.clone());
     }
-    output::show(&Report::of_values(&model, &args.expressions, &answers, shared.digits), shared)?;
+    let runs: Vec<_> = models.iter().zip(answers.iter().map(Vec::as_slice)).collect();
+    output::show(&Report::of_values_by_m(&runs, &args.expressions, shared.digits), shared)?;
     Ok(output::status_of(errors()))
 }

@@ -24,7 +24,9 @@ pub struct Files {
 impl Files {
     /// Fails if a file could not be written. Call it before the work starts.
     pub fn check(&self) -> Result<()> {
-        if self.report.is_some() && self.report == self.plot {
+        if let (Some(report), Some(plot)) = (&self.report, &self.plot)
+            && target(report).is_ok_and(|report| target(plot).is_ok_and(|plot| plot == report))
+        {
             return Err(Error::input("--report and --plot name one file").cure("name two"));
         }
         self.report.iter().try_for_each(|path| check(path, "html"))?;
@@ -75,9 +77,18 @@ fn check(path: &Path, extension: &str) -> Result<()> {
     })
 }
 
+/// The file that `path` leads to, which need not exist yet.
+fn target(path: &Path) -> io::Result<PathBuf> {
+    fs::canonicalize(path).or_else(|error| {
+        let path = std::path::absolute(path)?;
+        let (folder, name) = path.parent().zip(path.file_name()).ok_or(error)?;
+        Ok(fs::canonicalize(folder)?.join(name))
+    })
+}
+
 /// A temporary file beside the one that `path` leads to, and the path of that one.
 fn draft(path: &Path) -> io::Result<(NamedTempFile, PathBuf)> {
-    let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let target = target(path)?;
     let create = |path: &Path| fs::File::create_new(path);
     let draft = tempfile::Builder::new().make_in(target.parent().unwrap_or(&target), create)?;
     Ok((draft, target))
@@ -89,6 +100,7 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
         draft.as_file().set_permissions(existing.permissions())?;
     }
     draft.write_all(text.as_bytes())?;
+    draft.as_file().sync_all()?;
     draft.persist(target)?;
     Ok(())
 }

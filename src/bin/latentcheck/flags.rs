@@ -3,7 +3,7 @@
 use crate::progress;
 use clap::value_parser;
 use latentcheck::report::Format;
-use latentcheck::{Method, Model, ModelSpec, Options, Replicates, Result};
+use latentcheck::{Error, Method, Model, ModelSpec, Options, Replicates, Result};
 use std::ffi::OsString;
 
 /// The flags that may stand anywhere on the line.
@@ -64,17 +64,21 @@ pub struct Definitions {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Model")]
 pub struct ModelFlags {
+    /// One subject's variables, as in 'x ~ normal(0, 1); y ~ poisson(exp(x))', in place of
+    /// --family, --prior and --size
+    #[arg(long, value_name = "TEXT", conflicts_with_all = ["family", "prior", "size"])]
+    model: Option<String>,
     /// The law of an observation with mean a: bernoulli, poisson, normal(sd), gamma(shape),
     /// negbinomial(r), uniform or constant
-    #[arg(long)]
-    family: String,
+    #[arg(long, required_unless_present = "model")]
+    family: Option<String>,
     /// The law of the latent mean a, such as 'beta(2, 3)' or 'gamma(2, 0.5)'
-    #[arg(long, allow_hyphen_values = true)]
-    prior: String,
+    #[arg(long, required_unless_present = "model", allow_hyphen_values = true)]
+    prior: Option<String>,
     /// The law of a subject's size N, such as 5, '1 + poisson(3)' or 'fixed(1, 2, 5)'
     #[arg(long, default_value = "1", allow_hyphen_values = true)]
     size: String,
-    /// The number of subjects [default: 1]
+    /// The number of subjects; `eval` takes a list, such as 10,100 [default: 1]
     #[arg(short, long, allow_hyphen_values = true)]
     m: Option<String>,
     /// A condition on each subject, such as 'N >= 1'
@@ -86,12 +90,36 @@ pub struct ModelFlags {
 
 impl ModelFlags {
     pub fn build(&self) -> Result<Model> {
-        let mut spec = ModelSpec::new(&self.family, &self.prior).size(&self.size);
-        spec.m = self.m.clone();
+        let mut models = self.build_each()?;
+        if models.len() > 1 {
+            return Err(Error::input("only `eval` takes a list for -m").cure("give one number"));
+        }
+        Ok(models.remove(0))
+    }
+
+    /// The model at each m that is listed.
+    pub fn build_each(&self) -> Result<Vec<Model>> {
+        let text = |part: &Option<String>| part.clone().unwrap_or_default();
+        let mut spec = ModelSpec::new(text(&self.family), text(&self.prior)).size(&self.size);
+        spec.model = self.model.clone();
         spec.given = self.given.clone();
         spec.definitions = self.definitions.lines.clone();
-        spec.build()
+        match &self.m {
+            Some(list) => items(list).map(|m| spec.clone().m(m).build()).collect(),
+            None => Ok(vec![spec.build()?]),
+        }
     }
+}
+
+/// The items of `10, max(k, 2)` or `[10, 100]`.
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    let inner = list.trim().strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    let mut depth = 0;
+    let is_joint = move |c| {
+        depth += i32::from(c == '(' || c == '[') - i32::from(c == ')' || c == ']');
+        c == ',' && depth == 0
+    };
+    inner.unwrap_or(list).split(is_joint).map(str::trim)
 }
 
 fn replicates(text: &str) -> Result<u64, &'static str> {
@@ -108,8 +136,9 @@ pub fn shield_minus_signs(args: impl Iterator<Item = OsString>) -> Vec<OsString>
         let attached = text.strip_prefix("-m");
         let is_flag = text.starts_with("--")
             || text == "-h"
-            || attached
-                .is_some_and(|m| m.is_empty() || m.starts_with('=') || m.parse::<f64>().is_ok());
+            || attached.is_some_and(|m| {
+                m.is_empty() || m.starts_with('=') || items(m).all(|m| m.parse::<f64>().is_ok())
+            });
         let is_expression = takes_expressions && !is_value && !is_flag;
         takes_expressions |= !is_value && ["eval", "compare", "score"].contains(&text.as_str());
         is_value = !is_value && (text == "-m" || text.starts_with("--") && !text.contains('='));
