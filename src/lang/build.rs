@@ -24,6 +24,14 @@ impl Expr {
             (Op::Add | Op::Sub, [x, zero]) if zero.is(0) => x.clone(),
             (Op::Mul, [one, x]) if one.is(1) => x.clone(),
             (Op::Mul | Op::Div | Op::Pow, [x, one]) if one.is(1) => x.clone(),
+            // These keep the digits of a far upper tail.
+            (Op::Sub, [one, p])
+                if one.is(1)
+                    && let Some(rest) = other_tail(p) =>
+            {
+                rest
+            }
+            (Op::Qnorm, [p]) if let Some((Op::Pnorm, [x])) = p.as_op() => x.clone(),
             _ => fold(op, &args).unwrap_or_else(|| Self::node(Head::Op(op), args)),
         }
     }
@@ -182,6 +190,17 @@ impl Expr {
         }
         terms
     }
+}
+
+/// 1 − `p`, where that is itself a distribution function's tail.
+fn other_tail(p: &Expr) -> Option<Expr> {
+    Some(match p.as_op()? {
+        (Op::Pnorm, [x]) => (-x).unary(Op::Pnorm),
+        (Op::Pt, [x, df]) => (-x).binary(Op::Pt, df),
+        (Op::Pgamma, [x, shape]) => x.binary(Op::PgammaUpper, shape),
+        (Op::PgammaUpper, [x, shape]) => x.binary(Op::Pgamma, shape),
+        _ => return None,
+    })
 }
 
 fn fold(op: Op, args: &[Expr]) -> Option<Expr> {

@@ -2,9 +2,10 @@
 
 use super::syntax::{Form, Syntax, parse};
 use crate::{Error, Result};
+use dashu_ratio::RBig;
 use std::sync::{Arc, LazyLock};
 
-/// The estimators of the two publications, defined as a user would define them.
+/// The estimators of the two publications and the functions that are not primitive, defined as a user would define them.
 pub static PRELUDE: LazyLock<Names> = LazyLock::new(|| {
     let define = |line: &str| Definition::parse(line).map(Arc::new).expect("the prelude parses");
     Names(include_str!("prelude.txt").lines().map(define).collect())
@@ -21,13 +22,15 @@ pub struct Names(Vec<Arc<Definition>>);
 pub struct Definition {
     pub name: String,
     pub parameters: Vec<String>,
+    /// The values of the last parameters, where a call leaves them out.
+    pub defaults: Vec<RBig>,
     pub body: Syntax,
     /// The right side, into which the spans of `body` point.
     pub text: String,
 }
 
 impl Names {
-    /// Adds `name = value` or `name(x, y) = value`.
+    /// Adds `name = value`, `name(x, y) = value` or `name(x, y = 1) = value`.
     pub fn define(&mut self, line: &str) -> Result<()> {
         let definition = Definition::parse(line)?;
         let name = &definition.name;
@@ -59,18 +62,33 @@ impl Definition {
             let error = Error::input("a definition is a name, `=` and a value");
             error.at(line, 0..line.len()).cure("write `w = sqrt(N)` or `h(x) = x^2`")
         };
-        let name_of = |syntax: Syntax| match syntax.form {
+        let form = |text: &str| parse(text).map(|syntax| syntax.form).map_err(|_| malformed());
+        let name_of = |text: &str| match form(text)? {
             Form::Name(name) => Ok(name),
             _ => Err(malformed()),
         };
-        let (left, right) = line.split_once('=').ok_or_else(malformed)?;
-        let (name, parameters) = match parse(left).map_err(|_| malformed())?.form {
-            Form::Name(name) => (name, Vec::new()),
-            Form::Call(name, args) => (name, args.into_iter().map(name_of).collect::<Result<_>>()?),
-            _ => return Err(malformed()),
-        };
+        let (name, rest) = line.split_at(line.find(['(', '=']).ok_or_else(malformed)?);
+        let (list, rest) =
+            rest.strip_prefix('(').and_then(|rest| rest.split_once(')')).unwrap_or(("", rest));
+        let (name, right) =
+            (name_of(name)?, rest.trim_start().strip_prefix('=').ok_or_else(malformed)?);
+        let (mut parameters, mut defaults) = (Vec::new(), Vec::new());
+        for item in list.split(',').filter(|_| !list.trim().is_empty()) {
+            let (parameter, default) = item.split_once('=').unzip();
+            parameters.push(name_of(parameter.unwrap_or(item))?);
+            match default.map(form).transpose()? {
+                None if defaults.is_empty() => {}
+                Some(Form::Number(x)) => defaults.push(x),
+                _ => {
+                    let error = Error::input(
+                        "defaults are unsigned numbers, and belong to the last parameters",
+                    );
+                    return Err(error.at(line, 0..line.len()).cure("write `h(x, k = 2) = x^k`"));
+                }
+            }
+        }
         let text = right.trim().to_owned();
         let body = parse(&text).map_err(|e| e.within(format!("the definition of `{name}`")))?;
-        Ok(Self { name, parameters, body, text })
+        Ok(Self { name, parameters, defaults, body, text })
     }
 }

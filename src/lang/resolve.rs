@@ -328,7 +328,12 @@ impl<'a> Resolver<'a> {
         syntax: &Syntax,
         frame: &Frame,
     ) -> Result<Expr> {
-        if let Some(definition) = self.function(name, frame) {
+        // The prelude gives some primitives further arguments, such as a rate.
+        let is_primitive =
+            FUNCTIONS.iter().any(|&(known, op)| known == name && op.arity() == args.len());
+        if let Some(definition) =
+            self.function(name, frame).filter(|&(_, in_prelude)| !(in_prelude && is_primitive))
+        {
             let args = self.each(args, frame)?;
             let is_of_subject = args.iter().any(|arg| arg.has(Vars::SUBJECT));
             let value = self.expand(definition, args, syntax, frame)?;
@@ -386,14 +391,17 @@ impl<'a> Resolver<'a> {
     fn expand(
         &mut self,
         (definition, in_prelude): (&'a Definition, bool),
-        args: Vec<Expr>,
+        mut args: Vec<Expr>,
         syntax: &Syntax,
         frame: &Frame,
     ) -> Result<Expr> {
-        let Definition { name, parameters, body, text } = definition;
-        if args.len() != parameters.len() {
-            return Err(frame.miscount(syntax, parameters.len(), args.len()));
+        let Definition { name, parameters, defaults, body, text } = definition;
+        let least = parameters.len() - defaults.len();
+        let wanted = args.len().clamp(least, parameters.len());
+        if args.len() != wanted {
+            return Err(frame.miscount(syntax, wanted, args.len()));
         }
+        args.extend(defaults[wanted - least..].iter().cloned().map(Expr::from));
         if self.open.iter().any(|open| std::ptr::eq(*open, definition)) {
             return Err(Error::input(format!("`{name}` is defined in terms of itself")));
         }

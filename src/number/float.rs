@@ -58,19 +58,17 @@ pub(super) fn two_product(x: f64, y: f64) -> (f64, f64) {
     (product, a * c - product + a * d + b * c + b * d)
 }
 
-/// The midpoint of the result in balls. An overflow counts as the largest double.
-fn by_balls(op: Op, arguments: [f64; 3]) -> f64 {
-    let [x, y, z] = arguments.map(|x| Ball::float(x.clamp(f64::MIN, f64::MAX)));
-    Ball::apply(op, &x, &y, &z).to_f64()
-}
-
 /// Applies `op` in plain floating point, where NaN stands for undefined.
 #[inline(always)]
 pub fn apply_f64(op: Op, x: f64, y: f64, z: f64) -> f64 {
     let given = |holds: bool, value: f64| if holds { value } else { f64::NAN };
     let ordered = !x.is_nan() && !y.is_nan();
     let truth = |holds: bool| given(ordered, u8::from(holds).into());
-    let by_balls = || by_balls(op, [x, y, z]);
+    let by_balls = || {
+        // A distribution function has a value even where x has overflowed.
+        let x = if op.is_of_law() { x.clamp(f64::MIN, f64::MAX) } else { x };
+        Ball::apply(op, &Ball::float(x), &Ball::float(y), &Ball::float(z)).to_f64()
+    };
     match op {
         Op::Pi => PI,
         Op::Neg => -x,

@@ -64,7 +64,7 @@ fn series<T: Kernel>(x: &T, weight: impl Fn(T, f64) -> T) -> T {
 }
 
 /// log Γ(x) − (x − ½) log x + x − ½ log 2π.
-fn correction<T: Kernel>(x: &T) -> T {
+pub(super) fn correction<T: Kernel>(x: &T) -> T {
     series(x, |term, _| term)
 }
 
@@ -83,8 +83,11 @@ fn narrow_gamma<T: Kernel>(x: &T) -> T {
     let shifted = x.plus(count.into());
     let y = shifted.midpoint();
     let root = T::pi().times(2.0).div(&y).unary(Op::Sqrt);
-    let decay = y.negated().unary(Op::Exp).mul(&correction(&y).unary(Op::Exp));
+    let decay = y.negated().exp().mul(&y.stirling_correction().exp());
     let at_midpoint = y.binary(Op::Pow, &y).mul(&decay).mul(&root);
+    if shifted.radius() == Ball::ZERO {
+        return at_midpoint.div(&rising(x, count));
+    }
     // 0 < ψ < log above 2, which bounds the effect of the radius.
     let moved = (shifted.radius() * shifted.to_ball().unary(Op::Log)).upper().unary(Op::Expm1);
     at_midpoint.widen(&(at_midpoint.to_ball() * moved)).div(&rising(x, count))
@@ -96,7 +99,7 @@ fn narrow_lgamma<T: Kernel>(x: &T) -> T {
         return narrow_gamma(x).unary(Op::Log);
     }
     let constant = T::pi().times(2.0).log().plus(-1.0).times(0.5);
-    x.plus(-0.5).mul(&x.unary(Op::Log).plus(-1.0)).add(&constant.add(&correction(x)))
+    x.plus(-0.5).mul(&x.unary(Op::Log).plus(-1.0)).add(&constant.add(&x.stirling_correction()))
 }
 
 /// The image of x > 0 under Γ or log Γ, which are convex with a minimum above `least` at 1.4616….
@@ -173,7 +176,7 @@ pub(super) fn gamma_ratio<T: Kernel>(x: &T, d: &T) -> T {
         return gamma(&end).div(&gamma(x));
     }
     let log = x.plus(-0.5).mul(&d.div(x).unary(Op::Log1p)).sub(d);
-    let log = log.add(&correction(&end).sub(&correction(x)));
+    let log = log.add(&end.stirling_correction().sub(&x.stirling_correction()));
     end.binary(Op::Pow, d).mul(&log.unary(Op::Exp))
 }
 

@@ -78,12 +78,14 @@ impl Op {
     pub fn cost(self) -> u64 {
         use Op::*;
         match self {
-            Exp | Expm1 | Log | Log1p | Pow | Factorial => 6,
-            Choose => 30,
-            Lgamma | Digamma | Pnorm => 200,
+            Exp | Expm1 | Log | Log1p | Pow => 6,
+            Pnorm => 15,
+            Factorial | Choose => 30,
+            Lgamma => 50,
+            Digamma => 200,
             Polygamma | Pt | Pgamma | PgammaUpper => 500,
-            Pbeta => 1000,
-            Qnorm | Qt => 2000,
+            Pbeta | Qnorm => 1000,
+            Qt => 2000,
             Qgamma | Qbeta => 5000,
             _ => 1,
         }

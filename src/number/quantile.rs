@@ -126,18 +126,24 @@ impl<'a, T: Kernel> Law<'a, T> {
 
     /// The t > 0 with P(X > t) = p < ½.
     fn upper_quantile(&self, p: &T) -> T {
+        let normal = apply_f64(Op::Qnorm, p.to_f64(), 0.0, 0.0);
         if p.to_f64() >= 0.25 {
             let target = p.negated().plus(0.5);
-            return solve(self, &target, false, target.div(&self.peak));
+            let is_normal = self.df.is_none() && p.to_f64() < 0.499;
+            let start = if is_normal { T::float(-normal) } else { target.div(&self.peak) };
+            return solve(self, &target, false, start);
         }
-        let normal = apply_f64(Op::Qnorm, p.to_f64(), 0.0, 0.0);
-        let square = if p.to_f64() > 1e-300 {
-            T::float(normal * normal)
-        } else {
-            p.unary(Op::Log).times(-2.0)
+        let is_double = p.to_f64() > 1e-300;
+        let square =
+            if is_double { T::float(normal * normal) } else { p.unary(Op::Log).times(-2.0) };
+        // Wallace's (1959) relation between the two quantiles.
+        let student = |df: &T| {
+            square
+                .div(&df.plus(if df.to_f64() > 2.0 { -0.5 } else { 0.0 }))
+                .unary(Op::Expm1)
+                .mul(df)
         };
-        let square = self.df.map_or(square.clone(), |df| square.div(df).unary(Op::Expm1).mul(df));
-        solve(self, p, true, square.unary(Op::Sqrt))
+        solve(self, p, true, self.df.map_or(square.clone(), student).unary(Op::Sqrt))
     }
 
     /// P(X ≤ x), for a narrow x.
@@ -165,6 +171,16 @@ impl<T: Kernel> Mass<T> for Law<'_, T> {
         let central = self.is_central(t);
         let mass = density.mul(&if central { self.series(t) } else { self.fraction(t) });
         if central == tail { mass.negated().plus(0.5) } else { mass }
+    }
+}
+
+/// Φ(−t)/φ(t), for t ≥ 0, by the continued fraction wherever that is affordable.
+pub(super) fn mills_ratio<T: Kernel>(t: &T) -> T {
+    let law = Law::new(None);
+    if t.to_f64() < 1.0 {
+        T::float(0.5).div(&law.density(t)).sub(&law.series(t))
+    } else {
+        law.fraction(t)
     }
 }
 

@@ -31,6 +31,11 @@ pub(super) trait Kernel: Rounded {
     /// For n ≥ 1.
     fn power(&self, n: u64) -> Self;
 
+    /// `gamma::correction`, which an arithmetic may have a quicker way to.
+    fn stirling_correction(&self) -> Self {
+        gamma::correction(self)
+    }
+
     fn plus(&self, x: f64) -> Self {
         self.add(&Self::float(x))
     }

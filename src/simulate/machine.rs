@@ -104,10 +104,23 @@ impl<'a> Machine<'a> {
     #[cold]
     fn strains(&self, step: &Step) -> bool {
         let is_extreme = |x: &f64| x.abs() > 1e150 || *x != 0.0 && x.abs() < 1e-150;
-        let is_never_zero = matches!(step.kernel, Kernel::Op(Op::Exp | Op::Pnorm, _));
+        // Rounding can also put a value on the edge of a later step's domain.
+        let is_on_edge = |place: usize| {
+            let [x, y, out] =
+                [step.args[0], step.args[1], step.out].map(|r| self.registers[r][place]);
+            match step.kernel {
+                Kernel::Op(Op::Exp, _) => out == 0.0,
+                Kernel::Op(Op::Pnorm | Op::Pt, _) => out == 0.0 || out == 1.0,
+                Kernel::Op(op, _) if op.is_of_law() => {
+                    x > 0.0 && x != 1.0 && (out == 0.0 || out == 1.0)
+                }
+                Kernel::Op(Op::Add | Op::Sub, _) => x * y != 0.0 && (out == x || out == y),
+                _ => false,
+            }
+        };
         let mut touched = step.args.iter().chain([&step.out]);
         touched.any(|&register| self.registers[register].iter().any(is_extreme))
-            || is_never_zero && self.registers[step.out].contains(&0.0)
+            || (0..WIDTH).any(is_on_edge)
     }
 }
 

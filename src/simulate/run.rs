@@ -13,6 +13,7 @@ use super::worker::{Setting, Worker};
 use super::{Job, Simulated};
 use crate::lang::{Expr, Head, Vars};
 use crate::model::Model;
+use crate::number::{Ball, Real};
 use crate::{Error, Result};
 use fearless_simd::Level;
 use foldhash::HashMap;
@@ -55,7 +56,12 @@ fn settle(target: &Expr) -> Option<Result<Simulated>> {
         let (value, doubt) = (target.constant::<f64>(), Some(NO_VARIATION.into()));
         return Some(match value.is_finite() {
             true => Ok(Simulated { value, se: 0.0, doubt, dominance: 1.0 }),
-            false => Err(Error::Undefined(format!("`{target}` has no value"))),
+            false if target.constant::<Ball>().is_undefined() => {
+                Err(Error::Undefined(format!("`{target}` has no value")))
+            }
+            false => {
+                Err(Error::out_of_reach(format!("`{target}` is lost to rounding or overflow")))
+            }
         });
     }
     brackets.iter().find_map(|bracket| match bracket.head() {

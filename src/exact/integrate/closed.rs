@@ -75,7 +75,7 @@ impl<'a, T: Rounded> Closed<'a, T> {
 
     /// Whether bounds on a disc exist for each of its operations.
     pub fn has_models(&self) -> bool {
-        !self.tape.steps.iter().any(|&(op, _)| matches!(op, Op::Qt | Op::Within))
+        !self.tape.steps.iter().any(|&(op, _)| op == Op::Within)
     }
 
     pub fn value_cost(&self) -> u64 {
@@ -110,14 +110,5 @@ pub fn scale<T: Rounded>() -> u64 {
 
 /// The cost of running `tape`, in additions.
 pub fn cost(tape: &Tape) -> u64 {
-    let each = tape.steps.iter().map(|(op, _)| match op {
-        Op::Exp | Op::Expm1 | Op::Log | Op::Log1p => 5,
-        Op::Pow => 8,
-        Op::Lgamma | Op::Digamma | Op::Factorial | Op::Choose => 80,
-        Op::Pnorm => 200,
-        Op::Qnorm => 4000,
-        Op::Qt => 10_000,
-        _ => 1,
-    });
-    3 + each.sum::<u64>()
+    3 + tape.steps.iter().map(|(op, _)| op.cost()).sum::<u64>()
 }

@@ -37,7 +37,7 @@ const LOG_SERIES: [f64; 12] = {
 
 /// Σ cᵢxⁱ by Estrin's scheme, in which c₀ meets four additions.
 #[inline]
-fn polynomial(c: &[f64; 12], x: f64) -> f64 {
+pub(super) fn polynomial(c: &[f64; 12], x: f64) -> f64 {
     let x2 = x * x;
     let x4 = x2 * x2;
     let four = |i: usize| (c[i] + c[i + 1] * x) + (c[i + 2] + c[i + 3] * x) * x2;

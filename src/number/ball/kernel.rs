@@ -1,6 +1,6 @@
 //! `Ball` as an arithmetic.
 
-use super::{Ball, OUTWARD, aside, elementary};
+use super::{Ball, OUTWARD, aside, elementary, special};
 use crate::number::float::{half_ulp, pow2, shift, sum_up, two_product};
 use crate::number::power::by_squaring;
 use crate::number::rules::{self, Kernel};
@@ -45,6 +45,7 @@ impl Algebra for Ball {
             Op::Mul => *x * *y,
             Op::Div => *x / *y,
             Op::Neg => -*x,
+            Op::Pnorm => aside(|| special::pnorm(x)),
             _ if op == Op::Choose || op.is_of_law() => aside(|| refined(op, x, y, z)),
             _ => aside(|| rules::apply(op, x, y, z)),
         }
@@ -157,6 +158,11 @@ impl Kernel for Ball {
     fn stirling<R>(with: impl FnOnce(&[Self]) -> R) -> R {
         static COEFFICIENTS: LazyLock<Vec<Ball>> = LazyLock::new(gamma::stirling_coefficients);
         with(&COEFFICIENTS)
+    }
+
+    #[inline]
+    fn stirling_correction(&self) -> Self {
+        special::stirling_correction(self).unwrap_or_else(|| gamma::correction(self))
     }
 
     fn tabulated_factorial(n: usize) -> Option<Self> {

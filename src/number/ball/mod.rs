@@ -2,6 +2,7 @@
 
 mod elementary;
 mod kernel;
+mod special;
 
 pub(super) use kernel::written;
 

@@ -25,12 +25,26 @@ impl Program {
             let op = *if rng.random() { &common[..] } else { &OPS[..] }.choose(rng).unwrap();
             let mut args = [(); 3].map(|()| rng.random_range(0..=slots) % slots);
             args[rng.random_range(0..op.arity().max(1))] = if slots == 4 { 0 } else { slots - 1 };
-            (
-                if matches!(op, Near | Within | Qt) || op == Choose && !whole { Exp } else { op },
-                args,
-            )
+            (if matches!(op, Near | Within) || op == Choose && !whole { Exp } else { op }, args)
         });
         Self { constants, steps: steps.collect() }
+    }
+
+    /// One function of a law, with valid parameters, of the variable in one of its usual charts.
+    fn of_law(rng: &mut Pcg64) -> Self {
+        let shapes = [0.01, 0.5, 1.0, 2.0, 3.0, 7.5, 40.0, 1000.0];
+        let [p, q] = [(); 2].map(|()| Ball::float(*shapes.choose(rng).unwrap()));
+        let logistic = vec![(Exp, [0; 3]), (Add, [4, 1, 1]), (Div, [1, 5, 5])];
+        let mut steps =
+            [vec![(Whole, [0; 3])], vec![(Exp, [0; 3])], logistic].choose(rng).unwrap().clone();
+        let ops = [Pt, Qt, Qnorm, Polygamma, Pgamma, PgammaUpper, Qgamma, Pbeta, Qbeta];
+        steps.push((*ops.choose(rng).unwrap(), [3 + steps.len(), 2, 3]));
+        Self { constants: [Ball::ONE, p, q], steps }
+    }
+
+    /// One program in eight is of a law.
+    fn any(rng: &mut Pcg64, whole: bool) -> Self {
+        if rng.random_ratio(1, 8) { Self::of_law(rng) } else { Self::random(rng, whole) }
     }
 
     fn run<A: Algebra>(&self, variable: A, constant: impl Fn(&Ball) -> A) -> A {
@@ -78,7 +92,7 @@ fn is_below(value: &Ball, log: f64) -> bool {
 fn ranges_hold_the_values() {
     let mut rng = Pcg64::seed_from_u64(1);
     for _ in 0..cases(20_000) {
-        let (f, (lo, hi)) = (Program::random(&mut rng, true), random_panel(&mut rng));
+        let (f, (lo, hi)) = (Program::any(&mut rng, true), random_panel(&mut rng));
         let all = Interval::new(lo, if rng.random_ratio(1, 4) { f64::INFINITY } else { hi });
         let range = f.run(all, |&x| x.into());
         for x in [lo, hi, rng.random_range(lo..hi)] {
@@ -107,7 +121,7 @@ fn local_models_hold_the_values() {
     const ORDER: i32 = 10;
     let (mut rng, mut discs) = (Pcg64::seed_from_u64(2), 0);
     for _ in 0..cases(20_000) {
-        let (f, (lo, hi)) = (Program::random(&mut rng, true), random_panel(&mut rng));
+        let (f, (lo, hi)) = (Program::any(&mut rng, true), random_panel(&mut rng));
         let stretch = *[1.0, 2.0, 8.0, 64.0].choose(&mut rng).unwrap();
         let local = f.run(TaylorModel::stretched(lo, hi, stretch), TaylorModel::constant);
         let context = || format!("{f:?} {lo} {hi} {stretch}: {local:?}");
@@ -153,7 +167,7 @@ fn envelopes_hold_the_values() {
     let (mut rng, mut envelopes) = (Pcg64::seed_from_u64(3), 0);
     for _ in 0..cases(20_000) {
         let course = *[Course::Left, Course::Right, Course::Count].choose(&mut rng).unwrap();
-        let f = Program::random(&mut rng, course == Course::Count);
+        let f = Program::any(&mut rng, course == Course::Count);
         let first = *[4.0, 8.0, 16.0, 1024.0].choose(&mut rng).unwrap();
         let place = |x: f64| if course == Course::Count { libm::log(x).next_down() } else { x };
         let run = |start: f64, ties: bool| {

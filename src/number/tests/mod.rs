@@ -1,22 +1,58 @@
 //! The rounded arithmetics against outside values, exact fractions and each other.
 
 mod bounds;
+mod laws;
 mod properties;
 
 use super::{Algebra, Ball, BigBall, Op, Op::*, Rational, Real, Rounded, apply_f64};
 use dashu_int::{IBig, UBig};
 use dashu_ratio::RBig;
 
-const OPS: [Op; 30] = [
-    Pi, Neg, Abs, Floor, Sqrt, Exp, Expm1, Log, Log1p, Lgamma, Digamma, Factorial, Pnorm, Qnorm,
-    Near, Whole, Add, Sub, Mul, Div, Pow, Min, Max, Choose, Qt, Within, Less, LessEq, Equal, If,
+const OPS: [Op; 37] = [
+    Pi,
+    Neg,
+    Abs,
+    Floor,
+    Sqrt,
+    Exp,
+    Expm1,
+    Log,
+    Log1p,
+    Lgamma,
+    Digamma,
+    Factorial,
+    Pnorm,
+    Qnorm,
+    Near,
+    Whole,
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Pow,
+    Min,
+    Max,
+    Choose,
+    Qt,
+    Within,
+    Less,
+    LessEq,
+    Equal,
+    If,
+    Pt,
+    Polygamma,
+    Pgamma,
+    PgammaUpper,
+    Qgamma,
+    Pbeta,
+    Qbeta,
 ];
 
 struct Row {
     line: &'static str,
     op: Op,
     units: f64,
-    arguments: [Ball; 2],
+    arguments: [Ball; 3],
     /// Bounds on the value over 2^`scale`.
     value: [RBig; 2],
     scale: i64,
@@ -25,7 +61,7 @@ struct Row {
 fn table() -> impl Iterator<Item = Row> {
     include_str!("table.txt").lines().filter(|line| !line.starts_with('#')).map(|line| {
         let fields: Vec<_> = line.split(' ').collect();
-        let (x, y) = fields[2].split_once(',').unwrap_or((fields[2], "0"));
+        let mut given = fields[2].split(',');
         let argument = |text: &str| {
             let (double, scale) = text.split_once('p').unwrap_or((text, "0"));
             Ball::float(double.parse().unwrap()).scale2(scale.parse().unwrap())
@@ -35,7 +71,7 @@ fn table() -> impl Iterator<Item = Row> {
             line: &line[..line.len() - 80],
             op: *OPS.iter().find(|op| format!("{op:?}") == fields[0]).unwrap(),
             units: fields[1].parse().unwrap(),
-            arguments: [x, y].map(argument),
+            arguments: [(); 3].map(|()| argument(given.next().unwrap_or("0"))),
             value: [0, 1].map(|up| RBig::from_parts(&digits + up, UBig::from(10u8).pow(90))),
             scale: fields[4].parse().unwrap(),
         }
@@ -45,8 +81,8 @@ fn table() -> impl Iterator<Item = Row> {
 /// The rows whose value is missed, or held by a radius more than `slack` times the one allowed.
 fn faults<T: Rounded>(slack: f64, widened: impl Fn(&T) -> BigBall) -> Vec<String> {
     let fault = |row: Row| {
-        let [x, y] = row.arguments.map(|x| T::from_ball(&x));
-        let result = x.binary(row.op, &y);
+        let [x, y, z] = row.arguments.map(|x| T::from_ball(&x));
+        let result = T::apply(row.op, &x, &y, &z);
         let unscale = BigBall::from_ball(&Ball::ONE.scale2(-row.scale));
         let bounds = BigBall::with_precision(2000, || widened(&result).mul(&unscale).bounds());
         let holds = bounds.is_some_and(|(low, high)| low <= row.value[1] && row.value[0] <= high);
@@ -77,10 +113,10 @@ fn wide_balls_hold_the_table_tightly() {
 #[test]
 fn doubles_match_the_table() {
     for row in table().filter(|row| row.scale.abs() < 1000) {
-        let [x, y] = row.arguments.map(|x| x.to_f64());
+        let [x, y, z] = row.arguments.map(|x| x.to_f64());
         if Ball::float(x) == row.arguments[0] {
             let value = libm::ldexp(row.value[0].to_f64().value(), row.scale as i32);
-            let error = (apply_f64(row.op, x, y, 0.0) / value - 1.0).abs();
+            let error = (apply_f64(row.op, x, y, z) / value - 1.0).abs();
             assert!(error < 1e-13, "{}: {error:e}", row.line);
         }
     }
@@ -103,7 +139,9 @@ fn small_cases_match_fractions<T: Rounded>() {
             let (low, high) = result.bounds().unwrap();
             assert!(low <= *value && *value <= high, "{case}");
             let is_double = Rational::float(exact.to_f64()) == exact;
-            let by_series = op == Choose && x != x.floor() || op == Pow && y == 0.25 && x != 1.0;
+            let by_series = op.is_of_law()
+                || op == Choose && x != x.floor()
+                || op == Pow && y == 0.25 && x != 1.0;
             assert!(low == high || !is_double || by_series, "{case} is not exact");
         }
     }
