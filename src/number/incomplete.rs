@@ -1,11 +1,11 @@
-//! The gamma and beta laws, in any rounded arithmetic: tails and quantiles.
+//! The gamma and beta laws and Student's, in any rounded arithmetic: tails and quantiles.
 //!
 //! A tail is the density times a continued fraction, whose remainders are means of a function that
 //! lies between 0 and 1. So it may be cut anywhere. `docs/arithmetic.md` has the formulas.
 
 use super::quantile::{Mass, solve};
 use super::rules::{self, Kernel};
-use super::{Ball, Op, Real, float::pow2, gamma};
+use super::{Ball, Op, Real, float::pow2, gamma, normal};
 use std::cmp::Ordering::{Equal, Greater, Less};
 
 const MOST_TERMS: usize = 1 << 15;
@@ -165,6 +165,30 @@ impl<T: Kernel> Mass<T> for Beta<'_, T> {
     }
 }
 
+/// Under Student's law, t²/`df` is the odds of Beta(½, `df`/2).
+fn pt<T: Kernel>(t: &T, df: &T) -> T {
+    let (p, q) = (T::float(0.5), df.times(0.5));
+    if t.is_zero() {
+        return p;
+    } else if t.sign().is_none() {
+        // The density is below 1.
+        return p.widen(&t.to_ball());
+    }
+    let (law, (x, y)) = (Beta::new(&p, &q), shares(&t.mul(t).div(df)));
+    let tail = law.tail(&x, &y, &law.height(&x, &y), true).times(0.5);
+    side(tail, t.sign() == Some(Greater), false)
+}
+
+fn qt<T: Kernel>(level: &T, df: &T) -> T {
+    let (p, q) = (T::float(0.5), df.times(0.5));
+    normal::symmetric(level, |z, mass, tail| {
+        // Wallace's (1959) relation between the two quantiles.
+        let start = z.mul(&z).div(&df.plus(if df.to_f64() > 2.0 { -0.5 } else { 0.0 }));
+        let odds = solve(&Beta::new(&p, &q), &mass.times(2.0), tail, start.unary(Op::Expm1));
+        odds.mul(df).unary(Op::Sqrt)
+    })
+}
+
 /// A rough answer in double precision, from which a longer arithmetic starts.
 fn guess<T: Kernel>(rough: impl FnOnce() -> Ball) -> Option<T> {
     (T::precision() > 53).then(rough).filter(|x| x.spread() < 1e-6).map(|x| T::from_ball(&x))
@@ -175,6 +199,8 @@ fn at_point<T: Kernel>(op: Op, [x, p, q]: [&T; 3]) -> T {
     let (upper, y) = (op == Op::PgammaUpper, x.negated().plus(1.0));
     let rough = || [x, p, q].map(T::to_ball);
     match (op, x.sign(), y.sign()) {
+        (Op::Pt, ..) => pt(x, p),
+        (Op::Qt, ..) => qt(x, p),
         (_, None, _) => rules::unknown(),
         (_, Some(Less | Equal), _) => T::float(u8::from(upper).into()),
         (Op::Pgamma | Op::PgammaUpper, ..) => {
@@ -199,23 +225,31 @@ fn at_point<T: Kernel>(op: Op, [x, p, q]: [&T; 3]) -> T {
     }
 }
 
-/// Whether a distribution function or quantile rises with each of its arguments, or else falls.
-pub(super) fn rises(op: Op) -> [bool; 3] {
-    match op {
+/// Which of the `ends` of each argument make `op` greatest if `top`, and otherwise least.
+pub(super) fn corner<T: Kernel>(op: Op, ends: &[[T; 2]; 3], top: bool) -> [&T; 3] {
+    let x = &ends[0][usize::from(top)];
+    let rises = match op {
+        Op::Pt => [true, x.sign() == Some(Greater), true],
+        Op::Qt => [true, x.plus(-0.5).sign() == Some(Less), true],
         Op::PgammaUpper => [false, true, true],
         Op::Pgamma | Op::Pbeta => [true, false, true],
         _ => [true, true, false],
-    }
+    };
+    [0, 1, 2].map(|i| &ends[i][usize::from(rises[i] == top)])
 }
 
-/// A distribution function or quantile of either law. The gamma law's `q` is its shape again.
+/// A distribution function or quantile of any of these laws. A law with one parameter repeats it.
 pub(super) fn apply<T: Kernel>(op: Op, x: &T, p: &T, q: &T) -> T {
     let (low, high) = (x.signs(), x.negated().plus(1.0).signs());
     let is_quantile = op.is_quantile();
-    let is_outside = low.1 == Less || high.1 == Less || op == Op::Qgamma && high.1 == Equal;
+    // A quantile is defined at 0 and at 1 only where the law has an end.
+    let least = [(low, op != Op::Qt), (high, op == Op::Qbeta)]
+        .map(|(signs, has_end)| (signs, if has_end { Equal } else { Greater }));
+    let is_outside = least.iter().any(|&(signs, least)| signs.1 < least);
+    let may_be_outside = least.iter().any(|&(signs, least)| signs.0 < least);
     if p.signs().1 != Greater || q.signs().1 != Greater || is_quantile && is_outside {
         return rules::undefined();
-    } else if p.sign().is_none() || q.sign().is_none() || is_quantile && low.0.min(high.0) == Less {
+    } else if p.sign().is_none() || q.sign().is_none() || is_quantile && may_be_outside {
         return rules::unknown();
     }
     // Large powers would magnify the radii, which two corners then carry instead.
@@ -225,10 +259,9 @@ pub(super) fn apply<T: Kernel>(op: Op, x: &T, p: &T, q: &T) -> T {
     if arguments.iter().all(is_exact) || arguments.iter().all(is_narrow) && high.0 == high.1 {
         return at_point(op, arguments);
     }
-    let (ends, rises) = (arguments.map(T::ends), rises(op));
-    let corner = |top: bool| [0, 1, 2].map(|i| &ends[i][usize::from(rises[i] == top)]);
+    let ends = arguments.map(T::ends);
     if !ends.iter().flatten().all(T::is_known) {
         return rules::unknown();
     }
-    rules::hull(&at_point(op, corner(false)), &at_point(op, corner(true)))
+    rules::hull(&at_point(op, corner(op, &ends, false)), &at_point(op, corner(op, &ends, true)))
 }

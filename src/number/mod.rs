@@ -9,6 +9,7 @@ mod gamma;
 mod incomplete;
 mod interval;
 mod laws;
+mod normal;
 mod op;
 mod power;
 mod quantile;

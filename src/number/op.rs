@@ -81,12 +81,11 @@ impl Op {
             Exp | Expm1 | Log | Log1p | Pow => 6,
             Pnorm => 15,
             Factorial | Choose => 30,
-            Lgamma => 50,
+            Lgamma => 80,
             Digamma => 200,
-            Polygamma | Pt | Pgamma | PgammaUpper => 500,
-            Pbeta | Qnorm => 1000,
-            Qt => 2000,
-            Qgamma | Qbeta => 5000,
+            Polygamma | Qnorm => 300,
+            Pt | Pgamma | PgammaUpper | Pbeta => 1000,
+            Qt | Qgamma | Qbeta => 5000,
             _ => 1,
         }
     }

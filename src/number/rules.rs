@@ -1,7 +1,7 @@
 //! What every rounded arithmetic shares: domains, undecided comparisons, and wide balls.
 
 use super::power::power;
-use super::{Ball, Op, Real, Rounded, float::pow2, gamma, incomplete, quantile};
+use super::{Ball, Op, Real, Rounded, float::pow2, gamma, incomplete, normal};
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 /// Up to this spread a derivative bounds the effect of a radius; beyond it, the ends do.
@@ -247,20 +247,6 @@ fn choice<T: Kernel>(condition: &T, then: &T, otherwise: &T) -> T {
     }
 }
 
-/// The quantile at `p` of Student's law, or of the normal law, which is monotone in both.
-fn quantile<T: Kernel>(p: &T, df: Option<&T>) -> T {
-    let at_ends = || match df {
-        None => by_ends(p, &|p| quantile::quantile(p, None)),
-        Some(df) => by_ends(df, &|df| by_ends(p, &|p| quantile::quantile(p, Some(df)))),
-    };
-    let margins = [Some(p.clone()), Some(p.negated().plus(1.0)), df.cloned()];
-    match margins.iter().flatten().map(T::signs).min_by_key(|&(low, high)| (high, low)) {
-        Some((Greater, _)) => at_ends(),
-        Some((_, Greater)) => unknown(),
-        _ => undefined(),
-    }
-}
-
 /// `Algebra::apply`, for all but the negation, sums and products that each arithmetic does itself.
 pub(super) fn apply<T: Kernel>(op: Op, x: &T, y: &T, z: &T) -> T {
     let all @ [x, y, z] = op.used(x, y, z);
@@ -280,14 +266,13 @@ pub(super) fn apply<T: Kernel>(op: Op, x: &T, y: &T, z: &T) -> T {
         Op::Lgamma => where_positive(x, || gamma::lgamma(x)),
         Op::Digamma => where_positive(x, || away_from_zero(x, gamma::digamma)),
         Op::Factorial => where_positive(&x.plus(1.0), || gamma::factorial(x)),
-        Op::Pnorm => quantile::pnorm(x),
-        Op::Qnorm => quantile(x, None),
-        Op::Qt => quantile(x, Some(y)),
-        Op::Pt => where_positive(y, || quantile::pt(x, y)),
+        Op::Pnorm => normal::pnorm(x),
+        Op::Qnorm => where_positive(&x.negated().plus(1.0), || {
+            where_positive(x, || by_ends(x, &normal::qnorm))
+        }),
         Op::Polygamma => where_positive(x, || gamma::polygamma(x, y)),
-        Op::Pgamma | Op::PgammaUpper | Op::Qgamma | Op::Pbeta | Op::Qbeta => {
-            incomplete::apply(op, x, y, z)
-        }
+        Op::Pt | Op::Pgamma | Op::PgammaUpper | Op::Pbeta => incomplete::apply(op, x, y, z),
+        Op::Qt | Op::Qgamma | Op::Qbeta => incomplete::apply(op, x, y, z),
         Op::Near => x.midpoint(),
         Op::Whole => x.clone(),
         Op::Div => divide(x, y),

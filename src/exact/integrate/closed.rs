@@ -75,7 +75,14 @@ impl<'a, T: Rounded> Closed<'a, T> {
 
     /// Whether bounds on a disc exist for each of its operations.
     pub fn has_models(&self) -> bool {
-        !self.tape.steps.iter().any(|&(op, _)| op == Op::Within)
+        let mut varies: Vec<_> =
+            (0..self.tape.inputs.len()).map(|i| self.variables.contains(&i)).collect();
+        self.tape.steps.iter().all(|&(op, args)| {
+            varies.push(args.iter().any(|&slot| varies[slot]));
+            let has_varying_shape =
+                op.is_of_law() && args[1..op.arity()].iter().any(|&slot| varies[slot]);
+            op != Op::Within && !has_varying_shape
+        })
     }
 
     pub fn value_cost(&self) -> u64 {

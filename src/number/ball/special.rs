@@ -4,7 +4,7 @@ use super::elementary::{exp, polynomial};
 use super::{Ball, OUTWARD};
 use crate::number::float::{UNIT, pow2, two_product};
 use crate::number::rules::{self, Kernel};
-use crate::number::{Op, Real, quantile};
+use crate::number::{Op, Real, normal};
 use std::sync::{LazyLock, OnceLock};
 
 /// Mills' ratio is expanded about each multiple of 1/8 up to here.
@@ -22,7 +22,7 @@ impl Expansion {
     /// gives the recurrence, and its value at t = 0 bounds the remainder by 2^−64.
     fn about(t: f64) -> Self {
         let mut before = Ball::ONE / Ball::pi().times(2.0).sqrt();
-        let mut next = before * quantile::mills_ratio(&Ball::float(t));
+        let mut next = before * normal::mills_ratio(&Ball::float(t));
         let mut error = 6.0 * UNIT * next.mid + pow2(-64);
         let coefficients = std::array::from_fn(|k| {
             let own = next;

@@ -107,27 +107,6 @@ impl Interval {
         bounds.doubt(self, k).doubt_if(k.as_whole().is_none())
     }
 
-    /// A quantile, which is monotone in the probability and in the degrees of freedom.
-    fn quantile(self, op: Op, degrees: Self) -> Self {
-        let (p, degrees) = (-(-self.above(0.0)).above(-1.0), degrees.above(0.0));
-        if p.is_undefined() || degrees.is_undefined() {
-            return Self::UNDEFINED;
-        }
-        let at = |degrees: f64| p.rising(|p| special(op, p, degrees));
-        let first = at(degrees.lo).doubt(degrees, degrees);
-        if degrees.lo == degrees.hi { first } else { first.hull(at(degrees.hi)) }
-    }
-
-    fn pt(self, degrees: Self) -> Self {
-        let degrees = degrees.above(0.0);
-        let at = |degrees: f64| self.rising(|x| special(Op::Pt, x, degrees)).clamp(0.0, 1.0);
-        match degrees {
-            _ if degrees.is_undefined() => degrees,
-            Self { lo, hi, .. } if lo == hi => at(lo).doubt(degrees, degrees),
-            Self { lo, hi, .. } => at(lo).hull(at(hi)).doubt(degrees, degrees),
-        }
-    }
-
     /// A derivative of ψ, which has one sign and shrinks.
     fn polygamma(self, order: Self) -> Self {
         let Some(n) = order.as_whole().filter(|&n| n >= 1.0) else { return Self::UNKNOWN };
@@ -136,26 +115,28 @@ impl Interval {
         sign(rising.clamp(-INF, 0.0)).doubt(order, order)
     }
 
-    /// A distribution function or quantile of the gamma or beta law, from two corners.
-    fn incomplete(self, op: Op, p: Self, q: Self) -> Self {
-        let x = match op {
-            Op::Qgamma => (-(-self).above(-1.0)).clamp(0.0, 1.0).doubt_if(self.lo < 0.0),
-            Op::Qbeta => self.clamp(0.0, 1.0).doubt_if(self.lo < 0.0 || self.hi > 1.0),
-            _ => self,
+    /// A distribution function or quantile with parameters, from two corners.
+    fn of_law(self, op: Op, p: Self, q: Self) -> Self {
+        let (x, least, most) = match op {
+            Op::Qt => (self.above(0.0).below_one(), -INF, INF),
+            Op::Qgamma => (self.below_one().clamp(0.0, 1.0).doubt_if(self.lo < 0.0), 0.0, INF),
+            Op::Qbeta => (self.clamp(0.0, 1.0).doubt_if(self.lo < 0.0 || self.hi > 1.0), 0.0, 1.0),
+            _ => (self, 0.0, 1.0),
         };
-        let (all, rises) = ([x, p.above(0.0), q.above(0.0)], incomplete::rises(op));
+        let all @ [_, p, q] = [x, p.above(0.0), q.above(0.0)];
         if all.iter().any(|x| x.is_undefined()) {
             return Self::UNDEFINED;
         }
-        let corner = |top: bool| {
-            let end = |i: usize| Ball::float(if rises[i] == top { all[i].hi } else { all[i].lo });
-            rules::apply(op, &end(0), &end(1), &end(2)).bounds_f64()
+        let ends = all.map(|x| [x.lo, x.hi].map(Ball::float));
+        let at = |top: bool| {
+            let [x, p, q] = incomplete::corner(op, &ends, top);
+            rules::apply(op, x, p, q).bounds_f64()
         };
-        let most = if op == Op::Qgamma { INF } else { 1.0 };
-        Self::new(corner(false).0, corner(true).1)
-            .clamp(0.0, most)
-            .doubt(x, x)
-            .doubt(all[1], all[2])
+        Self::new(at(false).0, at(true).1).clamp(least, most).doubt(x, p).doubt(q, q)
+    }
+
+    fn below_one(self) -> Self {
+        -(-self).above(-1.0)
     }
 }
 
@@ -196,13 +177,10 @@ impl Algebra for Interval {
             Op::Factorial => (x + Self::ONE).lgamma().exp(),
             // Beyond ±40 the doubles either side of the value no longer change.
             Op::Pnorm => x.rising(|x| special(op, x.clamp(-40.0, 40.0), 0.0)).clamp(0.0, 1.0),
-            Op::Qnorm => x.quantile(op, Self::ONE),
-            Op::Qt => x.quantile(op, y),
-            Op::Pt => x.pt(y),
+            Op::Qnorm => x.above(0.0).below_one().rising(|x| special(op, x, x)),
             Op::Polygamma => x.polygamma(y),
-            Op::Pgamma | Op::PgammaUpper | Op::Qgamma | Op::Pbeta | Op::Qbeta => {
-                x.incomplete(op, y, z)
-            }
+            Op::Pt | Op::Pgamma | Op::PgammaUpper | Op::Pbeta => x.of_law(op, y, z),
+            Op::Qt | Op::Qgamma | Op::Qbeta => x.of_law(op, y, z),
             Op::Near | Op::Whole => x,
             Op::Add => x + y,
             Op::Sub => x - y,
