@@ -21,6 +21,15 @@ impl Work {
         self.left.set(steps);
     }
 
+    /// Runs `job` with at most `steps` of the budget.
+    pub fn within<R>(&self, steps: u64, job: impl FnOnce() -> R) -> R {
+        let held_back = self.left().saturating_sub(steps);
+        self.left.set(self.left() - held_back);
+        let result = job();
+        self.left.set(self.left().saturating_add(held_back));
+        result
+    }
+
     pub fn left(&self) -> u64 {
         self.left.get()
     }

@@ -16,8 +16,9 @@ pub enum Step {
     /// `[stretch, h]`: the integral of h over the attached [`Stretch`], up to a factor that depends
     /// only on its law.
     Stretch,
-    /// `[integrand, guide, stand-in]`: the integral over the real line. The guide is a closed
-    /// form of the integrand's shape, and the stand-in one of the integral's.
+    /// `[integrand, guide, stand-in, weight]`: the integral over the real line. The guide is a closed
+    /// form of the integrand's shape, and the stand-in one of the integral's. The weight is the
+    /// variable's density, whose integral is 1 if it is nested.
     Integral,
     /// `[x]`: x, hidden from algebra, and from the integrator, which works out both branches of an `if`.
     Lazy,

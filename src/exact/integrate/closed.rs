@@ -69,6 +69,12 @@ impl<'a, T: Rounded> Closed<'a, T> {
         self.locals.run(self.tape, &self.variables, x)
     }
 
+    /// The model of every slot of the tape.
+    pub fn local_slots(&mut self, x: TaylorModel) -> &[TaylorModel] {
+        self.local(x);
+        &self.locals.values
+    }
+
     pub fn growth(&mut self, x: TailBound) -> &TailBound {
         self.growths.run(self.tape, &self.variables, x)
     }

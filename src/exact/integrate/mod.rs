@@ -5,7 +5,6 @@
 mod closed;
 mod estimate;
 mod gauss;
-mod guide;
 mod panel;
 mod polynomial;
 mod proved;
@@ -27,10 +26,12 @@ pub enum Input<'a, T> {
     Variable,
     Constant(T),
     /// An inner integral or sum: a costly function of the variable, known only by its values.
+    /// If it is 0 but for a short stretch, the tape must say where: `if(condition, inner, 0)`.
     Nested(Box<Inner<'a, T>>),
 }
 
-type Inner<'a, T> = dyn Fn(&T) -> Result<T> + 'a;
+/// Takes the variable, and the bits of the result that are needed.
+type Inner<'a, T> = dyn Fn(&T, u32) -> Result<T> + 'a;
 
 /// A function of one real variable.
 pub struct Function<'a, T> {
@@ -39,50 +40,84 @@ pub struct Function<'a, T> {
     pub inputs: Vec<Input<'a, T>>,
 }
 
+impl<T> Function<'_, T> {
+    pub fn is_nested(&self) -> bool {
+        self.inputs.iter().any(|input| matches!(input, Input::Nested(_)))
+    }
+}
+
+/// The density of the variable of integration, which says where an integrand may have mass.
+pub struct Weight<'a, T> {
+    /// A factor of the integrand, with a finite integral. It may be nested.
+    pub density: &'a Function<'a, T>,
+    /// The integral of a nested density over the range, if it is known. All of it must be found.
+    pub total: Option<Ball>,
+    /// A closed form with peaks where a nested density or the integrand is expected to have them.
+    pub guide: Option<&'a Function<'a, T>>,
+}
+
 /// What is asked of an integral.
 pub struct Demand<'a> {
     /// Whether every part of the error must be proved.
     pub proof: bool,
+    /// The radius need not be below 2^−`bits` of the integral of |f|.
+    pub bits: u32,
     pub work: &'a Work,
+}
+
+/// The value of an integral or sum.
+#[derive(Clone, Debug)]
+pub struct Bounded<T> {
+    pub value: T,
+    /// Whether the radius is proved, given the radii of the constants. Otherwise it is an estimate.
+    pub is_proved: bool,
 }
 
 /// The integral of `f` from `lo` to `hi`, where `None` is an infinite end.
 ///
-/// The radius is proved, and is a few units of `T`'s precision relative to the integral of |f|
-/// unless the integrand's own rounding is larger or work runs out. Where nothing can be proved and
-/// no proof is demanded it is a cautious estimate, which aims at 1e-13 and starts from the peaks,
-/// steps and tails of `guide`.
+/// The radius is proved, and meets the demand unless the integrand's own rounding is larger or work
+/// runs out. Where nothing can be proved and no proof is demanded it is an estimate, which aims at
+/// 1e-13 at best and is never 0. Only a nested `f` makes use of its `weight`.
 pub fn integrate<T: Rounded>(
     f: &Function<T>,
     lo: Option<&T>,
     hi: Option<&T>,
-    guide: Option<&Function<T>>,
+    weight: &Weight<T>,
     demand: &Demand,
-) -> Result<T> {
+) -> Result<Bounded<T>> {
     if let Some(end) = [lo, hi].into_iter().flatten().find(|end| !end.to_f64().is_finite()) {
-        return Err(match end.is_undefined() {
-            true => Error::Undefined("an end of an integral has no value".into()),
-            false => Error::out_of_reach("an end of an integral cannot be computed"),
+        return Err(if end.is_undefined() {
+            Error::Undefined("an end of an integral has no value".into())
+        } else {
+            Error::out_of_reach("an end of an integral cannot be computed")
         });
     }
+    let proved = |value| Bounded { value, is_proved: true };
     match lo.zip(hi).and_then(|(lo, hi)| hi.sub(lo).sign()) {
-        Some(Ordering::Equal) => return Ok(T::float(0.0)),
-        Some(Ordering::Less) => return Ok(integrate(f, hi, lo, guide, demand)?.unary(Op::Neg)),
+        Some(Ordering::Equal) => return Ok(proved(T::float(0.0))),
+        Some(Ordering::Less) => {
+            let reversed = integrate(f, hi, lo, weight, demand)?;
+            return Ok(Bounded { value: reversed.value.unary(Op::Neg), ..reversed });
+        }
         _ => {}
     }
-    let proved = Closed::new(f)
-        .ok_or_else(|| {
-            Error::out_of_reach("an integral or sum inside an integral has no proved bound")
-        })
-        .and_then(|f| AdaptiveIntegrator::integrate(f, [lo, hi], demand.work));
-    let estimate = || estimate::integrate(f, [lo, hi], guide, demand.work);
-    match proved {
-        Err(Error::OutOfReach(_)) if !demand.proof => estimate(),
-        Ok((proved, false)) if !demand.proof => Ok(match estimate() {
-            Ok(estimate) if refines(&estimate, &proved) => estimate,
-            _ => proved,
+    let estimate = |weight: &Weight<T>| {
+        let value = estimate::integrate(f, [lo, hi], weight, demand)?;
+        Ok(Bounded { value, is_proved: false })
+    };
+    let Some(closed) = Closed::new(f) else {
+        let reason = "an integral or sum inside an integral has no proved bound";
+        return if demand.proof { Err(Error::out_of_reach(reason)) } else { estimate(weight) };
+    };
+    // A closed form is the best guide to its own mass.
+    let own = Weight { density: f, total: None, guide: None };
+    match AdaptiveIntegrator::integrate(closed, [lo, hi], demand.bits, demand.work) {
+        Err(Error::OutOfReach(_)) if !demand.proof => estimate(&own),
+        Ok((wide, false)) if !demand.proof => Ok(match estimate(&own) {
+            Ok(estimate) if refines(&estimate.value, &wide) => estimate,
+            _ => proved(wide),
         }),
-        _ => Ok(proved?.0),
+        outcome => Ok(proved(outcome?.0)),
     }
 }
 

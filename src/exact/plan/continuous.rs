@@ -17,9 +17,9 @@ fn unit_gamma(shape: &Expr) -> (Expr, Expr) {
 
 /// E[f] where `var` is `value` and [`U`] has `density`. `typical` is the mean of `var`.
 fn over(f: &Expr, var: Var, (value, density): (Expr, Expr), typical: &Expr) -> Result<Expr> {
-    let integrand = without_idle_mean(&f.substitute(var, &value)) * density;
+    let integrand = without_idle_mean(&f.substitute(var, &value)) * &density;
     let stand_in = if integrand.has(Var::A) { f.substitute(var, typical) } else { 1.into() };
-    Step::Integral.bind(U, &[&integrand, &1.into(), &stand_in])
+    Step::Integral.bind(U, &[&integrand, &1.into(), &stand_in, &density])
 }
 
 /// Cancels `a` from such parts as (N a + noise) / N − a, which often saves a whole integral.
@@ -130,18 +130,15 @@ impl Exact<'_> {
         let guide = Expr::add_all(peaks.iter().map(|a| likelihood.substitute(Var::A, a)))
             .substitute(Var::Y, &y)
             * &slope;
-        let integral = |f: &Expr| {
+        let integrand = |f: &Expr| -> Result<Expr> {
             let terms = Poly::of(f, Var::Y).0.into_iter();
             let terms = terms.map(|(monomial, h)| over_a(&(product(&monomial) * h * &likelihood)));
-            let integrand =
-                Expr::add_all(terms.collect::<Result<Vec<_>>>()?).substitute(Var::Y, &y) * &slope;
-            Step::Integral.bind(U, &[&integrand, &guide, &1.into()])
+            Ok(Expr::add_all(terms.collect::<Result<Vec<_>>>()?).substitute(Var::Y, &y) * &slope)
         };
-        if keep.meets(Var::A) {
-            return integral(f);
-        }
-        let missing = (integral(&1.into())? - 1).unary(Op::Abs);
-        let unknown = Expr::from(1) / Expr::from(0).binary(Op::Within, 1);
-        Ok(missing.less(Expr::fraction(1, 100_000_000_000)).if_else(integral(f)?, unknown))
+        // The weight is that of `Y` itself, whatever factors `over_a` brings with it.
+        let density =
+            if keep.meets(Var::A) { likelihood.clone() } else { self.over_prior(&likelihood)? };
+        let weight = density.substitute(Var::Y, &y) * &slope;
+        Step::Integral.bind(U, &[&integrand(f)?, &guide, &1.into(), &weight])
     }
 }

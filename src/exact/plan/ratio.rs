@@ -161,8 +161,8 @@ impl Exact<'_> {
             let scale = if typical.is(0) { self.m() } else { typical * self.m() };
             let (growth, t) = (Expr::from(U).exp(), Expr::from(U).exp() / scale);
             let integrand = t.pow(power) * Step::Lazy.with(plan.substitute(rate, &t));
-            let guide = growth.pow(power) * (-growth).exp();
-            plan = Step::Integral.bind(U, &[&integrand, &guide, &1.into()])?
+            let weight = t.pow(power) * (-growth).exp();
+            plan = Step::Integral.bind(U, &[&integrand, &1.into(), &1.into(), &weight])?
                 / (power - 1).unary(Op::Factorial);
         }
         Ok(plan)

@@ -1,6 +1,6 @@
 //! Integrals in ball arithmetic: each stretch of the prior is mapped onto the real line.
 
-use super::super::integrate::{Demand, Function, Input, integrate, integrate_polynomial};
+use super::super::integrate::{Demand, Function, Input, Weight, integrate, integrate_polynomial};
 use super::super::poly::{Poly, linear, power_of};
 use super::super::step::{Step, Stretch, U, attached};
 use super::super::{Rigour, has_step_in};
@@ -123,7 +123,9 @@ impl<T: Rounded> Runner<'_, T> {
             return self.integrate_anew(step, env);
         }
         let integrate = || self.integrate_anew(step, env).map(|value| value.to_ball());
-        Ok(T::from_ball(&self.exact.share(fingerprint(step.digest(), step, env), integrate)?))
+        Ok(T::from_ball(
+            &self.exact.share((fingerprint(step.digest(), step, env), self.bits), integrate)?,
+        ))
     }
 
     fn integrate_anew(&self, step: &Expr, env: Env<T>) -> Result<T> {
@@ -135,7 +137,7 @@ impl<T: Rounded> Runner<'_, T> {
                 true => chart.apply(&stand_in(&h, var), var) * &weight,
                 false => 1.into(),
             };
-            Step::Integral.bind(U, &[&(chart.apply(&h, var) * weight), &guide, &1.into()])
+            Step::Integral.bind(U, &[&(chart.apply(&h, var) * &weight), &guide, &1.into(), &weight])
         };
         let key = step.with_args([step.args()[0].clone(), h.clone()]);
         let may_be_polynomial = is_algebraic(&stretch.density, Var::A) && is_algebraic(&h, var);
@@ -183,21 +185,29 @@ impl<T: Rounded> Runner<'_, T> {
         let (args, var) = (step.args(), Step::variable(step));
         let tape = self.tape(&args[0], var.into());
         let function = self.function(&tape, var, env)?;
-        let demand = Demand { proof: self.exact.rigour == Rigour::Proof, work: &self.exact.work };
-        let is_nested = function.inputs.iter().any(|input| matches!(input, Input::Nested(_)));
-        if !is_nested || !args[1].has(var) {
-            return integrate(&function, None, None, None, &demand);
+        let proof = self.exact.rigour == Rigour::Proof;
+        let demand = Demand { proof, bits: self.bits, work: &self.exact.work };
+        let mut weight = Weight { density: &function, total: None, guide: None };
+        if !function.is_nested() {
+            return Ok(integrate(&function, None, None, &weight, &demand)?.value);
         }
-        let guide_tape = self.tape(&args[1], var.into());
-        let guide = self.function(&guide_tape, var, env)?;
+        let tapes = [&args[1], &args[3]].map(|e| self.tape(e, var.into()));
+        let (guide, density) =
+            (self.function(&tapes[0], var, env)?, self.function(&tapes[1], var, env)?);
+        weight = Weight {
+            density: &density,
+            total: Some(Ball::ONE),
+            guide: args[1].has(var).then_some(&guide),
+        };
         if !step.has(Vars::BOUND)
-            && let Err(Error::Infinite(_)) = integrate(&guide, None, None, None, &demand)
+            && args[1].has(var)
+            && let Err(Error::Infinite(_)) = integrate(&guide, None, None, &weight, &demand)
         {
             return Err(Error::out_of_reach(
                 "it is infinite without the noise in the observations, and so may be with it",
             ));
         }
-        integrate(&function, None, None, Some(&guide), &demand)
+        Ok(integrate(&function, None, None, &weight, &demand)?.value)
     }
 
     /// A tape as a function of `var`.
@@ -209,10 +219,12 @@ impl<T: Rounded> Runner<'_, T> {
     ) -> Result<Function<'f, T>> {
         let input = |e: &'f Expr| {
             Ok(match e.head() {
-                _ if !e.has(var) => Input::Constant(self.value(e, outer)?),
+                _ if !e.has(var) => Input::Constant(
+                    Self { bits: self.bits.saturating_add(8), ..*self }.value(e, outer)?,
+                ),
                 Head::Var(_) => Input::Variable,
-                _ => Input::Nested(Box::new(move |value| {
-                    self.value(e, Some(&Binding { var, value, outer }))
+                _ => Input::Nested(Box::new(move |value, bits| {
+                    Self { bits, ..*self }.value(e, Some(&Binding { var, value, outer }))
                 })),
             })
         };

@@ -97,7 +97,8 @@ fn fingerprint<T: Real>(seed: u128, e: &Expr, env: Env<T>) -> u128 {
 
 /// What has been worked out in one arithmetic.
 pub struct Memo<T> {
-    values: RefCell<HashMap<u128, Result<T>>>,
+    /// Each with the bits that were asked of it.
+    values: RefCell<HashMap<u128, (Result<T>, u32)>>,
     tapes: RefCell<HashMap<(Expr, Vars), Arc<Tape>>>,
     /// Steps rewritten for this arithmetic.
     rewritten: RefCell<HashMap<Expr, Expr>>,
@@ -114,11 +115,13 @@ impl<T> Default for Memo<T> {
 pub struct Runner<'a, T> {
     exact: &'a Exact<'a>,
     memo: &'a Memo<T>,
+    /// The bits that an enclosing integral needs of whatever depends on its variable.
+    bits: u32,
 }
 
 impl<'a, T: Backend> Runner<'a, T> {
     pub fn new(exact: &'a Exact<'a>, memo: &'a Memo<T>) -> Self {
-        Self { exact, memo }
+        Self { exact, memo, bits: u32::MAX }
     }
 
     /// The value of a plan, which may be undefined or unknown.
@@ -129,18 +132,19 @@ impl<'a, T: Backend> Runner<'a, T> {
                 .ok_or_else(|| Error::out_of_reach(format!("`{var}` has no value here")));
         }
         let key = fingerprint(e.digest(), e, env);
-        if let Some(known) = self.memo.values.borrow().get(&key) {
+        let bits = if e.has(Vars::BOUND) { self.bits } else { u32::MAX };
+        if let Some((known, _)) = self.memo.values.borrow().get(&key).filter(|x| x.1 >= bits) {
             return known.clone();
         }
         self.exact.work.spend(20)?;
-        let result = self.compute(e, env);
+        let result = Self { bits, ..*self }.compute(e, env);
         // Running out of work says nothing about the next attempt.
         if !matches!(result, Err(Error::OutOfReach(_))) {
             let mut values = self.memo.values.borrow_mut();
             if values.len() == MOST_REMEMBERED {
                 values.clear();
             }
-            values.insert(key, result.clone());
+            values.insert(key, (result.clone(), bits));
         }
         result
     }

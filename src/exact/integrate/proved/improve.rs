@@ -28,7 +28,7 @@ impl<T: Rounded> AdaptiveIntegrator<'_, T> {
                 }
             }
             // A wider disc saves about a third of the points, if the function is still tame there.
-            let saving = n.unwrap_or(T::precision() as usize / 4) as u64 / 3 * self.f.value_cost();
+            let saving = n.unwrap_or(self.bits as usize / 4) as u64 / 3 * self.f.value_cost();
             let is_tame = bound.log_most - panel.logs.hi < 0.2 * f64::from(T::precision());
             if saving < 4 * self.f.local_cost() || !is_tame || stretch > 1e12 {
                 break;
@@ -43,7 +43,7 @@ impl<T: Rounded> AdaptiveIntegrator<'_, T> {
     /// Takes one step on a panel: a rule if some number of points will do, or else a cut.
     pub(super) fn improve(&mut self, panel: &mut Panel<T>) -> Result<Next<T>> {
         // Until there is a value, the panel's bound stands in for the size of the integral.
-        let own = panel.mass() - 2.0 - f64::from(T::precision()) * LN_2;
+        let own = panel.mass() - 2.0 - f64::from(self.bits) * LN_2;
         let is_first = panel.value.is_none() && own < INF;
         let target = if is_first { self.tolerance().max(own) } else { self.tolerance() };
         if let Some((n, error)) = self.plan(panel, target)?.filter(|plan| plan.1 < panel.error) {

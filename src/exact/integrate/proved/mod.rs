@@ -37,6 +37,8 @@ pub struct AdaptiveIntegrator<'a, T> {
     work: &'a Work,
     /// Whether f counts as 0 where it is undefined.
     lenient: bool,
+    /// Each panel's error may be 2^−`bits` of the largest integral over one.
+    bits: u32,
     ends: [End<T>; 2],
     /// Doubles around each finite end.
     covers: [Interval; 2],
@@ -55,6 +57,7 @@ impl<'a, T: Rounded> AdaptiveIntegrator<'a, T> {
     pub fn integrate(
         mut f: Closed<'a, T>,
         ends: [Option<&T>; 2],
+        bits: u32,
         work: &'a Work,
     ) -> Result<(T, bool)> {
         const MOST_PANELS: usize = 200_000;
@@ -72,7 +75,7 @@ impl<'a, T: Rounded> AdaptiveIntegrator<'a, T> {
             [Err(Error::OutOfReach(_)), Err(error)] => return Err(error),
             [left, right] => [left?, right?],
         };
-        let mut survey = Self::new(f, ends, false, work)?;
+        let mut survey = Self::new(f, ends, false, bits, work)?;
         match survey.refine(MOST_PANELS) {
             Err(Error::OutOfReach(_)) if survey.open.peek().is_some_and(|p| p.rank().0 < INF) => {}
             outcome => outcome?,
@@ -81,7 +84,13 @@ impl<'a, T: Rounded> AdaptiveIntegrator<'a, T> {
     }
 
     /// Covers the range with one panel, or with two that meet at 0 if it has a tail and spans 0.
-    pub fn new(f: Closed<'a, T>, ends: [End<T>; 2], lenient: bool, work: &'a Work) -> Result<Self> {
+    pub fn new(
+        f: Closed<'a, T>,
+        ends: [End<T>; 2],
+        lenient: bool,
+        bits: u32,
+        work: &'a Work,
+    ) -> Result<Self> {
         let covers = [0, 1].map(|side| match &ends[side] {
             End::At(end) => Interval::from(end.to_ball()),
             End::Tail(tail) => Interval::point(if side == 0 { -tail.start } else { tail.start }),
@@ -91,6 +100,7 @@ impl<'a, T: Rounded> AdaptiveIntegrator<'a, T> {
             f,
             work,
             lenient,
+            bits: bits.min(T::precision()),
             ends,
             covers,
             expands: [true; 2],
@@ -116,7 +126,7 @@ impl<'a, T: Rounded> AdaptiveIntegrator<'a, T> {
 
     /// The error that each panel may have.
     fn tolerance(&self) -> f64 {
-        (self.size - f64::from(T::precision()) * LN_2).max(self.noise - 2.0)
+        (self.size - f64::from(self.bits) * LN_2).max(self.noise - 2.0)
     }
 
     /// Bounds f on a panel.
@@ -255,7 +265,8 @@ impl<'a, T: Rounded> AdaptiveIntegrator<'a, T> {
                 "an integrand has no proved bound on part of its range",
             ));
         }
-        Ok((total, log_size(&error) < (self.size - 28.0).max(self.noise + 6.0) || error.is_zero()))
+        let negligible = (self.size - 28.0).max(self.tolerance() + 8.0);
+        Ok((total, log_size(&error) < negligible || error.is_zero()))
     }
 }
 

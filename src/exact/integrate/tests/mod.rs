@@ -42,8 +42,11 @@ fn integral<T: Rounded>(text: &str, proof: bool, steps: u64) -> Result<T> {
     let parts: Vec<&str> = text.split(';').map(str::trim).collect();
     let [lo, hi] =
         [1, 2].map(|i| parts.get(i).filter(|end| !end.is_empty()).map(|end| constant(end)));
-    let demand = Demand { proof, work: &Work::new(steps) };
-    integrate(&function(&tape(parts[0])), lo.as_ref(), hi.as_ref(), None, &demand)
+    let (demand, tape) =
+        (Demand { proof, bits: u32::MAX, work: &Work::new(steps) }, tape(parts[0]));
+    let f = function(&tape);
+    let weight = Weight { density: &f, total: None, guide: None };
+    Ok(integrate(&f, lo.as_ref(), hi.as_ref(), &weight, &demand)?.value)
 }
 
 /// What is wrong with `found`, if it misses `truth` or its relative radius exceeds `width`.

@@ -1,31 +1,29 @@
 //! Where to cut the range of an integrand that is known only by its values.
 
-use super::proved::{AdaptiveIntegrator, COURSES, End, tail_start};
-use super::{Closed, log_size, tail};
+use crate::exact::integrate::proved::{AdaptiveIntegrator, COURSES, End, tail_start};
+use crate::exact::integrate::{Closed, log_size, tail};
 use crate::number::{Ball, Real};
 use crate::work::Work;
 use crate::{Error, Result};
 
-/// The log of the share of a guide's integral that is negligible.
-const NEGLIGIBLE: f64 = -35.0;
-
 const MOST_PANELS: usize = 20_000;
 
 /// Points that divide the range into few panels, on each of which every guide is smooth or
-/// negligible. Towards an infinite end they stop where no guide has any mass left.
+/// negligible, to `bits`. Towards an infinite end they stop where no guide has any mass left.
 pub fn cuts<'a>(
     guides: Vec<Closed<'a, Ball>>,
     ends: [Option<f64>; 2],
+    bits: u32,
     work: &'a Work,
 ) -> Result<Vec<f64>> {
-    let mut surveys = Vec::new();
+    let (negligible, mut surveys) = (-f64::from(bits + 5) * std::f64::consts::LN_2, Vec::new());
     for guide in guides {
-        surveys.push(survey(guide, ends, work)?);
+        surveys.push(survey(guide, ends, bits + 8, work)?);
     }
     let mut points: Vec<f64> = ends.into_iter().flatten().collect();
     surveys.retain(|survey| survey.size > f64::NEG_INFINITY);
     for survey in &surveys {
-        let matters = |mass: f64| mass > survey.size + NEGLIGIBLE && mass < f64::INFINITY;
+        let matters = |mass: f64| mass > survey.size + negligible && mass < f64::INFINITY;
         points.extend(survey.panels().filter(|p| matters(p.mass())).flat_map(|p| [p.lo, p.hi]));
     }
     points.sort_by(f64::total_cmp);
@@ -38,7 +36,7 @@ pub fn cuts<'a>(
     let mut cuts = vec![points[0]];
     for pair in points[1..].windows(2) {
         for survey in &mut surveys {
-            let target = survey.size + NEGLIGIBLE;
+            let target = survey.size + negligible;
             let panel = survey.examine(cuts[cuts.len() - 1], pair[1], 0, None)?;
             if panel.error > target && survey.plan(&panel, target)?.is_none() {
                 cuts.push(pair[0]);
@@ -54,6 +52,7 @@ pub fn cuts<'a>(
 fn survey<'a>(
     mut guide: Closed<'a, Ball>,
     ends: [Option<f64>; 2],
+    bits: u32,
     work: &'a Work,
 ) -> Result<AdaptiveIntegrator<'a, Ball>> {
     let balls = ends.map(|end| end.map(Ball::float));
@@ -69,7 +68,7 @@ fn survey<'a>(
             End::At,
         )
     });
-    let mut survey = AdaptiveIntegrator::new(guide, ends, true, work)?;
+    let mut survey = AdaptiveIntegrator::new(guide, ends, true, bits, work)?;
     // An unfinished survey still shows where to cut.
     _ = survey.refine(MOST_PANELS);
     Ok(survey)
@@ -78,10 +77,11 @@ fn survey<'a>(
 /// A point beyond `start` where a guide whose integral diverges is not negligible. The integrand
 /// itself must be seen to be negligible there.
 fn revival(guide: &mut Closed<Ball>, start: f64) -> f64 {
+    const LOG_VISIBLE: f64 = 17.5;
     let mut log_at = |x: f64| log_size(guide.value(Ball::float(x)));
     let inner = (0..8).map(|i| log_at(start * f64::from(i) / 8.0)).filter(|log| log.is_finite());
     let (peak, mut x) = (inner.fold(f64::NEG_INFINITY, f64::max), start);
-    while log_at(x) < peak + NEGLIGIBLE / 2.0 && x.abs() < 1e15 {
+    while log_at(x) < peak - LOG_VISIBLE && x.abs() < 1e15 {
         x *= 1.25;
     }
     x
