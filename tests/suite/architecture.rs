@@ -4,12 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may use only those in earlier layers.
-const LAYERS: [&[&str]; 11] = [
+const LAYERS: [&[&str]; 12] = [
     &["error"],
     &["work"],
     &["number"],
     &["lang"],
     &["model"],
+    &["analysis"],
     &["exact", "simulate"],
     &["efficiency"],
     &["evaluate"],

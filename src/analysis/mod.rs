@@ -1,0 +1,62 @@
+//! What the laws and supports of a model's variables settle about an expression: whether a
+//! condition can hold, whether a value is defined, and whether a moment exists.
+//!
+//! Each question has three outcomes. One side is shown from the expression's form, and the other by
+//! a concrete sample, which is searched for only where the form does not settle the question.
+
+mod facts;
+mod sample;
+mod sources;
+#[cfg(test)]
+mod tests;
+mod value;
+mod witness;
+
+pub use witness::Witness;
+
+use crate::lang::{Expr, Var};
+use crate::model::Model;
+use crate::work::Work;
+use sources::Source;
+
+/// The steps that one argument from form, or one search, may take: some 20 ms.
+const STEPS: u64 = 4_000_000;
+/// The steps that a visit to one part of an expression takes.
+const VISIT: u64 = 40;
+
+/// What only an engine can work out.
+pub trait Oracle {
+    /// A bracket without brackets: a fraction, an `Op::Within`, or a closed form in its keys.
+    fn plain(&self, bracket: &Expr) -> Option<Expr>;
+
+    /// The same for a conditional bracket, where the subject's variables have the given values.
+    fn at(&self, _bracket: &Expr, _point: &[(Var, Expr)]) -> Option<Expr> {
+        None
+    }
+}
+
+/// Any function can stand for [`Oracle::plain`].
+impl<F: Fn(&Expr) -> Option<Expr>> Oracle for F {
+    fn plain(&self, bracket: &Expr) -> Option<Expr> {
+        self(bracket)
+    }
+}
+
+/// A model, with each variable written in independent sources of randomness.
+pub struct Analysis<'a> {
+    model: &'a Model,
+    oracle: &'a dyn Oracle,
+    work: Work,
+    sources: Vec<Source>,
+    /// Each variable in terms of the sources.
+    forms: Vec<Expr>,
+    /// What `given` and `truncated` demand of every subject or observation.
+    conditions: Vec<Expr>,
+}
+
+impl Analysis<'_> {
+    /// Counts a visit to a part of an expression, unless the work has run out.
+    fn visit(&self) -> bool {
+        self.work.spend(VISIT).is_ok()
+    }
+}
