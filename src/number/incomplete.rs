@@ -68,7 +68,7 @@ impl<'a, T: Kernel> Gamma<'a, T> {
     fn quantile(&self, p: &T, guess: Option<T>) -> T {
         let upper = p.to_f64() > 0.5;
         let target = side(p.clone(), false, upper);
-        // Chernoff's bound puts this beyond an upper quantile.
+        // By Chernoff's bound, this is beyond an upper quantile.
         let beyond = || self.shape.sub(&target.unary(Op::Log)).times(2.0);
         let start = guess.unwrap_or_else(|| if upper { beyond() } else { self.shape.clone() });
         solve(self, &target, upper, start)

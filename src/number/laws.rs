@@ -137,8 +137,14 @@ pub(super) fn far_quantile<A: Bounded>(op: Op, x: &A, p: &A, q: &A) -> Option<A>
         }
         _ if !upper => small_quantile(op, level, &p, &q)?,
         Op::Qbeta => small_quantile(op, level, &q, &p)?.complement(),
-        // By Chernoff's bound, it lies between 0 and twice this.
-        _ => p.with(Op::Sub, &level.unary(Op::Log)).with(Op::Mul, &Term(x.0.near_one(1.0))),
+        // The hazard is monotone and tends to 1, so the quantile over −log(level) moves steadily to 1.
+        _ => {
+            let quartile = Interval::point(0.75).binary(op, p.0.values());
+            let ratio = (quartile / Interval::point(4.0).log()).hull(Interval::ONE);
+            let middle = Some(ratio.mid()).filter(|_| ratio.is_bounded())?;
+            let spread = x.0.near_one((ratio / Interval::point(middle) - Interval::ONE).most());
+            level.unary(Op::Log).times(-middle).with(Op::Mul, &Term(spread))
+        }
     };
     Some(quantile.0)
 }

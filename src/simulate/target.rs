@@ -237,7 +237,9 @@ impl Target {
 }
 
 pub fn overflow() -> Error {
-    Error::out_of_reach("the simulated values pass the range of doubles, 1e-308 to 1e308")
+    Error::out_of_reach(
+        "the simulated values pass the range of doubles, 1e-308 to 1e308, or are lost to rounding",
+    )
 }
 
 fn dot(x: &[f64], y: &[f64]) -> f64 {
