@@ -51,6 +51,11 @@ impl Error {
         self.amend(|d| _ = d.excerpt.get_or_insert_with(|| (text.to_owned(), span)))
     }
 
+    /// Adds the reason to what is wrong.
+    pub(crate) fn because(self, why: &str) -> Self {
+        self.amend(|d| d.message = format!("{}: {why}", d.message))
+    }
+
     /// Says how to mend bad input.
     pub fn cure(self, cure: impl Into<String>) -> Self {
         self.amend(|d| d.cure = Some(cure.into()))

@@ -14,7 +14,7 @@ impl Evaluator<'_> {
     pub(super) fn check_moment(&self, bracket: &Expr) -> Result<Option<String>> {
         self.with_engine(Rigour::Bound, QUICK, |engine| {
             for x in bracket.args() {
-                unless_out_of_reach(engine.require_defined(x, &1.into()))?;
+                unless_out_of_reach(engine.planner().require_defined(x, &1.into()))?;
             }
             engine.work.refill(QUICK);
             let Some(product) =
@@ -22,10 +22,12 @@ impl Evaluator<'_> {
             else {
                 return Ok(None);
             };
-            if engine.range(&product).is_bounded() || engine.has_light_tails(&product) {
+            if engine.planner().range(&product).is_bounded()
+                || engine.planner().has_light_tails(&product)
+            {
                 return Ok(None);
             }
-            if let Some(pole) = engine.pole(&product) {
+            if let Some(pole) = engine.planner().pole(&product) {
                 let why = format!(
                     "the denominator `{pole}` passes through 0, so the moment may be infinite"
                 );
@@ -38,8 +40,10 @@ impl Evaluator<'_> {
             let is_infinite = |x: &Expr| matches!(value(&x.expect()), Err(Error::Infinite(_)));
             // Under a prior with a power tail, one subject can carry a whole sample with it.
             let may_be_infinite = |x: &Expr| {
-                let degree = engine.degree_in_mean(x).map_or(60.0, |degree| degree.min(60.0));
-                degree > 0.0
+                let degree =
+                    engine.planner().degree_in_mean(x).map_or(60.0, |degree| degree.min(60.0));
+                self.model.short.is_some()
+                    && degree > 0.0
                     && is_infinite(&Expr::from(Var::A).unary(Op::Abs).pow(Expr::float(degree)))
             };
             if unless_out_of_reach(value(bracket))?.is_none() && may_be_infinite(&product) {

@@ -2,8 +2,8 @@
 
 use super::routes::FULL;
 use super::{Evaluator, Method, Options};
-use crate::exact::{Exact, Rigour, has_step_in, is_defined_everywhere};
-use crate::lang::{Expr, Head, Var, Vars};
+use crate::exact::{Exact, Rigour, is_defined_everywhere};
+use crate::lang::{Expr, Function, Head, Var, Vars};
 use crate::model::Model;
 use crate::number::{Ball, Op, Real};
 use crate::simulate::Lookup;
@@ -19,24 +19,24 @@ const NEGLIGIBLE: f64 = 1e-11;
 pub struct HandIn<'a> {
     model: &'a Model,
     engine: Mutex<Exact<'a>>,
-    functions: Vec<Function>,
+    functions: Vec<Conditional>,
 }
 
 /// A conditional expectation, as a function of a subject's variables.
-struct Function {
-    plan: Expr,
-    /// The plan at each of the prior's atoms. A drawn `a` is only a double near the atom, and could
+struct Conditional {
+    plan: Function,
+    /// The plan at each atom of its first variable. A draw is only a double near the atom, and could
     /// fall on the wrong side of a comparison with it.
-    at_atoms: Vec<(f64, Expr)>,
+    at_atoms: Vec<(f64, Function)>,
     is_discrete: bool,
 }
 
-impl Function {
-    /// The plan for these arguments, of which `a`, if it is one, is the first.
-    fn plan(&self, values: &[f64]) -> &Expr {
+impl Conditional {
+    fn plan(&self, values: &[f64]) -> &Function {
         // An atom of θ gives `a` only to rounding, but beside a density a near miss is no atom.
         let slack = if self.is_discrete { 2e-14 } else { 0.0 };
-        let is_drawn = |(atom, _): &&(f64, Expr)| (values[0] - atom).abs() <= slack * atom.abs();
+        let is_drawn =
+            |(atom, _): &&(f64, Function)| (values[0] - atom).abs() <= slack * atom.abs();
         self.at_atoms.iter().find(is_drawn).map_or(&self.plan, |(_, plan)| plan)
     }
 }
@@ -58,7 +58,14 @@ impl<'a> HandIn<'a> {
                 let holds = !evaluator.number(&e.args()[0])?.is(0);
                 self.fill(&e.args()[if holds { 1 } else { 2 }], evaluator).map(Some)
             }
-            Head::Op(_) | Head::Sum => Ok(None),
+            Head::Op(_) | Head::Sum | Head::Prod | Head::OrderStat | Head::Outer | Head::Total => {
+                Ok(None)
+            }
+            Head::GivenSample => {
+                let plan =
+                    self.engine.get_mut().unwrap_or_else(PoisonError::into_inner).lower(e)?;
+                self.fill(&plan, evaluator).map(Some)
+            }
             _ if e.has(Vars::SUBJECT) => self.conditional(e).map(Some),
             _ => evaluator.number(e).map(Some),
         })
@@ -66,10 +73,16 @@ impl<'a> HandIn<'a> {
 
     fn conditional(&mut self, bracket: &Expr) -> Result<Expr> {
         let engine = self.engine.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let plan = engine.determined(&engine.lower(bracket)?);
-        let Model { prior, family, .. } = self.model;
-        let is_discrete = (!plan.has(Var::A) || prior.is_discrete())
-            && (!plan.has(Var::Y) || family.total().is_some());
+        let plan = engine.planner().determined(&engine.lower(bracket)?);
+        let used: Vec<_> =
+            self.model.variables.iter().filter(|variable| plan.has(variable.var)).collect();
+        let is_discrete =
+            used.iter().all(|variable| self.model.support.discrete.meets(variable.var));
+        let has_atoms = self
+            .model
+            .variables
+            .iter()
+            .any(|variable| !variable.law.atoms().is_empty() && variable.var != Var::N);
         // Only the engine knows that an undefined term of weight 0 does not count.
         let is_nested = bracket.args().iter().any(|x| x.contains(|e| *e.head() == Head::Given));
         let is_weighted = |e: &Expr| {
@@ -77,8 +90,8 @@ impl<'a> HandIn<'a> {
         };
         let may_skip = is_discrete
             && plan.has(Vars::SUBJECT)
-            && (is_nested || !prior.is_continuous() && plan.contains(is_weighted));
-        if !has_step_in(&plan, Vars::SUBJECT) && !may_skip {
+            && (is_nested || has_atoms && plan.contains(is_weighted));
+        if !plan.has_step_in(Vars::SUBJECT) && !may_skip {
             let is_constant = |e: &Expr| e.has(Vars::MODEL) && !e.has(Vars::SUBJECT);
             let number = |e: &Expr| match engine.ball(e) {
                 // It may stand in a branch that no subject takes.
@@ -87,14 +100,18 @@ impl<'a> HandIn<'a> {
             };
             return plan.try_rewrite(&mut |e| is_constant(e).then(|| number(e)).transpose());
         }
-        let vars: Vec<Var> =
-            [Var::A, Var::N, Var::Y].into_iter().filter(|var| plan.has(*var)).collect();
-        let at =
-            |a: &Expr| Ok((a.constant(), engine.function(&plan.substitute(Var::A, a), &vars)?));
-        let atoms = if plan.has(Var::A) { prior.atoms(family) } else { Vec::new() };
+        if plan.has(Vars::SAMPLE) {
+            return Err(Error::out_of_reach(
+                "a conditional bracket in it has no closed form, and depends on the whole sample",
+            ));
+        }
+        let vars: Vec<Var> = used.iter().map(|variable| variable.var).collect();
+        let at = |x: &Expr| Ok((x.constant(), Function::new(&plan.substitute(vars[0], x), &vars)?));
+        let mut atoms = used.first().map_or(Vec::new(), |first| first.law.atoms());
+        atoms.retain(|x| x.vars() == Vars::NONE && x.as_integer().is_none());
         let at_atoms = atoms.iter().map(at).collect::<Result<_>>()?;
-        self.functions.push(Function {
-            plan: engine.function(&plan, &vars)?,
+        self.functions.push(Conditional {
+            plan: Function::new(&plan, &vars)?,
             at_atoms,
             is_discrete,
         });

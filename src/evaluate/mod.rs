@@ -23,7 +23,7 @@ pub use residual::{Residual, ResidualPoint};
 pub use score::{Influence, RelativeEfficiency, Score};
 
 use crate::exact::{Exact, Rigour};
-use crate::lang::{Expr, Vars};
+use crate::lang::{Expr, Var, Vars};
 use crate::model::Model;
 use crate::{Error, Result};
 use foldhash::HashMap;
@@ -114,6 +114,8 @@ impl<'a> Evaluator<'a> {
     /// Evaluates an expression of one subject at the point (a, N, Y), by an exact route.
     /// Coordinates on which it does not depend are ignored.
     pub fn at(&self, expr: &Expr, point: &[Expr; 3], options: &Options) -> Result<Estimate> {
+        let point: &[_] =
+            &[Var::A, Var::N, Var::Y].into_iter().zip(point.iter().cloned()).collect::<Vec<_>>();
         self.exactly(&|engine| engine.at(&self.solve(expr, engine, options)?, point), options)
     }
 

@@ -16,11 +16,17 @@ pub struct Attempt {
     pub ball: Ball,
     radius: Ball,
     pub bounds: Option<(RBig, RBig)>,
+    is_proved: bool,
 }
 
 impl Attempt {
-    fn of(value: &impl Rounded) -> Self {
-        Self { ball: value.to_ball(), radius: value.radius(), bounds: value.bounds() }
+    fn of(value: &impl Rounded, engine: &Exact) -> Self {
+        Self {
+            ball: value.to_ball(),
+            radius: value.radius(),
+            bounds: value.bounds(),
+            is_proved: engine.is_proved(),
+        }
     }
 
     /// Whether the radius meets `aim`, or the value is 0 as far as it is worth telling.
@@ -43,7 +49,8 @@ impl Attempt {
     pub fn estimate(&self, route: Route) -> Result<Estimate> {
         let (value, (lower, upper)) = (self.ball.to_f64(), self.ball.bounds_f64());
         let error = (upper - value).max(value - lower);
-        estimate(value, if error > 0.0 { error.next_up() } else { error }, route)
+        let error = if error > 0.0 || !self.is_proved { error.next_up() } else { error };
+        Ok(Estimate { proved: self.is_proved, ..estimate(value, error, route)? })
     }
 }
 
@@ -54,8 +61,8 @@ pub fn refine(engine: &Exact, e: &Expr, aim: Ball, bits: Option<u32>) -> Result<
     let attempt = |bits: Option<u32>| {
         let before = engine.work.left();
         let (result, growth) = match bits {
-            Some(bits) => (engine.wide(e, bits).map(|value| Attempt::of(&value)), 3),
-            None => (engine.ball(e).map(|value| Attempt::of(&value)), 20),
+            Some(bits) => (engine.wide(e, bits).map(|value| Attempt::of(&value, engine)), 3),
+            None => (engine.ball(e).map(|value| Attempt::of(&value, engine)), 20),
         };
         (result, growth * (before - engine.work.left()))
     };

@@ -118,7 +118,10 @@ impl Evaluator<'_> {
             let residual = self.solve(residual, engine, &options)?;
             let station = |x: &Expr| {
                 let point = [x.clone(), 0.into(), 0.into()];
-                let ball = engine.at(&residual, &point).and_then(|e| engine.ball(&e)).ok()?;
+                let ball = engine
+                    .at(&residual, &[(Var::A, x.clone())])
+                    .and_then(|e| engine.ball(&e))
+                    .ok()?;
                 let psi = self.at(psi, &point, &options).ok()?;
                 let (value, (lower, upper)) = (ball.to_f64(), ball.bounds_f64());
                 let residual = Estimate {

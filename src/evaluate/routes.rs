@@ -24,9 +24,6 @@ type Query<'q> = &'q dyn Fn(&Exact) -> Result<Expr>;
 impl Evaluator<'_> {
     /// Takes the exact route that `options` names, or the most exact one that is quick.
     pub(super) fn exactly(&self, query: Query, options: &Options) -> Result<Estimate> {
-        if self.model.short.is_none() {
-            return Err(Error::out_of_reach("the exact routes need the short form"));
-        }
         let limit =
             |full: u64| if options.effort == Effort::Quick { QUICK.min(full) } else { full };
         let by_quadrature = |steps| {

@@ -6,8 +6,7 @@ use super::routes::QUICK;
 use super::{Estimate, Evaluator, Method, Options, Replicates, Route, Sampling};
 use crate::exact::Rigour;
 use crate::lang::{Expr, Head, Var, Vars};
-use crate::model::Model;
-use crate::model::old::Size;
+use crate::model::{Design, Model};
 use crate::number::Op;
 use crate::simulate::{Job, Simulated, simulate};
 use crate::{Error, Result};
@@ -70,8 +69,8 @@ impl Evaluator<'_> {
 
     /// Where nothing is about the sample, a large one would only waste draws.
     fn is_wasteful(&self, targets: &[Expr], hand_in: &HandIn) -> bool {
-        !targets.iter().any(|e| e.contains(|e| *e.head() == Head::Sum))
-            && matches!(self.model.size, Size::Random(_))
+        !targets.iter().any(|e| e.contains(|e| e.has(Vars::SAMPLE)))
+            && self.model.design.columns.is_empty()
             && (self.model.m > 400 || hand_in.is_slow())
     }
 
@@ -97,7 +96,8 @@ impl Evaluator<'_> {
         let (plain, controlled): (Vec<Expr>, Vec<Expr>) =
             targets.iter().map(|t| (t.plain.clone(), t.controlled.clone())).unzip();
         let is_wasteful = self.is_wasteful(&plain, hand_in);
-        let single = is_wasteful.then(|| Model { m: 1, ..self.model.clone() });
+        let single =
+            is_wasteful.then(|| Model { m: 1, design: Design::alike(1), ..self.model.clone() });
         let (model, lookups) = (single.as_ref().unwrap_or(self.model), hand_in.lookups());
         let run = |targets: &[Expr], replicates: u64| {
             let most =
@@ -206,7 +206,9 @@ impl Evaluator<'_> {
             }
             (Head::Given, [x, event])
                 if self.with_engine(Rigour::Bound, QUICK, |engine| {
-                    Ok(engine.pinned(event).1.is_empty())
+                    let equations = engine.lower(event).and_then(|event| engine.planner().equations(&event));
+ let is_continuous = |e: &Expr| matches!(e.as_op(), Some((Op::Equal, sides)) if !sides.iter().all(|side| self.model.support.is_discrete(side)));
+ Ok(equations.map_or(!event.contains(is_continuous), |(_, found)| found.is_empty()))
                 })? =>
             {
                 Ok(Some(event.if_else(x, 0).expect().binary(Op::Div, event.expect())))

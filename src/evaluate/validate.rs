@@ -4,8 +4,8 @@ use super::Options;
 use super::routes::FULL;
 use crate::exact::{Exact, Rigour};
 use crate::lang::{Expr, Vars};
-use crate::model::{Demand, Model, ModelSpec, Requirement, Shared};
-use crate::number::{Ball, Real};
+use crate::model::{Demand, Model, ModelSpec, Requirement, Shared, Support, Variable};
+use crate::number::{Ball, Real, Truth};
 use crate::{Error, Replicates, Result};
 
 /// The most significant digits of an enclosure.
@@ -22,28 +22,15 @@ impl Model {
     /// Checks a model that has been read, as one of many that share their plans and integrals.
     pub(crate) fn checked(self, shared: &Shared) -> Result<Self> {
         let model = Self { shared: shared.clone(), ..self };
-        if model.short.is_none() {
-            return Ok(model);
-        }
         let spec = &model.spec;
-        let engine = Exact::new(&model, Rigour::Bound, FULL / 10);
-        let (of_densities, of_sizes): (Vec<_>, Vec<_>) =
-            model.requirements.iter().partition(|r| matches!(r.demand, Demand::NeverUnder(..)));
-        of_densities.into_iter().try_for_each(|requirement| meet(&engine, &model, requirement))?;
-        let mut masses = Vec::new();
-        engine.masses(&model.prior, false, &mut masses)?;
-        for mass in masses {
-            require_positive(engine.ball(&mass)).map_err(|why| {
-                Error::input(format!("this is not a probability law: {why}"))
-                    .at(&spec.prior, 0..spec.prior.len())
-                    .within("prior")
-            })?;
-        }
-        of_sizes.into_iter().try_for_each(|requirement| meet(&engine, &model, requirement))?;
+        let everyone = Model { given: 1.into(), ..model.clone() };
+        let engine = Exact::new(&everyone, Rigour::Bound, FULL / 10);
+        model
+            .requirements
+            .iter()
+            .try_for_each(|requirement| meet(&engine, &everyone, requirement))?;
         if let Some(text) = &spec.given {
-            let everyone = Model { given: 1.into(), ..model.clone() };
-            let chance =
-                Exact::new(&everyone, Rigour::Bound, FULL / 10).ball(&model.given.expect());
+            let chance = engine.ball(&model.given.expect());
             require_positive(chance).map_err(|why| {
                 Error::input(format!("no subject can be conditioned on this: {why}"))
                     .at(text, 0..text.len())
@@ -66,22 +53,31 @@ fn require_positive(mass: Result<Ball>) -> Result<(), String> {
 }
 
 fn meet(engine: &Exact, model: &Model, Requirement { demand, error }: &Requirement) -> Result<()> {
-    /// A violation that may be this likely cannot be dismissed as rounding at a boundary.
-    const NEGLIGIBLE: f64 = 1e-6;
-    let (violation, under) = match demand {
-        Demand::Never(violation) => (violation, None),
-        Demand::NeverUnder(violation, _, law) => (violation, Some(crate::model::old::prior(law))),
-        Demand::Mass(_) => return Ok(()),
-    };
-    if violation.is(0) || under.is_none() && engine.range(violation).is(0.0) {
-        return Ok(());
-    }
-    let chance: Result<Expr> = engine.over_law(under.as_ref().unwrap_or(&model.prior), violation);
-    match chance.and_then(|chance| engine.ball(&chance)) {
-        Ok(chance) if chance.sign().is_some_and(|sign| sign.is_gt()) => Err(error.clone()),
-        Ok(chance) if !chance.upper().exceeds(&Ball::float(NEGLIGIBLE)) => Ok(()),
-        Err(Error::Undefined(_)) => Err(error.clone()),
+    engine.work.refill(FULL / 10);
+    let never = |engine: &Exact, violation: &Expr| {
+        match engine.planner().can_happen(violation) {
+        Ok(Truth::No) => Ok(()),
+        Ok(Truth::Yes) | Err(Error::Undefined(_)) => Err(error.clone()),
         _ => Err(error.clone().cure("this could not be confirmed; write it so that it plainly holds, with `max`, `abs` or `floor`")),
+    }
+    };
+    match demand {
+        Demand::Never(violation) => never(engine, violation),
+        Demand::NeverUnder(violation, var, law) => {
+            let place = var.place().unwrap_or(0);
+            let mut variables = model.variables[..=place].to_vec();
+            variables[place] = Variable { var: *var, law: law.clone(), copies: None };
+            let support = Support::of(&variables, &model.design);
+            let changed = Model { variables, support, ..model.clone() };
+            never(&Exact::new(&changed, Rigour::Bound, FULL / 10), violation)
+        }
+        Demand::Mass(var) => {
+            let masses = engine.planner().masses(*var, &model.variable(*var).law)?;
+            let mut constants = masses.iter().filter(|mass| !mass.has(Vars::RANDOM));
+            constants
+                .try_for_each(|mass| require_positive(engine.ball(mass)))
+                .map_err(|why| error.clone().because(&why))
+        }
     }
 }
 

@@ -1,28 +1,27 @@
 //! The exact routes: fractions, quadrature and enclosures.
 //!
-//! [`plan`] turns a query into sums and integrals, and [`run`] works those out in any arithmetic.
+//! A [`Planner`] turns a query into sums and integrals, and a [`Runner`] works those out in any
+//! arithmetic. [`Exact`] joins the two: it is the planner's [`Oracle`].
 
 mod integrate;
 mod memory;
 mod plan;
 mod poly;
 mod run;
-mod step;
 
 pub use poly::is_defined_everywhere;
-pub use step::has_step_in;
 
-use crate::lang::{Expr, Var, Vars, digest};
+use crate::lang::{Expr, Function, Var, Vars};
 use crate::model::Model;
 use crate::number::{Ball, BigBall, Interval, Op, Rational, Real, Rounded};
 use crate::work::Work;
 use crate::{Error, Result};
 use dashu_ratio::RBig;
 use foldhash::HashMap;
-use memory::Task;
-use plan::{Extent, Piece};
+use memory::Memory;
+use plan::{Oracle, Planner, Subject};
 use run::{Backend, Memo, Runner};
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::cmp::Ordering;
 
 /// What a result has to be.
@@ -39,45 +38,43 @@ pub struct Exact<'a> {
     model: &'a Model,
     rigour: Rigour,
     pub work: Work,
-    /// The digest of one subject's law.
-    subject: u128,
-    /// The ranges of a subject's variables, before and after the model's `given`.
-    all: Extent,
-    extent: Extent,
-    pieces: OnceCell<Vec<Piece>>,
-    plans: RefCell<HashMap<(Task, Expr), Expr>>,
-    /// How often its own memory has been used.
-    own_uses: Cell<u64>,
+    subject: Subject,
+    memory: Memory,
+    /// Whether the latest value rests on an estimated error.
+    is_estimated: Cell<bool>,
     fractions: Memo<Rational>,
     balls: Memo<Ball>,
     /// By precision.
-    wides: RefCell<HashMap<u32, Memo<BigBall>>>,
+    big_balls: RefCell<HashMap<u32, Memo<BigBall>>>,
 }
 
 impl<'a> Exact<'a> {
     pub fn new(model: &'a Model, rigour: Rigour, steps: u64) -> Self {
-        let all = Extent::of(model);
-        let subject = digest(&(&model.family, &model.prior, &model.size, &model.given));
-        let (pieces, plans, own_uses, fractions, balls, wides) = Default::default();
-        let (work, extent) = (Work::new(steps), all.given(model));
         Self {
             model,
             rigour,
-            work,
-            subject,
-            all,
-            extent,
-            pieces,
-            plans,
-            own_uses,
-            fractions,
-            balls,
-            wides,
+            work: Work::new(steps),
+            subject: Subject::of(model),
+            memory: Memory::new(rigour, &model.shared),
+            is_estimated: Cell::new(false),
+            fractions: Memo::default(),
+            balls: Memo::default(),
+            big_balls: RefCell::default(),
         }
     }
 
     pub fn rigour(&self) -> Rigour {
         self.rigour
+    }
+
+    pub fn planner(&self) -> Planner<'_> {
+        let Self { model, subject, rigour, work, memory, .. } = self;
+        Planner { model, subject, rigour: *rigour, work, memory, oracle: self }
+    }
+
+    /// Replaces every bracket in `e` by its plan, and `m` by its value.
+    pub fn lower(&self, e: &Expr) -> Result<Expr> {
+        self.planner().lower(e)
     }
 
     /// The exact value of a constant.
@@ -96,66 +93,92 @@ impl<'a> Exact<'a> {
     /// A constant to `bits` of working precision. The ball may be unknown.
     pub fn wide(&self, e: &Expr, bits: u32) -> Result<BigBall> {
         let plan = self.lower(e)?;
-        let mut wides = self.wides.borrow_mut();
-        BigBall::with_precision(bits, || self.run(wides.entry(bits).or_default(), &plan))
+        let mut big_balls = self.big_balls.borrow_mut();
+        BigBall::with_precision(bits, || self.run(big_balls.entry(bits).or_default(), &plan))
     }
 
-    /// An expression of one subject with `a`, `N` and `Y` written in.
-    pub fn at(&self, e: &Expr, point: &[Expr; 3]) -> Result<Expr> {
-        let plan = self.determined(&self.lower(e)?);
-        if plan.has(Var::S2) {
-            return Err(Error::out_of_reach("`S2` is not fixed by `a`, `N` and `Y`"));
+    /// Whether the radius of the value that was last worked out is proved. Otherwise it is estimated.
+    pub fn is_proved(&self) -> bool {
+        !self.is_estimated.get()
+    }
+
+    /// An expression of one subject, with values written in for its variables.
+    pub fn at(&self, e: &Expr, point: &[(Var, Expr)]) -> Result<Expr> {
+        let plan = self.planner().determined(&self.lower(e)?);
+        let value = point.iter().fold(plan, |plan, (var, value)| plan.substitute(*var, value));
+        if value.has(Vars::SUBJECT) {
+            return Err(Error::out_of_reach(format!(
+                "`{e}` depends on more of a subject than is given"
+            )));
         }
-        Ok([Var::A, Var::N, Var::Y]
-            .iter()
-            .zip(point)
-            .fold(plan, |plan, (var, value)| plan.substitute(*var, value)))
+        Ok(value)
     }
 
-    /// A plan in `vars` as a function of their values.
-    pub fn function(&self, plan: &Expr, vars: &[Var]) -> Result<Expr> {
-        run::function(plan, vars)
+    /// The value of a plan at these arguments, in double precision.
+    pub fn apply(&self, function: &Function, values: &[f64]) -> Result<Ball> {
+        self.runner(&self.balls).apply(function, values)
     }
 
-    /// The value of a [`Self::function`] in double precision.
-    pub fn apply(&self, function: &Expr, values: &[f64]) -> Result<Ball> {
-        Runner::new(self, &self.balls).apply(function, values)
+    fn runner<'r, T: Backend>(&'r self, memo: &'r Memo<T>) -> Runner<'r, T> {
+        self.is_estimated.set(false);
+        Runner::new(self.rigour, &self.work, &self.memory, memo, &self.is_estimated)
     }
 
     fn run<T: Backend>(&self, memo: &Memo<T>, plan: &Expr) -> Result<T> {
-        self.use_own_memory();
-        let runner = Runner::new(self, memo);
+        self.memory.use_own();
+        let runner = self.runner(memo);
         let value = runner.answer(plan)?;
         if value.is_undefined() { Err(runner.why_undefined(plan)) } else { Ok(value) }
     }
+}
 
-    /// The sign of a lowered constant, unless it lies within rounding of 0.
+impl Oracle for Exact<'_> {
+    /// What doubles cannot tell goes to fractions, and then to more bits.
     fn sign(&self, constant: &Expr) -> Result<Option<Ordering>> {
-        let exact = match self.rigour {
-            _ if constant.as_number().is_some() => constant.constant::<Rational>().sign(),
-            Rigour::Fraction => self.run(&self.fractions, constant)?.sign(),
-            _ => None,
-        };
-        if exact.is_some() {
-            return Ok(exact);
+        const BITS: u32 = 256;
+        /// The most work that more bits may take, as a multiple of what doubles took.
+        const GROWTH: u64 = 40;
+        if let Some(number) = constant.as_number() {
+            return Ok(Some(number.cmp(&RBig::ZERO)));
         }
+        let by_fractions = || self.run(&self.fractions, constant).map(|value| value.sign());
+        if self.rigour == Rigour::Fraction
+            && let Some(sign) = by_fractions()?
+        {
+            return Ok(Some(sign));
+        }
+        let before = self.work.left();
         let ball = self.run(&self.balls, constant)?;
-        ball.is_known()
-            .then(|| ball.sign())
-            .ok_or_else(|| Error::out_of_reach("a condition in it cannot be decided"))
-    }
-
-    /// A range that holds a lowered constant.
-    fn interval(&self, constant: &Expr) -> Option<Interval> {
-        if self.rigour == Rigour::Fraction && constant.has(Vars::MODEL) {
-            return Some(Expr::from(self.fraction(constant).ok()?).constant());
+        let (is_proved, cost) = (self.is_proved(), before - self.work.left());
+        if ball.sign().is_some() || !is_proved {
+            return Ok(ball.sign().filter(|sign| is_proved || sign.is_ne()));
         }
-        let (lo, hi) = self.run(&self.balls, constant).ok().filter(Ball::is_known)?.bounds_f64();
-        Some(Interval::new(lo, hi))
+        let closer = || {
+            let sign = by_fractions().ok().flatten();
+            sign.or_else(|| self.wide(constant, BITS).ok()?.sign())
+        };
+        match self.work.within(GROWTH * cost + 200_000, closer) {
+            None if !ball.is_known() => {
+                Err(Error::out_of_reach("a condition in it cannot be decided"))
+            }
+            sign => Ok(sign),
+        }
     }
 
-    /// A plain number near a lowered constant, or 0 if that has no value. Any number serves as a
-    /// centre; a round one lets different queries share their integrals.
+    fn interval(&self, constant: &Expr) -> Interval {
+        if self.rigour == Rigour::Fraction
+            && let Ok(value) = self.fraction(constant)
+        {
+            return Expr::from(value).constant();
+        }
+        let ball = self.run(&self.balls, constant).ok().filter(Ball::is_known);
+        ball.map_or(Interval::UNKNOWN, |ball| {
+            let (lo, hi) = ball.bounds_f64();
+            Interval::new(lo, hi)
+        })
+    }
+
+    /// A round number lets different queries share their integrals.
     fn centre(&self, constant: &Expr) -> Expr {
         let rounded = |ball: Ball| {
             let unit = (ball.radius().log2_upper() + 4.0)
@@ -165,6 +188,7 @@ impl<'a> Exact<'a> {
             Some(multiple.mid().scale2(unit).to_f64()).filter(|x| x.is_finite()).map(Expr::float)
         };
         let centre = match self.rigour {
+            _ if constant.has(Vars::RANDOM | Vars::SPARE) => None,
             Rigour::Fraction => self.fraction(constant).ok().map(Expr::from),
             _ => self
                 .run(&self.balls, constant)

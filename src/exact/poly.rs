@@ -102,6 +102,10 @@ impl Poly {
         Some(result)
     }
 
+    pub fn times_power(&self, atom: &Expr, power: i64) -> Option<Self> {
+        self.times(&Self::atom(atom, power))
+    }
+
     fn pow(&self, power: i64) -> Option<Self> {
         match self.0.first_key_value() {
             _ if power == 0 => Some(Self::term(Vec::new(), 1.into())),
@@ -186,7 +190,7 @@ impl Expansion {
 
 /// Whether, by its form, `e` is defined for every subject.
 pub fn is_defined_everywhere(e: &Expr) -> bool {
-    let is_random = |e: &Expr| e.has(Vars::RANDOM);
+    let is_random = |e: &Expr| e.has(Vars::RANDOM | Vars::SPARE);
     Expr::postorder(std::slice::from_ref(e), is_random).iter().all(|e| match e.as_op() {
         _ if !is_random(e) => true,
         Some((Op::Div, [_, y])) => !is_random(y),
@@ -248,6 +252,119 @@ pub fn factors(e: &Expr, vars: impl Into<Vars>) -> (Expr, Expr) {
         }
     }
     walk(e, vars.into(), 10)
+}
+
+/// A product, taken apart into what is free of some variables and the rest.
+pub struct Factors {
+    /// Conditions, each with the truth without which the product is 0. The outermost come first.
+    guards: Vec<(Expr, bool)>,
+    free: Expr,
+    pub rest: Expr,
+    /// The conditions of that kind within `rest`.
+    inner_guards: Vec<(Expr, bool)>,
+    bare: Expr,
+}
+
+impl Factors {
+    pub fn of(e: &Expr, vars: impl Into<Vars>) -> Self {
+        let vars = vars.into();
+        let mut all = Vec::new();
+        let (free, bare) = factors(&strip_guards(e, vars, &mut all, 40), vars);
+        // A free condition or factor may rely on an earlier condition that is not free.
+        let first = all.iter().position(|(condition, _)| condition.has(vars)).unwrap_or(all.len());
+        let is_safe = |e: &Expr| !e.has(vars) && is_defined_everywhere(e);
+        let inner = all.split_off(first);
+        let (outer, inner_guards): (Vec<_>, Vec<_>) =
+            inner.into_iter().partition(|(condition, _)| is_safe(condition));
+        all.extend(outer);
+        Self { guards: all, free, rest: guarded(&inner_guards, bare.clone()), inner_guards, bare }
+    }
+
+    /// The product with `rest` replaced by `x`.
+    pub fn outside(&self, x: Expr) -> Expr {
+        guarded(&self.guards, &self.free * x)
+    }
+
+    /// The product times `x`, which stands within all of its conditions.
+    pub fn times(&self, x: &Expr) -> Expr {
+        self.outside(guarded(&self.inner_guards, &self.bare * x))
+    }
+
+    /// The conditions that depend on the variables, each with the truth that it must have.
+    pub fn conditions(&self) -> &[(Expr, bool)] {
+        &self.inner_guards
+    }
+
+    /// `e` where all of its conditions are met.
+    pub fn unguarded(e: &Expr) -> Expr {
+        strip_guards(e, Vars::RANDOM, &mut Vec::new(), 40)
+    }
+}
+
+/// A product without the conditions under which a factor in `vars` is 0, which go to `guards`.
+fn strip_guards(e: &Expr, vars: Vars, guards: &mut Vec<(Expr, bool)>, depth: u32) -> Expr {
+    let Some((op, args)) = e.as_op().filter(|_| depth > 0 && e.has(vars)) else { return e.clone() };
+    match (op, args) {
+        (Op::If, [condition, x, zero]) if zero.is(0) => {
+            let rest = if condition.is_indicator() {
+                strip_guards(condition, vars, guards, depth - 1)
+            } else {
+                condition.clone()
+            };
+            guards.extend((!rest.is(1)).then_some((rest, true)));
+            strip_guards(x, vars, guards, depth - 1)
+        }
+        (Op::If, [condition, zero, x]) if zero.is(0) => {
+            guards.push((condition.clone(), false));
+            strip_guards(x, vars, guards, depth - 1)
+        }
+        (Op::Mul, [x, y]) => {
+            strip_guards(x, vars, guards, depth - 1) * strip_guards(y, vars, guards, depth - 1)
+        }
+        (Op::Div, [x, y]) => strip_guards(x, vars, guards, depth - 1) / y,
+        _ if op.is_comparison() => {
+            guards.push((e.clone(), true));
+            1.into()
+        }
+        _ => e.clone(),
+    }
+}
+
+fn guarded(guards: &[(Expr, bool)], x: Expr) -> Expr {
+    guards.iter().rev().fold(x, |x, (condition, holds)| match (holds, x) {
+        (_, x) if x.is(0) => x,
+        (true, x) if x.is(1) => condition.truth(),
+        (true, x) => condition.if_else(x, 0),
+        (false, x) => condition.if_else(0, x),
+    })
+}
+
+/// The one value of `var` at which `e` is `value`, and the indicator that there is one.
+pub fn inverse(e: &Expr, var: Var, value: &Expr) -> Option<(Expr, Expr)> {
+    let only_if = |condition: Expr, (root, more): (Expr, Expr)| (root, condition.if_else(more, 0));
+    let (inner, is_not_zero) =
+        (|x, value: Expr| inverse(x, var, &value), |x: &Expr| x.equals(0).if_else(0, 1));
+    if let Some((slope, intercept)) = linear(e, var) {
+        let divisor =
+            if let Some((Op::Div, [_, divisor])) = slope.as_op() { divisor } else { &slope };
+        let root = slope.reciprocal() * (value - intercept);
+        return Some((root, is_not_zero(divisor).if_else(is_not_zero(&slope), 0)));
+    }
+    match e.as_op()? {
+        (Op::Neg, [x]) => inner(x, -value),
+        (Op::Add, [x, c] | [c, x]) if !c.has(var) => inner(x, value - c),
+        (Op::Sub, [x, c]) if !c.has(var) => inner(x, value + c),
+        (Op::Sub, [c, x]) if !c.has(var) => inner(x, c - value),
+        (Op::Mul, [x, c] | [c, x]) if !c.has(var) => {
+            Some(only_if(is_not_zero(c), inner(x, value / c)?))
+        }
+        (Op::Div, [x, c]) if !c.has(var) => inner(x, value * c),
+        (Op::Div, [c, x]) if !c.has(var) => Some(only_if(is_not_zero(value), inner(x, c / value)?)),
+        (Op::Exp, [x]) => Some(only_if(Expr::from(0).less(value), inner(x, value.log())?)),
+        (Op::Log, [x]) => inner(x, value.exp()),
+        (Op::Sqrt, [x]) => Some(only_if(Expr::from(0).less(value), inner(x, value.pow(2))?)),
+        _ => None,
+    }
 }
 
 /// `abs`, `min` or `max` as the `if` that it is.

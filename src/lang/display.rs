@@ -1,6 +1,6 @@
 //! Expressions written back as text, for messages.
 
-use super::{Efficiency, Expr, Head, Var};
+use super::{Efficiency, Expr, FiniteSum, Head, Integral, LineIntegral, Series, Step, Var};
 use crate::number::Op;
 use std::fmt;
 
@@ -21,7 +21,7 @@ impl fmt::Debug for Expr {
 
 /// `e` in a place that binds as tightly as `context`.
 fn text(e: &Expr, context: u8, depth: u32) -> String {
-    if depth == 0 && !e.args().is_empty() {
+    if depth == 0 && (!e.args().is_empty() || e.as_step().is_some()) {
         return "…".into();
     }
     let arg = |i: usize, context| text(&e.args()[i], context, depth - 1);
@@ -68,10 +68,33 @@ fn text(e: &Expr, context: u8, depth: u32) -> String {
             Efficiency::SumBound(_) => format!("SumBound[{}]", list(0)),
             Efficiency::SumInfluence(_) => format!("SumInfluence[{}]", list(0)),
         }),
-        Head::Plan(..) => closed("E[…]".into()),
+        Head::Step(step) => closed(step_text(step, depth - 1)),
         head => closed(format!("{head:?}[{}]", list(0))),
     };
     if level < context { format!("({written})") } else { written }
+}
+
+fn step_text(step: &Step, depth: u32) -> String {
+    let inner = |e: &Expr| text(e, 0, depth);
+    match step {
+        Step::Sum(FiniteSum { var, lo, hi, term }) => {
+            format!("Σ({var} = {} to {}: {})", inner(lo), inner(hi), inner(term))
+        }
+        Step::Series(Series { var, lo, term, .. }) => {
+            format!("Σ({var} = {} to inf: {})", inner(lo), inner(term))
+        }
+        Step::Integral(Integral { var, law, range, integrand }) => {
+            let density = text(&law.kernel(&(*var).into()), 0, depth);
+            format!("∫({var} = {range}, with density ∝ {density}: {})", inner(integrand))
+        }
+        Step::Line(LineIntegral { var, integrand, .. }) => {
+            format!("∫({var} = -inf to inf: {})", inner(integrand))
+        }
+        Step::Opaque(x) => format!("({})", text(x, 0, depth + 1)),
+        Step::Entry { index, .. } => format!("listed[{}]", inner(index)),
+        Step::Ratio(ratio) => format!("E[a ratio of sums over {} subjects]", ratio.m),
+        Step::Enumeration(_) => "E[over every sample]".into(),
+    }
 }
 
 impl fmt::Display for Var {

@@ -1,7 +1,6 @@
 //! Checked expressions: immutable trees that share their subexpressions.
 
-use super::attachment::Attachment;
-use super::{Var, Vars, digest};
+use super::{Step, Var, Vars, digest};
 use crate::number::Op;
 use dashu_ratio::RBig;
 use foldhash::{HashMap, HashSet, HashSetExt};
@@ -51,11 +50,8 @@ pub enum Head {
     Efficiency(Efficiency),
     /// `[keys...]`: the numbered function that an engine has been handed.
     Lookup(usize),
-    /// A step of an exact plan, whose meaning `exact::step` gives to the tag. It binds
-    /// `Var::Bound` of the second number.
-    Plan(u8, u8),
-    /// Data for such a step.
-    Attachment(Attachment),
+    /// A step of an exact plan. The arguments are its expressions, for walking and rewriting alone.
+    Step(Box<Step>),
 }
 
 /// An efficiency bound, or a function that attains one.
@@ -100,7 +96,6 @@ impl Expr {
         let closed = inner.without(Vars::RANDOM) | Vars::MODEL;
         let vars = match &head {
             Head::Number(_) | Head::Op(_) | Head::Deriv(_) | Head::Lookup(_) => inner,
-            Head::Attachment(_) => Vars::NONE,
             Head::Var(var @ Var::Observation(..)) => Vars::OBSERVATION | *var,
             Head::Var(var) => Vars::from(*var),
             Head::Sum | Head::Prod | Head::OrderStat => {
@@ -119,11 +114,17 @@ impl Expr {
             Head::PriorScore | Head::Efficiency(Efficiency::Psi) => inner | Vars::MODEL,
             Head::Efficiency(Efficiency::SumInfluence(_)) => closed | Var::N | Var::Y,
             Head::Efficiency(_) => closed,
-            Head::Plan(_, bound) => inner.without(Var::Bound(*bound)) | Vars::MODEL,
+            Head::Step(step) => {
+                inner.without(step.var().into_iter().collect::<Vars>() | Var::Argument)
+                    | Vars::MODEL
+            }
         };
         let digest = digest(&(&head, Digests(&args)));
         let height = 1 + args.iter().map(Self::height).max().unwrap_or(0);
-        let own = if let Head::Plan(_, bound) = head { bound + 1 } else { 0 };
+        let own = match &head {
+            Head::Step(step) if let Some(Var::Bound(number)) = step.var() => number + 1,
+            _ => 0,
+        };
         let is_open = vars.meets(Vars::RANDOM | Vars::SPARE | Vars::BOUND);
         let binders = if is_open { args.iter().map(Self::binders).fold(own, u8::max) } else { 0 };
         Self(Arc::new(Node { head, args, digest, vars, height, binders }))
@@ -217,6 +218,15 @@ impl Expr {
         match self.head() {
             _ if *args == *self.args() => self.clone(),
             Head::Op(op) => Self::simplified(*op, args),
+            Head::Step(step) => match step.with(&args) {
+                Step::Entry { ref index, ref values }
+                    if let Some(value) =
+                        index.as_integer().and_then(|i| values.get(i as usize)) =>
+                {
+                    value.clone()
+                }
+                step => Self::node(Head::Step(Box::new(step)), args),
+            },
             head => Self::node(head.clone(), args),
         }
     }

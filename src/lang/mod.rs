@@ -1,6 +1,5 @@
 //! The expression language: from text to checked expressions.
 
-mod attachment;
 mod brackets;
 mod build;
 mod derive;
@@ -11,6 +10,7 @@ mod law;
 mod names;
 mod resolve;
 mod statistics;
+mod step;
 mod syntax;
 mod tape;
 mod vars;
@@ -24,6 +24,9 @@ pub use law::{
 };
 pub use names::{Names, RESERVED};
 pub use resolve::{Frame, Resolver, Scope};
+pub use step::{
+    Enumeration, FiniteSum, Function, Integral, LineIntegral, Ratio, Series, Step, Strip,
+};
 pub use syntax::{Form, Syntax, parse, parse_law};
 pub use tape::Tape;
 pub use vars::{Var, Vars, intern};

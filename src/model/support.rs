@@ -167,7 +167,7 @@ impl Support {
         let is_step =
             |e: &Expr| e.as_op().is_some_and(|(op, _)| op.is_comparison() || op == Op::Floor);
         let is_open = |e: &Expr| {
-            let is_binder = matches!(e.head(), Head::Given | Head::Plan(..));
+            let is_binder = matches!(e.head(), Head::Given | Head::Step(_));
             e.has(Vars::RANDOM) && !is_step(e) && !is_binder && !e.args().is_empty()
         };
         let parts = Expr::postorder(std::slice::from_ref(e), is_open);

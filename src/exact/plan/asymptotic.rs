@@ -1,7 +1,7 @@
 //! Limits and influence functions, by differentiating a statistic's own definition.
 
-use super::super::Exact;
-use super::super::poly::as_choice;
+use super::Planner;
+use crate::exact::poly::as_choice;
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::number::Op;
 use crate::{Error, Result};
@@ -31,7 +31,7 @@ impl Expansion {
 
 /// One expansion of a statistic, taking one side of each kink at the limit.
 struct Expander<'a, 'm> {
-    exact: &'a Exact<'m>,
+    exact: &'a Planner<'m>,
     wants_slopes: bool,
     /// The influence function of each mean met so far.
     influences: Vec<Expr>,
@@ -41,7 +41,7 @@ struct Expander<'a, 'm> {
     ties: Vec<Expr>,
 }
 
-impl Exact<'_> {
+impl Planner<'_> {
     pub(super) fn limit(&self, statistic: &Expr) -> Result<Expr> {
         Ok(self.asymptotics(statistic, false)?.0)
     }
@@ -54,15 +54,8 @@ impl Exact<'_> {
 
     fn covariance_within_strata(&self, x: &Expr, y: &Expr) -> Result<Expr> {
         let (x, y) = (x - self.centre(&self.mean(x)?), y - self.centre(&self.mean(y)?));
-        let mut terms = Vec::new();
-        for (subjects, size) in self.strata() {
-            let mean = |f: &Expr| self.mean_in(f, size);
-            terms.push(
-                (mean(&(&x * &y))? - mean(&x)? * mean(&y)?)
-                    * Expr::fraction(subjects as i64, self.model.m),
-            );
-        }
-        Ok(Expr::add_all(terms))
+        let mean = |f: &Expr| self.mean_by_row(f);
+        Ok(self.over_sample(&(mean(&(&x * &y))? - mean(&x)? * mean(&y)?))? / self.m())
     }
 
     /// The limit and the influence function, on which all sides of any kink at the limit agree.
@@ -134,7 +127,7 @@ impl Expander<'_, '_> {
     fn sum(&mut self, term: &Expr) -> Result<Expansion> {
         let (exact, term) = (self.exact, self.expand(term)?);
         exact.require_defined(&term.limit, &1.into())?;
-        let own = exact.at_only_size(&exact.lower(&term.limit)?);
+        let own = exact.with_constants(&exact.lower(&term.limit)?);
         exact.require_absolute_mean(&own)?;
         let (order, limit) = (term.order + 1.0, exact.mean(&own)?);
         if !self.wants_slopes {

@@ -1,34 +1,36 @@
 //! Any statistic of a small sample, by listing how its subjects can fall into cells.
 
-use super::super::Exact;
-use super::super::poly::{Poly, product};
-use super::super::step::{Enumeration, Step, count};
+use super::Planner;
 use super::defined::write_out;
-use super::partition::{Group, moment, raised};
+use super::partition::{joint_cumulants, joint_moment};
 use super::sample::is_nested;
-
-use crate::lang::{Expr, Head, Var, Vars};
-use crate::model::Family;
-use crate::model::old::Size;
+use crate::exact::poly::{Poly, product};
+use crate::lang::{Enumeration, Expr, Head, Powers, Step, Var, Vars};
+use crate::model::{Stratum, Support};
+use crate::number::Interval;
 use crate::{Error, Result};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// A value for each of some variables.
+pub type Point = Vec<(Var, Expr)>;
 
 const MOST_CELLS: usize = 1000;
 const MOST_POINTS: usize = 5000;
 const MOST_INDICATORS: usize = 8;
 
 /// Subjects of one stratum on whom the statistic's features agree.
-struct Cell {
-    size: Option<u64>,
+struct Cell<'a> {
+    stratum: &'a Stratum,
     indicator: Expr,
     chance: Expr,
     features: Vec<Expr>,
 }
 
-struct Listing {
+struct Listing<'a> {
     /// Each stratum's number of subjects, and its cells' chances.
     groups: Vec<(u64, Vec<Expr>)>,
-    cells: Vec<Cell>,
+    cells: Vec<Cell<'a>>,
     features: Vec<Expr>,
 }
 
@@ -39,7 +41,9 @@ fn features(roots: &[Expr]) -> Vec<Expr> {
 }
 
 fn out_of_reach(why: &str) -> Error {
-    Error::out_of_reach(format!("the statistic is no ratio of sums, and {why}"))
+    Error::out_of_reach(format!(
+        "the statistic is no polynomial in sums or ratio of such, and {why}"
+    ))
 }
 
 fn too_many() -> Error {
@@ -51,7 +55,7 @@ pub fn multisets(subjects: u64, cells: usize) -> f64 {
     (1..cells).fold(1.0, |ways, k| ways * (subjects as f64 + k as f64) / k as f64)
 }
 
-impl Exact<'_> {
+impl Planner<'_> {
     /// E[x] for a statistic whose features are discrete, apart from those of sums that enter it as
     /// plain factors. Given the cells' counts, such sums have moments in closed form.
     pub(super) fn enumerate(&self, x: &Expr) -> Result<Expr> {
@@ -77,37 +81,39 @@ impl Exact<'_> {
             let (sums, rest): (Vec<_>, Vec<_>) = monomial.into_iter().partition(is_factor);
             let (summands, powers): (Vec<Expr>, Vec<i64>) =
                 sums.iter().map(|(sum, power)| (sum.args()[0].clone(), *power)).unzip();
-            let summands = &summands;
-            let groups = cells.iter().enumerate().map(|(index, cell)| {
-                let block = move |block: &[i64]| {
-                    Ok(self
-                        .mean_in(&cell.indicator.if_else(raised(summands, block), 0), cell.size)?
-                        / &cell.chance)
+            let mut cumulants: BTreeMap<Powers, Expr> = BTreeMap::new();
+            for (index, cell) in cells.iter().enumerate() {
+                let mean = |f: &Expr, _| {
+                    Ok(self.mean_in(&cell.indicator.if_else(f, 0), cell.stratum)? / &cell.chance)
                 };
-                Group { size: count(index), block: Box::new(block), idle: None }
-            });
+                for (block, cumulant) in joint_cumulants(&summands, &powers, &mean)? {
+                    let sum = cumulants.entry(block).or_insert_with(|| 0.into());
+                    *sum = &*sum + Enumeration::count(index) * cumulant;
+                }
+            }
             terms.push(
                 coefficient
                     * in_counts(&product(&rest), &features, &cells)
-                    * moment(&groups.collect::<Vec<_>>(), &powers)?,
+                    * joint_moment(&cumulants, &powers),
             );
         }
         Ok(self.enumeration(groups, Expr::add_all(terms)))
     }
 
     fn enumeration(&self, groups: Vec<(u64, Vec<Expr>)>, statistic: Expr) -> Expr {
-        Step::Enumeration.with(Expr::attach(Enumeration { groups, statistic }))
+        Step::Enumeration(Arc::new(Enumeration { groups, statistic })).into()
     }
 
     fn is_listable(&self, features: &[Expr]) -> bool {
         features.iter().all(Expr::is_indicator) || self.has_few_points(features)
     }
 
-    fn cells(&self, roots: &[Expr]) -> Result<Listing> {
+    fn cells(&self, roots: &[Expr]) -> Result<Listing<'_>> {
         let features = features(roots);
         let (mut groups, mut all) = (Vec::new(), Vec::new());
         let mut samples = 1.0;
-        for (subjects, size) in self.strata() {
+        for stratum in &self.model.design.strata {
+            let subjects = stratum.subjects;
             let most = (1..MOST_CELLS)
                 .take_while(|&cells| {
                     self.is_affordable(samples * multisets(subjects, cells), all.len() + cells)
@@ -117,7 +123,9 @@ impl Exact<'_> {
                 features.len() <= MOST_INDICATORS && features.iter().all(Expr::is_indicator);
             let candidates = match (self.has_few_points(&features), are_indicators) {
                 // Some of the points may prove impossible.
-                (true, _) => self.points(&features, size, 2 * most).ok_or_else(too_many)?,
+                (true, _) => {
+                    self.cells_at_points(&features, stratum, 2 * most).ok_or_else(too_many)?
+                }
                 (_, true) => patterns(&features),
                 _ => {
                     return Err(out_of_reach("it depends on more of a subject than can be listed"));
@@ -125,9 +133,9 @@ impl Exact<'_> {
             };
             let first = all.len();
             for (features, indicator) in candidates {
-                let chance = self.mean_in(&indicator, size)?;
-                if !self.sign_of_mean(&chance)?.is_some_and(|sign| sign.is_eq()) {
-                    all.push(Cell { size, indicator, chance, features });
+                let chance = self.mean_in(&indicator, stratum)?;
+                if !self.is_zero(&chance)?.is_shown() {
+                    all.push(Cell { stratum, indicator, chance, features });
                 }
                 if all.len() - first > most {
                     return Err(too_many());
@@ -145,65 +153,76 @@ impl Exact<'_> {
 
     /// Whether the variables of `features` take few enough values to list.
     fn has_few_points(&self, features: &[Expr]) -> bool {
-        let used = features.iter().fold(Vars::NONE, |used, feature| used | feature.vars());
-        let totals = |n: i64| if used.meets(Var::Y) { n as usize + 1 } else { 1 };
-        let is_fixed = matches!(self.model.size, Size::Fixed(_));
-        !used.meets(Var::S2)
-            && (!used.meets(Var::Y) || self.model.family == Family::Bernoulli)
-            && (!used.meets(Var::A) || self.model.prior.is_discrete())
-            && (is_fixed
-                || !used.meets(Var::N | Var::Y)
-                || self.sizes().is_some_and(|sizes| {
-                    sizes.into_iter().map(totals).sum::<usize>() <= MOST_POINTS
-                }))
+        self.points(&self.variables_of(features), self.model.design.strata.first(), MOST_POINTS)
+            .is_some()
     }
 
-    /// The sizes that the parts of the law of sizes allow, if they are few.
-    fn sizes(&self) -> Option<BTreeSet<i64>> {
-        let mut sizes = BTreeSet::new();
-        for part in self.model.size.parts().iter() {
-            let range = Some(self.all.sizes(part))
-                .filter(|range| range.hi - range.lo < MOST_POINTS as f64)?;
-            sizes.extend(range.lo.max(self.extent.n.lo) as i64..=range.hi as i64);
+    fn variables_of(&self, features: &[Expr]) -> Vec<Var> {
+        let used: Vars = features.iter().map(Expr::vars).collect();
+        self.subject
+            .chain
+            .iter()
+            .map(|variable| variable.var)
+            .filter(|&var| used.meets(var))
+            .collect()
+    }
+
+    /// Values of `vars`, among which are all that a subject can have, if there are no more than `most`.
+    pub(super) fn points(
+        &self,
+        vars: &[Var],
+        stratum: Option<&Stratum>,
+        most: usize,
+    ) -> Option<Vec<Point>> {
+        let model = self.model;
+        let row: Point = stratum
+            .iter()
+            .flat_map(|own| model.design.columns.iter().copied().zip(own.values.iter().cloned()))
+            .collect();
+        let mut points = vec![Point::new()];
+        for &var in vars {
+            let (variable, mut longer) = (model.variable(var), Vec::new());
+            for point in &points {
+                let known = |var: Var| {
+                    point.iter().chain(&row).find(|(own, _)| *own == var).map(|(_, x)| x.constant())
+                };
+                let limits =
+                    |var| known(var).unwrap_or_else(|| self.subject.support.of_variable(var));
+                let Interval { lo, hi, .. } =
+                    Support::within(&model.variables, &model.design, limits).of_variable(var);
+                let values: Vec<Expr> = match variable.law.atoms() {
+                    _ if variable.copies.is_some() => return None,
+                    atoms if variable.law.is_atomic() && variable.law.vars() == Vars::NONE => atoms,
+                    _ if model.support.whole.meets(var) && hi - lo < most as f64 => {
+                        (lo as i64..=hi as i64).map(Expr::from).collect()
+                    }
+                    _ => return None,
+                };
+                longer.extend(values.into_iter().map(|x| [point.clone(), vec![(var, x)]].concat()));
+                (longer.len() <= most).then_some(())?;
+            }
+            points = longer;
         }
-        Some(sizes)
+        Some(points)
     }
 
     /// The features' values at every possible subject, each with its indicator, if there are no more than `most`.
-    fn points(
+    fn cells_at_points(
         &self,
         features: &[Expr],
-        size: Option<u64>,
+        stratum: &Stratum,
         most: usize,
     ) -> Option<BTreeMap<Vec<Expr>, Expr>> {
-        let used = features.iter().fold(Vars::NONE, |used, feature| used | feature.vars());
-        let sizes = match size {
-            _ if !used.meets(Var::N | Var::Y) => vec![None],
-            Some(size) => vec![Some(size as i64)],
-            None => self.sizes()?.into_iter().map(Some).collect(),
-        };
-        let atoms: BTreeSet<Option<Expr>> = match used.meets(Var::A) {
-            true => self.model.prior.atoms(&self.model.family).into_iter().map(Some).collect(),
-            false => [None].into(),
-        };
         let mut cells = BTreeMap::new();
-        for n in sizes {
-            let totals = (0..=n.filter(|_| used.meets(Var::Y)).unwrap_or(0))
-                .map(|y| used.meets(Var::Y).then(|| Expr::from(y)));
-            for (y, a) in totals.flat_map(|y| atoms.iter().map(move |a| (y.clone(), a.clone()))) {
-                let point = [(Var::N, n.map(Expr::from)), (Var::Y, y), (Var::A, a)];
-                let point =
-                    || point.iter().filter_map(|(var, value)| Some((*var, value.as_ref()?)));
-                let at =
-                    |e: &Expr| point().fold(e.clone(), |e, (var, value)| e.substitute(var, value));
-                let indicator =
-                    Expr::product(point().map(|(var, value)| Expr::from(var).equals(value)));
-                cells
-                    .entry(features.iter().map(at).collect())
-                    .or_insert_with(Vec::new)
-                    .push(indicator);
-                self.work.spend(2000).ok().filter(|()| cells.len() <= most)?;
-            }
+        for point in self.points(&self.variables_of(features), Some(stratum), MOST_POINTS)? {
+            let at = |e: &Expr| {
+                point
+                    .iter()
+                    .fold(self.model.design.at(e, stratum), |e, (var, x)| e.substitute(*var, x))
+            };
+            let indicator = Expr::product(point.iter().map(|(var, x)| Expr::from(*var).equals(x)));
+            cells.entry(features.iter().map(at).collect()).or_insert_with(Vec::new).push(indicator);
+            self.work.spend(2000).ok().filter(|()| cells.len() <= most)?;
         }
         Some(
             cells
@@ -236,6 +255,8 @@ fn in_counts(statistic: &Expr, features: &[Expr], cells: &[Cell]) -> Expr {
                 None => (!e.has(Vars::SUBJECT)).then(|| e.clone()),
             })
         };
-        Expr::add_all(cells.iter().enumerate().map(|(index, cell)| count(index) * at(cell)))
+        Expr::add_all(
+            cells.iter().enumerate().map(|(index, cell)| Enumeration::count(index) * at(cell)),
+        )
     })
 }

@@ -1,160 +1,377 @@
-//! Conditional expectations.
+//! Conditional expectations of one subject.
 
-use super::super::Exact;
-
-use crate::lang::{Expr, Head, Var, Vars};
-use crate::model::Family;
-use crate::number::Op;
+use super::Planner;
+use super::eliminate::{Chain, at, has_children, needed, vars_of, without};
+use super::subject::fresh;
+use crate::exact::poly::{Factors, as_choice, inverse};
+use crate::lang::{Continuous, Counting, Expr, Head, Law, Var, Vars};
+use crate::model::Variable;
+use crate::number::{Op, Truth};
 use crate::{Error, Result};
 
-/// The value of `Ybar` while the sizes that could give it are summed over.
-const AVERAGE: Var = Var::Spare(13);
+/// `left == right`, where the left side has a density. It is the limit of ever narrower windows on their difference.
+#[derive(Clone)]
+pub struct Equation {
+    pub left: Expr,
+    pub right: Expr,
+}
 
-impl Exact<'_> {
+impl Planner<'_> {
     /// E[x | event, keys].
     pub(super) fn conditional(&self, x: &Expr, event: &Expr, keys: &[Expr]) -> Result<Expr> {
-        if keys.is_empty() && self.pinned(event).1.is_empty() {
+        let (rest, equations) = self.equations(&self.lower(event)?)?;
+        if keys.is_empty() && equations.is_empty() {
             self.require_defined(x, event)?;
-        }
-        let (x, event) = (self.lower(x)?, self.lower(event)?);
-        let (event, points) = self.pinned(&event);
-        if keys.is_empty() && points.is_empty() {
-            let chance = self.expectation(&event)?;
-            if self.sign_of_mean(&chance)?.is_some_and(|sign| sign.is_eq()) {
+            let chance = self.expectation(&rest)?;
+            if self.is_zero(&chance)?.is_shown() {
                 return Err(Error::Undefined(format!("the event `{event}` has probability 0")));
             }
-            return Ok(self.expectation(&event.if_else(x, 0))?.binary(Op::Div, chance));
+            return Ok(self.expectation(&rest.if_else(self.lower(x)?, 0))?.binary(Op::Div, chance));
         }
+        let x = self.lower(x)?;
         if x.has(Vars::SAMPLE) || event.has(Vars::SAMPLE) {
             return Err(Error::out_of_reach(
                 "a statistic cannot be conditioned on one value of a continuous variable",
             ));
         }
-        for (key, value) in &points {
-            let is_outside =
-                self.range(&value.less(key)).is(1.0) || self.range(&key.less(value)).is(1.0);
-            if is_outside {
-                return Err(Error::Undefined(format!("`{key}` is never near {value}")));
-            }
-        }
-        if keys.is_empty() {
-            self.require_defined(&at_points(&x, &points), &at_points(&event, &points))?;
-        }
-        let listed = || keys.iter().chain(points.iter().map(|(key, _)| key));
-        let keep = listed()
-            .filter(|key| key.as_op().is_none())
-            .fold(Vars::NONE, |keep, key| keep | key.vars());
-        let (n, y) = (Expr::from(Var::N), Expr::from(Var::Y));
-        let has_average = listed().any(|key| key.as_op().is_some());
-        let given = |keep, has_average| self.given_keys(&x, &event, keep, has_average);
-        let is_constant = self.model.family == Family::Constant;
-        // A total and an average tell the size, unless both are 0.
-        let result = if has_average && keep.meets(Var::Y) && !self.is_size_known(keep) {
-            let sized = given(keep | Var::N, true)?;
-            match self.model.family.total() {
-                _ if is_constant => y.equals(0).if_else(given(keep.without(Var::Y), true)?, sized),
-                Some(_) => {
-                    // An empty subject has a total of 0 too, but no average.
-                    let event = if self.all.n.lo > 0.0 {
-                        event.clone()
-                    } else {
-                        Expr::from(0).less(&n).if_else(&event, 0)
-                    };
-                    y.equals(0).if_else(self.given_keys(&x, &event, keep, false)?, sized)
-                }
-                None => sized,
-            }
-        } else {
-            given(keep, has_average)?
-        };
-        Ok(self.at_only_size(&at_points(&result, &points).substitute(AVERAGE, &(y / n))))
+        let keys = keys.iter().map(|key| self.lower(key)).collect::<Result<Vec<_>>>()?;
+        self.given_keys(&x, &rest, &self.sufficient(&x, keys)?, equations)
     }
 
-    fn is_size_known(&self, keep: Vars) -> bool {
-        keep.meets(Var::N) || self.all.n.lo == self.all.n.hi
-    }
-
-    /// E[x | event, keep], and given `Ybar` too if `has_average`.
-    fn given_keys(&self, x: &Expr, event: &Expr, keep: Vars, has_average: bool) -> Result<Expr> {
-        let is_size_known = self.is_size_known(keep);
-        let shows_mean = self.model.family == Family::Constant
-            && self.all.n.lo > 0.0
-            && (has_average || keep.meets(Var::Y) && is_size_known);
-        match has_average {
-            _ if shows_mean => Ok(self
-                .mean_given(x, event, keep.without(Var::Y) | Var::A)?
-                .substitute(Var::A, &(Expr::from(Var::Y) / Var::N))),
-            true if is_size_known => self.mean_given(x, event, keep | Var::N | Var::Y),
-            true => self.given_average(x, event, keep),
-            false => self.mean_given(x, event, keep),
-        }
-    }
-
-    /// Takes from `event` each continuous variable that it sets to a constant.
-    pub fn pinned(&self, event: &Expr) -> (Expr, Vec<(Expr, Expr)>) {
-        let (family, mut points) = (&self.model.family, Vec::<(Expr, Expr)>::new());
-        let ybar = Expr::from(Var::Y) / Var::N;
-        let is_continuous = |key: &Expr| match key.head() {
-            Head::Var(Var::A) => self.model.prior.is_continuous(),
-            head => {
-                (*head == Head::Var(Var::Y) || *key == ybar)
-                    && matches!(family, Family::Normal { .. } | Family::Gamma { .. })
-            }
-        };
-        let rest = event.rewrite(|e| match e.as_op() {
-            Some((Op::If, [_, _, otherwise])) if otherwise.is(0) => None,
-            Some((Op::Equal, [key, value] | [value, key]))
-                if is_continuous(key)
-                    && !value.has(Vars::RANDOM)
-                    && points.iter().all(|(known, _)| known != key) =>
+    /// Takes from a lowered `event` each equation that holds with probability 0.
+    pub fn equations(&self, event: &Expr) -> Result<(Expr, Vec<Equation>)> {
+        let mut equations = Vec::new();
+        let rest = event.try_rewrite(&mut |e| match e.as_op() {
+            Some((Op::If, [_, _, otherwise])) if otherwise.is(0) => Ok(None),
+            Some((Op::Equal, [x, y]))
+                if !e.has(Vars::SAMPLE)
+                    && !self.model.support.is_discrete(&self.determined(&(x - y))) =>
             {
-                points.push((key.clone(), value.clone()));
-                Some(1.into())
-            }
-            _ => Some(e.clone()),
-        });
-        (rest, points)
-    }
-
-    /// E[x | event, keep, Ybar] where the size is unknown, as an expression in [`AVERAGE`].
-    fn given_average(&self, x: &Expr, event: &Expr, keep: Vars) -> Result<Expr> {
-        let (n, event) = (Expr::from(Var::N), self.model.given.if_else(event, 0));
-        let total = &n * AVERAGE;
-        let marginal = |f: &Expr| {
-            let joint = self.times_likelihood(
-                &self.over_sample_variance(&self.determined(f))?,
-                keep | Var::N,
-            )?;
-            let joint = match self.model.family.total() {
-                None => joint.substitute(Var::Y, &total) * &n,
-                Some(_) => {
-                    let whole = (&total + Expr::fraction(1, 2)).unary(Op::Floor);
-                    whole.equals(&total) * Expr::from(0).less(&n) * joint.substitute(Var::Y, &whole)
+                match self.is_zero(&self.mean(e)?)? {
+                    Truth::No => return Ok(Some(e.clone())),
+                    Truth::Unknown => {
+                        return Err(Error::out_of_reach(format!(
+                            "it cannot be told whether `{e}` has probability 0"
+                        )));
+                    }
+                    Truth::Yes => {}
                 }
+                let (left, right) = if x.has(Vars::SUBJECT) { (x, y) } else { (y, x) };
+                equations.push(Equation { left: left.clone(), right: right.clone() });
+                Ok(Some(1.into()))
+            }
+            _ => Ok(Some(e.clone())),
+        })?;
+        Ok((rest, equations))
+    }
+
+    /// The keys, with each observed variable replaced by its count and total where those are sufficient.
+    fn sufficient(&self, x: &Expr, mut keys: Vec<Expr>) -> Result<Vec<Expr>> {
+        for own in self.observed(&self.subject.chain) {
+            let Some(place) = keys.iter().position(|key| *key == own.var.into()) else { continue };
+            let is_exponential = match &own.law {
+                Law::Counting(Counting::Poisson { .. }) | Law::Point(_) => true,
+                Law::Counting(
+                    Counting::Binomial { trials: x, .. } | Counting::NegBinomial { r: x, .. },
+                )
+                | Law::Continuous(
+                    Continuous::Normal { sd: x, .. } | Continuous::Gamma { shape: x, .. },
+                ) => !x.has(Vars::SUBJECT.without(self.columns())),
+                _ => false,
             };
-            self.marginal(&joint, keep)
-        };
-        Ok(marginal(&event.if_else(x, 0))? / marginal(&event)?)
-    }
-
-    /// `e` with the size written in, within its sums too, if there is only one size.
-    pub(super) fn at_only_size(&self, e: &Expr) -> Expr {
-        if self.all.n.lo < self.all.n.hi {
-            return e.clone();
+            let seen = needed(self.determined(x).vars(), &without(&self.subject.chain, own.total));
+            if !is_exponential
+                || own.law.vars().meets(Vars::OBSERVATION)
+                || vars_of(&seen).meets(own.var)
+            {
+                return Err(Error::out_of_reach(format!(
+                    "the observations `{}` tell more than their total, which is all that an exact route can keep",
+                    own.var
+                )));
+            }
+            keys[place] = own.total.into();
+            keys.push(own.count);
         }
-        let size = Expr::float(self.all.n.lo);
-        let sum = |term: &Expr| {
-            let term = term.substitute(Var::N, &size);
-            if term.has(Vars::SUBJECT) { term.sum() } else { term * self.m() }
-        };
-        super::defined::write_out(e, &sum).substitute(Var::N, &size)
+        Ok(keys)
     }
-}
 
-/// `e` with each key at its value.
-fn at_points(e: &Expr, points: &[(Expr, Expr)]) -> Expr {
-    points.iter().fold(e.clone(), |e, (key, value)| match key.head() {
-        Head::Var(var) => e.substitute(*var, value),
-        _ => e.substitute(AVERAGE, value).substitute(Var::Y, &(value * Var::N)),
-    })
+    fn given_keys(
+        &self,
+        x: &Expr,
+        event: &Expr,
+        keys: &[Expr],
+        mut equations: Vec<Equation>,
+    ) -> Result<Expr> {
+        let as_var = |key: &Expr| {
+            if let Head::Var(var) = self.determined(key).head() { Some(*var) } else { None }
+        };
+        let keep: Vars = keys.iter().filter_map(as_var).collect();
+        let is_told = |key: &Expr| !self.determined(key).has(Vars::SUBJECT.without(keep));
+        let Some(place) = keys.iter().position(|key| !is_told(key)) else {
+            return self.given_equations(x, event, keep, equations);
+        };
+        let (key, others) = (&keys[place], [&keys[..place], &keys[place + 1..]].concat());
+        // Beside its numerator, a ratio tells its denominator, unless both are 0.
+        if let Some((Op::Div, [top, bottom])) = key.as_op()
+            && others.contains(top)
+        {
+            let known = self.given_keys(
+                x,
+                event,
+                &[others.clone(), vec![bottom.clone()]].concat(),
+                equations.clone(),
+            )?;
+            if !self.model.support.is_discrete(top) {
+                return Ok(known);
+            }
+            let is_defined = if self.full_range(bottom).contains(0.0) {
+                bottom.equals(0).if_else(0, event)
+            } else {
+                event.clone()
+            };
+            return Ok(top
+                .equals(0)
+                .if_else(self.given_keys(x, &is_defined, &others, equations.clone())?, known));
+        }
+        let taken = keys.iter().chain([x, event]).chain(equations.iter().map(|own| &own.right));
+        let spare = fresh(taken.map(Expr::vars).collect())?;
+        let (left, right) = (self.determined(key), Expr::from(spare));
+        let event = if self.model.support.is_discrete(&left) {
+            self.is_equal(&left, &right).if_else(event, 0)
+        } else if left.contains(|e| {
+            e.has(Vars::SUBJECT)
+                && (as_choice(e).is_some() || e.as_op().is_some_and(|(op, _)| op == Op::If))
+        }) || self.has_atoms(&left)
+        {
+            return Err(Error::out_of_reach(format!(
+                "`{key}` may have both atoms and a density, so it cannot be kept"
+            )));
+        } else {
+            equations.push(Equation { left, right });
+            event.clone()
+        };
+        Ok(self
+            .given_keys(x, &event, &others, equations)?
+            .substitute(spare, &self.with_constants(key)))
+    }
+
+    /// The indicator of `left == right`, which is 0 where `left` divides by 0.
+    fn is_equal(&self, left: &Expr, right: &Expr) -> Expr {
+        match left.as_op() {
+            Some((Op::Div, [top, bottom])) => {
+                bottom.equals(0).if_else(0, top.equals(bottom * right))
+            }
+            _ => left.equals(right),
+        }
+    }
+
+    /// Whether a variable of `e` has both atoms and a density.
+    fn has_atoms(&self, e: &Expr) -> bool {
+        let is_mixed = |own: &Variable| {
+            own.law.leaves().iter().any(|leaf| matches!(leaf, Law::Continuous(_)))
+                && !own.law.is_continuous()
+        };
+        self.subject.chain.iter().any(|own| e.has(own.var) && is_mixed(own))
+    }
+
+    /// E[x | event, keep, equations]. Each equation is solved for its last continuous variable, whose
+    /// density at the solution, over the equation's slope there, becomes a weight.
+    fn given_equations(
+        &self,
+        x: &Expr,
+        event: &Expr,
+        keep: Vars,
+        equations: Vec<Equation>,
+    ) -> Result<Expr> {
+        if equations.is_empty() {
+            return self.mean_given(x, event, keep);
+        }
+        let mut gaps: Vec<Expr> =
+            equations.iter().map(|own| self.determined(&(&own.left - &own.right))).collect();
+        let event = self.determined(&self.given_and(event));
+        let seen = gaps.iter().fold(event.clone(), |seen, gap| seen + gap);
+        let (x, chain, weight) = self.conditioned(&self.determined(x), &seen, keep)?;
+        let (mut x, mut chain) =
+            self.with_totals(&x, &seen, &chain, gaps.iter().map(Expr::vars).collect())?;
+        let mut weight = event * weight;
+        while let Some(gap) = gaps.pop() {
+            let unsolved = || {
+                Error::out_of_reach(format!(
+                    "`{gap} == 0` could not be solved for a continuous variable"
+                ))
+            };
+            let has_density = |own: &&Variable| {
+                gap.has(own.var)
+                    && own.law.leaves().iter().any(|leaf| matches!(leaf, Law::Continuous(_)))
+            };
+            let Variable { var, law, .. } =
+                chain.iter().rfind(has_density).ok_or_else(unsolved)?.clone();
+            let later = chain
+                .iter()
+                .position(|own| own.var == var)
+                .map_or(Vars::NONE, |place| vars_of(&chain[place + 1..]));
+            let (root, condition) = inverse(&gap, var, &0.into()).ok_or_else(unsolved)?;
+            if root.has(later) && has_children(&chain, var) {
+                return Err(unsolved());
+            }
+            let slope = gap.derivative(var)?.substitute(var, &root);
+            let slope =
+                if self.full_range(&slope).lo >= 0.0 { slope } else { slope.unary(Op::Abs) };
+            let density = self.density_at(var, &law, &root)? / slope;
+            weight = condition.if_else(weight.substitute(var, &root) * density, 0);
+            gaps.iter_mut().chain([&mut x]).for_each(|e| *e = e.substitute(var, &root));
+            chain = at(&chain, var, &root);
+        }
+        let written = || {
+            equations
+                .iter()
+                .map(|own| format!("`{} == {}`", own.left, own.right))
+                .collect::<Vec<_>>()
+                .join(" and ")
+        };
+        let density = self.eliminate(&weight, &chain)?;
+        let density = if density.has(self.columns().without(keep)) {
+            self.over_sample(&density)?
+        } else {
+            density
+        };
+        if !density.has(Vars::RANDOM | Vars::SPARE) {
+            let unknown = || {
+                Error::out_of_reach(format!(
+                    "the density at {} is not known to be positive and finite",
+                    written()
+                ))
+            };
+            match self.is_zero(&density) {
+                Ok(Truth::No) => {}
+                Ok(Truth::Yes) => {
+                    return Err(Error::Undefined(format!("no subject comes near {}", written())));
+                }
+                Ok(Truth::Unknown) | Err(Error::Infinite(_) | Error::Undefined(_)) => {
+                    return Err(unknown());
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let (chain, weight) = self.absorbed(chain, weight, keep);
+        self.quotient(&x, &weight, &chain, keep)
+    }
+
+    /// `f` and the chain, with each of `summaries` as a variable with a law of its own. `seen` has
+    /// whatever else is to be evaluated.
+    fn with_totals(
+        &self,
+        f: &Expr,
+        seen: &Expr,
+        chain: &[Variable],
+        summaries: Vars,
+    ) -> Result<(Expr, Chain)> {
+        let (mut f, mut chain) = (f.clone(), chain.to_vec());
+        for own in
+            self.observed(&chain).iter().filter(|own| summaries.meets(own.total | own.variance))
+        {
+            let [total, variance] = self.summary_laws(own);
+            if variance.is_none() {
+                f = self.over_sample_variance(&f, own).unwrap_or(f);
+            }
+            let used = f.vars() | seen.vars() | summaries;
+            let others = needed(used, &without(&chain, own.var | own.total | own.variance));
+            let used = others.iter().fold(used, |used, other| used | other.parents());
+            if used.meets(own.var)
+                || total.is_none()
+                || variance.is_none() && used.meets(own.variance)
+            {
+                return Err(Error::out_of_reach(format!(
+                    "no exact route knows the law of `{}` given `{}`",
+                    own.var, own.total
+                )));
+            }
+            let law_of = |var: Var| if var == own.total { total.clone() } else { variance.clone() };
+            let change = |variable: Variable| match variable.var {
+                var if var == own.total || var == own.variance => {
+                    Some(Variable::plain(var, law_of(var)?))
+                }
+                _ => Some(variable),
+            };
+            chain = without(&chain, own.var).into_iter().filter_map(change).collect();
+        }
+        Ok((f, chain))
+    }
+
+    /// What it takes to condition `f` on `keep`: `f` itself, the other variables, and a weight to
+    /// which their joint density is proportional together with their laws. `event` is to be seen too.
+    pub(super) fn conditioned(
+        &self,
+        f: &Expr,
+        event: &Expr,
+        keep: Vars,
+    ) -> Result<(Expr, Chain, Expr)> {
+        let (f, chain) = self.with_totals(f, event, &self.subject.chain, keep)?;
+        let others = without(&chain, keep);
+        let mut weight = Expr::from(1);
+        for Variable { var, law, .. } in chain.iter().filter(|own| keep.meets(own.var)) {
+            if !law.vars().meets(vars_of(&others) | self.columns().without(keep)) {
+                continue;
+            }
+            let x = Expr::from(*var);
+            let (mass, density) = (self.mass_at(*var, law, &x)?, self.density_at(*var, law, &x)?);
+            weight = weight
+                * if self.model.support.discrete.meets(*var) {
+                    mass
+                } else if mass.is(0) {
+                    density
+                } else {
+                    // Beside an atom, a density at the same place counts for nothing.
+                    self.is_atom(*var, law, vars_of(&others))?.if_else(mass, density)
+                };
+        }
+        let (chain, weight) = self.absorbed(others, weight, keep);
+        Ok((f, chain, weight))
+    }
+
+    /// The indicator that `var` is at an atom of its law, which must not move with `unknown`.
+    fn is_atom(&self, var: Var, law: &Law, unknown: Vars) -> Result<Expr> {
+        let mut is_atom = Expr::from(0);
+        for piece in self.pieces(var, law)? {
+            let atom = match &piece.base {
+                Law::Point(x) => Some(x.clone()),
+                Law::Continuous(law) => match self.collapse_of(law) {
+                    // Only the total of no observations collapses to a point that seems to move.
+                    Some(_) if matches!(self.model.variable(var).law, Law::Total(_)) => {
+                        Some(0.into())
+                    }
+                    Some((_, atom)) => Some(atom + &piece.shift),
+                    None => continue,
+                },
+                _ => None,
+            };
+            let atom = atom.filter(|atom| !atom.has(unknown)).ok_or_else(|| {
+                Error::out_of_reach(format!(
+                    "`{var}` has atoms that move with other variables, so it cannot be kept"
+                ))
+            })?;
+            is_atom = Expr::from(var).equals(atom).if_else(1, is_atom);
+        }
+        Ok(is_atom)
+    }
+
+    /// The chain with as much of `weight` as its laws absorb, and the rest of that, up to a factor in
+    /// the kept variables.
+    fn absorbed(&self, mut chain: Chain, weight: Expr, keep: Vars) -> (Chain, Expr) {
+        let unknown = vars_of(&chain) | self.columns().without(keep);
+        let mut weight = Factors::of(&weight, unknown).rest;
+        for place in (0..chain.len()).rev() {
+            let Variable { var, law, copies } = &chain[place];
+            if weight.has(*var) && copies.is_none() {
+                let factors = Factors::of(&weight, *var);
+                let tilted = self.tilt(&factors.rest, *var, law, vars_of(&chain[place + 1..]));
+                if !tilted.rest.has(*var) {
+                    weight =
+                        Factors::of(&factors.outside(tilted.factor * tilted.rest), unknown).rest;
+                    chain[place].law = tilted.law;
+                }
+            }
+        }
+        (chain, weight)
+    }
 }

@@ -1,205 +1,220 @@
-//! Sums over a count: a size, or a total of discrete observations.
+//! Sums over a count. They stand outside the expectation over the other variables.
 
-use super::super::poly::{
-    Monomial, Poly, as_choice, factors, is_defined_everywhere, is_plain, linear, power_of, product,
-    settle,
-};
-use super::super::step::Step;
-use super::super::{Exact, Rigour};
+use super::Planner;
+use super::eliminate::{at, has_children, vars_of};
+use super::pieces::Piece;
+use super::subject::fresh;
 use crate::Result;
-use crate::lang::{Expr, Head, Var, Vars};
-use crate::model::old::{Count, Part};
+use crate::exact::Rigour;
+use crate::exact::poly::{
+    Factors, Poly, as_choice, factors, is_defined_everywhere, linear, product, settle,
+};
+use crate::lang::{Counting, Expr, FiniteSum, Head, Law, Range, Series, Step, Var, Vars};
+use crate::model::Variable;
 use crate::number::{Interval, Op};
 use foldhash::HashMap;
 
 /// A comparison that a count this large has not settled is left alone.
 const FAR: f64 = 1e7;
-/// A sum over so few totals is written out.
-const FEW: f64 = 6.0;
+/// A sum of so few terms is written out.
+const FEW: i64 = 6;
 
-type Expectation<'a> = &'a dyn Fn(&Expr) -> Result<Expr>;
-
-/// The variable `var`, which with chance `weight` is `shift` plus a count.
-#[derive(Clone)]
-pub struct Layer<'a> {
-    pub var: Var,
-    pub weight: Expr,
-    pub shift: Expr,
-    pub count: Count,
-    /// Takes the expectation over `a`. It stands inside the sum.
-    pub over_a: Expectation<'a>,
-    /// Takes that over `Y` and `a`, where a term still needs it and so depends on `N` unseen.
-    pub whole: Option<Expectation<'a>>,
+/// A sum over one piece of a variable's law.
+pub struct DiscreteSum<'a> {
+    var: Var,
+    piece: &'a Piece,
+    /// The variables whose expectation is taken inside the sum.
+    rest: &'a [Variable],
+    /// The least and greatest values, whatever those variables are.
+    pub lo: Expr,
+    hi: Option<Expr>,
+    /// The chance of the variable's value, between those ends.
+    mass: Expr,
 }
 
-impl<'a> Layer<'a> {
-    pub fn new(var: Var, shift: Expr, count: Count, over_a: Expectation<'a>) -> Self {
-        Self { var, weight: 1.into(), shift, count, over_a, whole: None }
-    }
-
-    fn has_moving_ends(&self) -> bool {
-        self.shift.has(Var::A) || self.count.top().is_some_and(|top| top.has(Var::A))
-    }
-
-    /// The chance of `var`, within the ends of the sum.
-    fn mass(&self) -> Expr {
-        let k = Expr::from(self.var) - &self.shift;
-        &self.weight
-            * if self.has_moving_ends() {
-                guarded_mass(&self.count, &k)
+impl Planner<'_> {
+    /// The sum over a piece that is a law of counts, or an atom at a whole number.
+    pub(super) fn discrete_sum<'a>(
+        &self,
+        var: Var,
+        piece: &'a Piece,
+        rest: &'a [Variable],
+    ) -> Option<DiscreteSum<'a>> {
+        let Piece { weight, base, within, shift, .. } = piece;
+        let k = Expr::from(var) - shift;
+        let whole = |x: &Expr, sign: i64| {
+            if self.model.support.is_whole(x) {
+                x.clone()
             } else {
-                self.count.mass(&k)
+                (x * sign).unary(Op::Floor) * sign
             }
+        };
+        let within = Range {
+            lo: within.lo.as_ref().map(|lo| whole(lo, -1)),
+            hi: within.hi.as_ref().map(|hi| whole(hi, 1)),
+        };
+        let ends = base.support().intersect(&within);
+        let mass = weight * if let Law::Counting(count) = base { count.mass(&k) } else { 1.into() };
+        // An end that moves with the other variables becomes a condition.
+        let (mut moving, mut fixed) = (Range::ALL, ends.clone().shifted(shift));
+        if let Some(lo) = fixed.lo.take_if(|lo| lo.has(vars_of(rest))) {
+            let least = self.full_range(&lo).lo.ceil();
+            (moving.lo, fixed.lo) = (ends.lo, least.is_finite().then(|| Expr::float(least)));
+        }
+        if let Some(hi) = fixed.hi.take_if(|hi| hi.has(vars_of(rest))) {
+            let most = self.full_range(&hi).hi.floor();
+            (moving.hi, fixed.hi) = (ends.hi, most.is_finite().then(|| Expr::float(most)));
+        }
+        let lo = fixed.lo.filter(|_| self.model.support.is_whole(shift))?;
+        Some(DiscreteSum { var, piece, rest, lo, hi: fixed.hi, mass: moving.guard(&k, mass) })
     }
 
-    /// The weight times E[(var + offset)^power | a], from the factorial moments.
-    fn moment(&self, offset: i64, power: i64) -> Expr {
-        let start = &self.shift + offset;
-        let mut coefficients = vec![Expr::from(1)];
-        for _ in 0..power {
-            let at = |i: usize| coefficients.get(i).cloned().unwrap_or_else(|| 0.into());
-            coefficients = (0..=coefficients.len())
-                .map(|i| (&start + i as i64) * at(i) + at(i.wrapping_sub(1)))
-                .collect();
+    /// The piece's share of E[f], over `var` and `rest`.
+    pub(super) fn over_counts(
+        &self,
+        f: &Expr,
+        var: Var,
+        piece: &Piece,
+        rest: &[Variable],
+    ) -> Result<Expr> {
+        let Some(sum) = self.discrete_sum(var, piece, rest) else {
+            // The count itself is whole, and has a least value.
+            let own = fresh(
+                rest.iter().fold(f.vars() | vars_of(rest) | piece.shift.vars(), |vars, own| {
+                    vars | own.parents()
+                }),
+            )?;
+            let (value, piece) = (&piece.shift + own, Piece { shift: 0.into(), ..piece.clone() });
+            return self.over_counts(
+                &f.substitute(var, &value),
+                own,
+                &piece,
+                &at(rest, var, &value),
+            );
+        };
+        if let Some(few) = self.written_out(f, &sum, sum.hi.as_ref())? {
+            return Ok(few);
         }
-        &self.weight
-            * Expr::add_all(
-                coefficients.iter().zip(0..).map(|(c, i)| c * self.count.factorial_moment(i)),
-            )
-    }
-}
-
-/// The mass at a whole number `k` that may lie outside the count's range.
-pub fn guarded_mass(count: &Count, k: &Expr) -> Expr {
-    let mass = count.mass(k);
-    Expr::from(0)
-        .at_most(k)
-        .if_else(count.top().map_or(mass.clone(), |top| k.at_most(top).if_else(mass, 0)), 0)
-}
-
-impl Exact<'_> {
-    /// The expectation of `f` over the layer, in closed form where that is possible.
-    pub(super) fn over_count(&self, f: &Expr, layer: &Layer) -> Result<Expr> {
-        let mut parts = Vec::new();
-        for (monomial, h) in terms(f, layer) {
-            parts.push(match self.closed_form(&monomial, &h, layer)? {
-                Some(closed) => closed,
-                None => self.piecewise(&product(&monomial), &h, layer)?,
-            });
-        }
-        Ok(Expr::add_all(parts))
+        let parts = sum.terms(f).into_iter().map(|(k, h)| self.piecewise(&k, &h, &sum));
+        Ok(Expr::add_all(parts.collect::<Result<Vec<_>>>()?))
     }
 
-    /// Series from the layer's lower end, whose terms add up to E[f; var].
-    pub(super) fn column(&self, f: &Expr, layer: &Layer) -> Result<Vec<Expr>> {
-        let hi = self.ends(layer).1;
-        terms(f, layer)
-            .iter()
-            .map(|(monomial, h)| self.series(&product(monomial), h, layer, hi.as_ref()))
-            .collect()
+    /// Sums and series from the lower end, whose terms add up to E[f; var].
+    pub(super) fn column(&self, f: &Expr, sum: &DiscreteSum) -> Result<Vec<Expr>> {
+        sum.terms(f).iter().map(|(k, h)| self.series(k, h, sum, sum.hi.as_ref())).collect()
     }
 
-    /// The least and greatest values of the layer's variable.
-    pub(super) fn ends(&self, layer: &Layer) -> (Expr, Option<Expr>) {
-        if !layer.has_moving_ends() {
-            return (layer.shift.clone(), layer.count.top().map(|top| &layer.shift + top));
-        }
-        let sizes = self.all.sizes(&Part {
-            weight: 1.into(),
-            shift: layer.shift.clone(),
-            count: layer.count.clone(),
-        });
-        (Expr::float(sizes.lo), sizes.hi.is_finite().then(|| Expr::float(sizes.hi)))
+    /// E[f; var = x], for an x within the ends of the sum.
+    fn term_at(&self, f: &Expr, sum: &DiscreteSum, x: &Expr) -> Result<Expr> {
+        let term = Factors::of(&sum.mass, Vars::RANDOM | Vars::SPARE).times(f);
+        self.eliminate(&term.substitute(sum.var, x), &at(sum.rest, sum.var, x))
     }
 
-    /// E[h × monomial] for a power of the count, or for a Poisson count times an exponential.
-    fn closed_form(&self, monomial: &Monomial, h: &Expr, layer: &Layer) -> Result<Option<Expr>> {
-        if layer.whole.is_some() {
-            return Ok(None);
-        }
-        if is_plain(monomial) {
-            return (layer.over_a)(&(h * layer.moment(0, power_of(monomial, layer.var)))).map(Some);
-        }
-        let Count::Poisson { rate } = &layer.count else { return Ok(None) };
-        for (index, (atom, power)) in monomial.iter().enumerate() {
-            let (exponent, base) = match atom.as_op() {
-                Some((Op::Exp, [exponent])) => (exponent, None),
-                Some((Op::Pow, [base, exponent])) if !base.has(layer.var) => (exponent, Some(base)),
-                _ => continue,
-            };
-            let mut rest = monomial.clone();
-            rest.remove(index);
-            let Some((slope, _)) = linear(exponent, layer.var).filter(|_| is_plain(&rest)) else {
+    /// The sum up to `last` term by term, if it is short. That leaves a closed form in the held
+    /// variables, whose own sums can be bounded.
+    fn written_out(
+        &self,
+        f: &Expr,
+        sum: &DiscreteSum,
+        last: Option<&Expr>,
+    ) -> Result<Option<Expr>> {
+        let ends = sum.lo.as_integer().zip(last.and_then(Expr::as_integer));
+        let Some((lo, last)) = ends.filter(|(lo, last)| last - lo < FEW) else { return Ok(None) };
+        let inside = Range { lo: None, hi: sum.hi.clone() };
+        let terms =
+            (lo..=last).map(|x| Ok(inside.guard(&x.into(), self.term_at(f, sum, &x.into())?)));
+        Ok(Some(Expr::add_all(terms.collect::<Result<Vec<_>>>()?)))
+    }
+
+    /// The one term of E[h × k], if k is 0 unless the variable has one value.
+    fn pinned(&self, k: &Expr, h: &Expr, sum: &DiscreteSum) -> Result<Option<Expr>> {
+        let factors = Factors::of(k, sum.var);
+        for (condition, _) in factors.conditions().iter().filter(|(_, holds)| *holds) {
+            let Some((Op::Equal, [x, y])) =
+                condition.as_op().filter(|_| !condition.has(vars_of(sum.rest)))
+            else {
                 continue;
             };
-            let ratio =
-                base.map_or_else(|| (&slope * *power).exp(), |base| base.pow(&slope * *power));
-            let first = atom.substitute(layer.var, &layer.shift).pow(*power);
-            let tilted = Layer { count: Count::Poisson { rate: rate * &ratio }, ..layer.clone() };
-            return self.closed_form(&rest, &(h * first * (rate * (ratio - 1)).exp()), &tilted);
+            let Some((slope, intercept)) = linear(&(x - y), sum.var)
+                .filter(|(slope, _)| !self.full_range(slope).contains(0.0))
+            else {
+                continue;
+            };
+            let root = -intercept / slope;
+            let x = if self.model.support.is_whole(&root) {
+                root
+            } else {
+                (root + Expr::fraction(1, 2)).unary(Op::Floor)
+            };
+            let inside = Range { lo: Some(sum.lo.clone()), hi: sum.hi.clone() };
+            if inside.excludes(&x) {
+                return Ok(Some(0.into()));
+            }
+            return Ok(Some(inside.guard(&x, self.term_at(&(k * h), sum, &x)?)));
         }
         Ok(None)
     }
 
     /// E[h × k], as a finite sum if k is a polynomial from some count on.
-    fn piecewise(&self, k: &Expr, h: &Expr, layer: &Layer) -> Result<Expr> {
-        let (lo, hi) = self.ends(layer);
-        let mut start = 0.0_f64;
-        let eventually = settle(k, layer.var, |comparison| {
-            let (from, holds) = self.settles(comparison, layer.var)?;
+    fn piecewise(&self, k: &Expr, h: &Expr, sum: &DiscreteSum) -> Result<Expr> {
+        if let Some(term) = self.pinned(k, h, sum)? {
+            return Ok(term);
+        }
+        let (var, hi, mut start) = (sum.var, sum.hi.as_ref(), 0.0_f64);
+        let eventually = settle(k, var, |comparison| {
+            let (from, holds) = self.settles(comparison, var)?;
             start = start.max(from);
             Some(holds)
         });
         let last = Expr::float(start - 1.0);
-        if eventually.is(0) && layer.var == Var::Y && start <= FEW {
-            // Written out, the few terms leave a closed form in `N`, whose own sum can be bounded.
-            let term = |y: i64| {
-                let (k, mass) = (k.substitute(Var::Y, &y.into()), layer.count.mass(&y.into()));
-                let (free, tangled) = factors(&k, Var::A);
-                let is_possible = hi.as_ref().map_or(1.into(), |hi| Expr::from(y).at_most(hi));
-                Ok(is_possible
-                    .if_else(free * (layer.over_a)(&(h * tangled * mass * &layer.weight))?, 0))
-            };
-            return Ok(Expr::add_all((0..start as i64).map(term).collect::<Result<Vec<_>>>()?));
-        }
         if eventually.is(0) {
-            return self.series(
-                k,
-                h,
-                layer,
-                Some(&hi.map_or(last.clone(), |hi| hi.binary(Op::Min, last))),
-            );
+            let hi = hi.map_or(last.clone(), |hi| hi.binary(Op::Min, &last));
+            return self
+                .written_out(&(k * h), sum, Some(&last))?
+                .map_or_else(|| self.series(k, h, sum, Some(&hi)), Ok);
         }
-        let poly = Poly::of(&eventually, layer.var);
-        if hi.is_some()
-            || layer.whole.is_some()
-            || eventually == *k
-            || eventually.has(Var::A)
-            || !poly.is_plain()
-            || !is_defined_everywhere(h)
-        {
-            return self.series(k, h, layer, hi.as_ref());
-        }
-        let eventually = poly.to_expr();
-        let early = if last.less(lo).is(1) {
+        let poly = Poly::of(&eventually, var);
+        let is_simple =
+            poly.is_plain() && !eventually.has(vars_of(sum.rest)) && is_defined_everywhere(h);
+        let whole = if hi.is_none() && eventually != *k && is_simple {
+            self.whole_sum(&poly.to_expr(), h, sum)?
+        } else {
+            None
+        };
+        let Some(whole) = whole else { return self.series(k, h, sum, hi) };
+        let early = if last.less(&sum.lo).is(1) {
             0.into()
         } else {
-            self.series(&(k - &eventually), h, layer, Some(&last))?
+            self.series(&(k - poly.to_expr()), h, sum, Some(&last))?
         };
-        let whole = self.over_count(&(h * eventually), layer)?;
         let rest = &whole + early;
-        if self.rigour == Rigour::Fraction || rest.has(Var::A) {
+        if self.rigour == Rigour::Fraction
+            || rest.has(Vars::SUBJECT.without(self.model.support.discrete) | Vars::SPARE)
+        {
             return Ok(rest);
         }
         // A rare tail would cancel to nothing, so it is summed instead.
         let is_rare = (rest.unary(Op::Abs) * 1000).less(whole.unary(Op::Abs));
-        Ok(Step::Lazy.with(is_rare.if_else(self.series(k, h, layer, None)?, rest)))
+        Ok(is_rare.if_else(self.series(k, h, sum, None)?, rest).opaque())
+    }
+
+    /// E[h × k] for a polynomial k, from the moments of the count before any truncation.
+    fn whole_sum(&self, k: &Expr, h: &Expr, sum: &DiscreteSum) -> Result<Option<Expr>> {
+        let Piece { weight, base, within, shift, .. } = sum.piece;
+        if *within != Range::ALL || has_children(sum.rest, sum.var) {
+            return Ok(None);
+        }
+        let mean = self.closed_form(k, sum.var, &base.clone().shifted(shift.clone()))?;
+        mean.map(|mean| self.eliminate(&(h * weight * mean), sum.rest)).transpose()
     }
 
     /// The count from which a comparison keeps one outcome, and that outcome.
     fn settles(&self, comparison: &Expr, var: Var) -> Option<(f64, bool)> {
         let from = |n: f64| {
-            self.range_in(comparison, &self.all.with(var, Interval::new(n, f64::INFINITY)))
+            self.range_in(
+                comparison,
+                &self.model.support.with(var, Interval::new(n, f64::INFINITY)),
+            )
         };
         let outcome = from(FAR).as_whole()?;
         let (mut unsettled, mut settled) = (-1.0, FAR);
@@ -219,7 +234,7 @@ impl Exact<'_> {
                 Some((Op::Pow, [base, power]))
                     if power.has(var)
                         && !base.has(Vars::BOUND)
-                        && self.range_in(base, &self.all).lo < 0.0 =>
+                        && self.full_range(base).lo < 0.0 =>
                 {
                     return None;
                 }
@@ -234,62 +249,76 @@ impl Exact<'_> {
     }
 
     /// The sum of E[h × k; var] up to `hi`, or without end.
-    fn series(&self, k: &Expr, h: &Expr, layer: &Layer, hi: Option<&Expr>) -> Result<Expr> {
-        let (lo, mass, var) = (self.ends(layer).0, layer.mass(), Expr::from(layer.var));
-        let unseen = if layer.whole.is_some() { Var::A | Var::Y } else { Var::A.into() };
-        let (free, mut tangled) = factors(k, unseen);
+    fn series(&self, k: &Expr, h: &Expr, sum: &DiscreteSum, hi: Option<&Expr>) -> Result<Expr> {
+        let DiscreteSum { var, piece, rest, lo, .. } = sum;
+        let (var, lo) = (*var, lo.clone());
+        let (free, mut tangled) = factors(k, vars_of(rest));
         // A factor with a pole may have no finite envelope, although the sum is finite.
         let mut h = h.clone();
-        if !is_defined_everywhere(&h) && !self.range_in(&h, &self.all).is_bounded() {
+        if !is_defined_everywhere(&h) && !self.full_range(&h).is_bounded() {
             tangled = tangled * std::mem::replace(&mut h, 1.into());
         }
-        let h = &h;
-        let term = &free * layer.whole.unwrap_or(layer.over_a)(&(h * &tangled * &mass))?;
+        let weighted = |f: &Expr| {
+            self.eliminate(&Factors::of(&sum.mass, Vars::RANDOM | Vars::SPARE).times(f), rest)
+        };
+        let term = &free * weighted(&(&h * &tangled))?;
         if let Some(hi) = hi {
-            return Step::Finite.bind(layer.var, &[&lo, &term, hi]);
+            return Step::Sum(FiniteSum { var, lo, hi: hi.clone(), term }).bind();
         }
-        let (bound, power) = (
-            self.range_in(&tangled, &self.all),
-            degree(k, layer.var).ceil().clamp(0.0, 12.0) as i64,
-        );
-        let is_bounded = bound.is_bounded() && !bound.maybe_undefined;
-        let growth = (&var + 1).pow(power);
-        let ratio = if is_bounded {
-            &free * Expr::float(bound.most()) / &growth
-        } else {
-            Expr::undefined()
-        };
-        let size = if self.range_in(h, &self.all).lo >= 0.0 { h.clone() } else { h.unary(Op::Abs) };
-        let envelope = growth * (layer.over_a)(&(&size * mass))?;
+        let power = degree(k, var).ceil().clamp(0.0, 12.0) as i64;
+        let growth = (Expr::from(var) - &lo + 1).pow(power);
+        let bound = Some(self.full_range(&tangled))
+            .filter(|bound| bound.is_bounded() && !bound.maybe_undefined);
+        let ratio = bound.map(|bound| &free * Expr::float(bound.most()) / &growth);
+        let size = if self.full_range(&h).lo >= 0.0 { h } else { h.unary(Op::Abs) };
+        let envelope = &growth * weighted(&size)?;
         // The envelope says nothing of a term that outgrows every power.
-        let is_fast = |e: &Expr, ops: &[Op]| {
-            e.as_op()
-                .is_some_and(|(op, args)| ops.contains(&op) && args[args.len() - 1].has(layer.var))
-        };
-        let is_unbounded = |e: &Expr| !self.range_in(e, &self.all).is_bounded();
+        let is_unbounded = |e: &Expr| !self.full_range(e).is_bounded();
         let outgrows = |e: &Expr, ops: &[Op]| {
-            is_unbounded(e)
-                && Expr::postorder(std::slice::from_ref(e), |e| e.as_op().is_some())
-                    .iter()
-                    .any(|e| is_fast(e, ops) && is_unbounded(e))
+            let is_fast = |e: &Expr| {
+                e.as_op()
+                    .is_some_and(|(op, args)| ops.contains(&op) && args[args.len() - 1].has(var))
+            };
+            let parts = || Expr::postorder(std::slice::from_ref(e), |e| e.as_op().is_some());
+            is_unbounded(e) && parts().iter().any(|e| is_fast(e) && is_unbounded(e))
         };
-        let total = if outgrows(&free, &[Op::Exp, Op::Expm1, Op::Pow, Op::Factorial])
-            || outgrows(&tangled, &[Op::Exp, Op::Expm1])
-        {
-            Expr::undefined()
-        } else {
-            (layer.over_a)(&(size * layer.moment(1, power)))?
+        let is_wild = outgrows(&free, &[Op::Exp, Op::Expm1, Op::Pow, Op::Factorial])
+            || outgrows(&tangled, &[Op::Exp, Op::Expm1]);
+        let total = match self.closed_form(
+            &growth,
+            var,
+            &piece.base.clone().shifted(piece.shift.clone()),
+        )? {
+            Some(mean)
+                if !is_wild && !matches!(piece.base, Law::Counting(Counting::Typed { .. })) =>
+            {
+                // A truncated count leaves out the first terms of its law.
+                let whole = Piece { within: Range::ALL, ..(*piece).clone() };
+                let skipped = match self
+                    .discrete_sum(var, &whole, rest)
+                    .filter(|_| piece.within != Range::ALL)
+                {
+                    Some(all) => self.series(&growth, &size, &all, Some(&(&lo - 1)))?,
+                    None => 0.into(),
+                };
+                let is_exact = !piece.within.vars().meets(vars_of(rest));
+                Some(self.eliminate(&(size * &piece.weight * mean), rest)? - skipped)
+                    .filter(|_| is_exact)
+            }
+            _ => None,
         };
-        let smooth = self.smooth_from(&term, layer.var).map_or_else(Expr::undefined, Expr::float);
-        Step::Endless.bind(layer.var, &[&lo, &term, &envelope, &total, &ratio, &smooth])
+        let smooth_from = self.smooth_from(&term, var).map(|from| from as i64);
+        Step::Series(Series { var, lo, term, envelope, total, ratio, smooth_from }).bind()
     }
 }
 
-/// The terms of `f` in the layer's variable, or `f` in one piece where it has more to it.
-fn terms(f: &Expr, layer: &Layer) -> Vec<(Monomial, Expr)> {
-    match layer.whole {
-        Some(_) => vec![(vec![(f.clone(), 1)], 1.into())],
-        None => Poly::of(f, layer.var).0.into_iter().collect(),
+impl DiscreteSum<'_> {
+    /// Pairs k, h whose products add up to `f`, where neither h nor its expectation depends on the variable.
+    fn terms(&self, f: &Expr) -> Vec<(Expr, Expr)> {
+        if has_children(self.rest, self.var) {
+            return vec![(f.clone(), 1.into())];
+        }
+        Poly::of(f, self.var).0.into_iter().map(|(monomial, h)| (product(&monomial), h)).collect()
     }
 }
 
@@ -310,7 +339,7 @@ fn degree(e: &Expr, var: Var) -> f64 {
             Head::Op(Op::Log | Op::Log1p | Op::Digamma) => 0.1,
             Head::Op(Op::Lgamma) => 1.1 * of(0),
             Head::Op(Op::Less | Op::LessEq | Op::Equal | Op::Pnorm | Op::Exp | Op::Expm1)
-            | Head::Plan(..) => 0.0,
+            | Head::Step(_) => 0.0,
             _ => (0..part.args().len()).map(of).fold(f64::NEG_INFINITY, f64::max),
         };
         done.insert(part, degree);

@@ -1,10 +1,7 @@
 //! Whether an expression is defined with probability 1.
 
-use super::super::{Exact, Rigour};
-use super::Task;
+use super::Planner;
 use crate::lang::{Expr, Head, Var, Vars};
-use crate::model::Family;
-use crate::model::old::Size;
 use crate::number::Op;
 use crate::{Error, Result};
 use foldhash::HashMap;
@@ -100,14 +97,14 @@ fn undefined(
     done[x].clone()
 }
 
-impl Exact<'_> {
+impl Planner<'_> {
     /// Refuses `x` if, where `event` holds, it is undefined with positive probability.
     ///
     /// For a statistic, this tries the samples whose subjects are all alike, and the others if they
     /// are few. Any other fault is left for the route to meet.
     pub fn require_defined(&self, x: &Expr, event: &Expr) -> Result<()> {
         let x = both(event, x.clone());
-        self.remember(Task::Defined, &x, || self.find_fault(&x).map(|()| 1.into())).map(drop)
+        self.once("defined", &x, || self.find_fault(&x).map(|()| 1.into())).map(drop)
     }
 
     fn find_fault(&self, x: &Expr) -> Result<()> {
@@ -159,9 +156,9 @@ impl Exact<'_> {
             return String::new();
         }
         let least = if *suspect.head() == Head::Var(Var::S2) { 2.0 } else { 1.0 };
-        let of_data = |e: &Expr| matches!(e.head(), Head::Var(Var::A | Var::Y));
-        let is_random = matches!(self.model.size, Size::Random(_));
-        if is_random && self.extent.n.lo < least && !condition.contains(of_data) {
+        let of_data = |e: &Expr| matches!(*e.head(), Head::Var(Var::A | Var::Y));
+        let is_random = self.model.short.is_some() && self.columns() == Vars::NONE;
+        if is_random && self.range(&Var::N.into()).lo < least && !condition.contains(of_data) {
             format!(
                 " with positive probability; `given = \"N >= {least}\"` cures that, but may change `mu`"
             )
@@ -176,15 +173,15 @@ impl Exact<'_> {
             return Ok(false);
         }
         if let Some(each) = self.for_each_subject(indicator) {
-            let is_possible =
-                |&(_, size): &(u64, Option<u64>)| self.is_positive(&self.mean_in(&each, size)?);
-            if self
-                .strata()
-                .iter()
-                .map(is_possible)
-                .collect::<Result<Vec<_>>>()?
-                .iter()
-                .all(|&is_possible| is_possible)
+            let is_possible = |stratum| self.is_positive(&self.mean_in(&each, stratum)?);
+            let strata = &self.model.design.strata;
+            if strata.len() < 100
+                && strata
+                    .iter()
+                    .map(is_possible)
+                    .collect::<Result<Vec<_>>>()?
+                    .iter()
+                    .all(|&is_possible| is_possible)
             {
                 return Ok(true);
             }
@@ -192,44 +189,34 @@ impl Exact<'_> {
         if indicator.has(Vars::SAMPLE) && self.happens_in_a_listed_sample(indicator) {
             return Ok(true);
         }
-        match &self.model.size {
-            Size::Fixed(groups) if groups.len() > 1 && indicator.has(Vars::SAMPLE) => {
-                self.may_happen_at_extremes(indicator, groups)
-            }
-            _ => {
-                let chance = self.mean(&self.alike(indicator))?;
-                match self.sign_of_mean(&chance)? {
-                    Some(sign) => Ok(sign.is_gt()),
-                    None if self.range(&chance).hi < ROUNDING => Ok(false),
-                    None => Err(Error::out_of_reach(format!(
-                        "it cannot be told whether `{indicator}` may happen"
-                    ))),
-                }
-            }
+        if self.model.design.strata.len() > 1 && indicator.has(Vars::SAMPLE) {
+            return Ok(false);
+        }
+        let chance = self.mean(&self.alike(indicator))?;
+        match self.sign(&chance.opaque())? {
+            Some(sign) => Ok(sign.is_gt()),
+            None if self.range(&chance).hi < ROUNDING => Ok(false),
+            None => Err(Error::out_of_reach(format!(
+                "it cannot be told whether `{indicator}` may happen"
+            ))),
         }
     }
 
     fn happens_in_a_listed_sample(&self, indicator: &Expr) -> bool {
         const MOST_SUBJECTS: u64 = 10;
-        const STEPS: u64 = 500_000;
-        let list = || {
-            let engine = Exact::new(self.model, Rigour::Bound, STEPS);
-            engine.is_positive(&engine.enumerate(&engine.as_statistic(indicator))?)
-        };
+        let work = crate::work::Work::new(500_000);
+        let planner = Planner { work: &work, ..*self };
+        let list = || planner.is_positive(&planner.enumerate(&planner.as_statistic(indicator))?);
         (2..=MOST_SUBJECTS).contains(&self.model.m) && list() == Ok(true)
     }
 
     pub(super) fn is_positive(&self, constant: &Expr) -> Result<bool> {
-        Ok(self.sign_of_mean(constant)?.is_some_and(|sign| sign.is_gt()))
+        Ok(self.sign(&constant.opaque())?.is_some_and(|sign| sign.is_gt()))
     }
 
     /// The variables whose laws are not made of atoms.
     pub(super) fn continuous(&self) -> Vars {
-        let means = if self.model.prior.is_discrete() { Vars::NONE } else { Var::A.into() };
-        let family = &self.model.family;
-        let is_discrete =
-            family.total().is_some() || *family == Family::Constant && means == Vars::NONE;
-        if is_discrete { means } else { means | Var::Y | Var::S2 }
+        Vars::SUBJECT.without(self.model.support.discrete)
     }
 
     /// A comparison of sums, as one of their terms: it holds if that does for every subject.
@@ -271,35 +258,6 @@ impl Exact<'_> {
     /// The statistic of a sample of copies of one subject.
     pub(super) fn collapse(&self, statistic: &Expr) -> Expr {
         write_out(statistic, &|term| term.binary(Op::Mul, self.m()))
-    }
-
-    /// Under unequal fixed sizes: whether the indicator holds in a sample of counts that are all
-    /// 0 or, for Bernoulli data, all 1.
-    fn may_happen_at_extremes(&self, indicator: &Expr, groups: &[(u64, u64)]) -> Result<bool> {
-        let family = &self.model.family;
-        let extremes = [
-            family.total().map(|_| Expr::from(0)),
-            (*family == Family::Bernoulli).then(|| Var::N.into()),
-        ];
-        for y in extremes.iter().flatten() {
-            let possible =
-                self.mean(&Expr::from(Var::Y).equals(y).if_else(Expr::from(0).less(Var::N), 0))?;
-            let subject = |e: &Expr, n: u64| {
-                e.substitute(Var::Y, y)
-                    .substitute(Var::S2, &0.into())
-                    .substitute(Var::N, &(n as i64).into())
-            };
-            let total =
-                |e: &Expr| Expr::add_all(groups.iter().map(|&(n, k)| subject(e, n) * k as i64));
-            let value = total(&write_out(indicator, &total));
-            if !value.has(Vars::RANDOM)
-                && self.is_positive(&value)?
-                && self.is_positive(&possible)?
-            {
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
 }
 

@@ -1,26 +1,20 @@
-//! Moments of sums of independent terms, by the set partitions of their factors.
+//! Moments of sums of independent terms: by cumulants, or by the set partitions of their factors.
 
-use crate::lang::Expr;
+use crate::lang::{Expr, Powers, cumulants_from_moments, moments_from_cumulants, parts_of};
 use crate::{Error, Result};
 use std::collections::BTreeMap;
-
-/// How many times each of several sums is a factor.
-pub type Powers = Vec<i64>;
 
 /// The most partitions of one product.
 const MOST_PARTITIONS: usize = 5000;
 
-/// Every `part` ≤ `whole`, with the number of ways to choose it.
-pub fn parts_of(whole: &[i64]) -> Vec<(u64, Powers)> {
-    whole.iter().fold(vec![(1, Vec::new())], |parts, &n| {
-        let choose = |k: i64| (0..k).fold(1, |ways, i| ways * (n - i) as u64 / (i + 1) as u64);
-        let extend =
-            |(ways, part): &(u64, Powers), k| (ways * choose(k), [part.as_slice(), &[k]].concat());
-        parts.iter().flat_map(|part| (0..=n).map(move |k| extend(part, k))).collect()
-    })
+/// The most factors in one product of sums.
+const MOST_DEGREE: i64 = 12;
+
+fn too_high() -> Error {
+    Error::out_of_reach("the moment is of too high a degree")
 }
 
-pub fn minus(whole: &[i64], part: &[i64]) -> Powers {
+fn minus(whole: &[i64], part: &[i64]) -> Powers {
     whole.iter().zip(part).map(|(n, k)| n - k).collect()
 }
 
@@ -29,8 +23,7 @@ pub fn partitions(powers: &[i64]) -> Result<BTreeMap<Vec<Powers>, u64>> {
     let Some(first) = powers.iter().position(|&power| power > 0) else {
         return Ok([(Vec::new(), 1)].into());
     };
-    let too_high = || Error::out_of_reach("the moment is of too high a degree");
-    if powers.iter().sum::<i64>() > 12 {
+    if powers.iter().sum::<i64>() > MOST_DEGREE {
         return Err(too_high());
     }
     let mut others = powers.to_vec();
@@ -56,56 +49,33 @@ pub fn raised(terms: &[Expr], powers: &[i64]) -> Expr {
     Expr::product(terms.iter().zip(powers).map(|(term, power)| term.pow(*power)))
 }
 
-type Block<'a> = Box<dyn Fn(&[i64]) -> Result<Expr> + 'a>;
-pub type Idle<'a> = Box<dyn Fn(&Expr) -> Expr + 'a>;
+/// Gives the expectation of a product of one subject's terms, and is told how many factors that has.
+type Mean<'a> = &'a dyn Fn(&Expr, i64) -> Result<Expr>;
 
-/// Independent terms with one law.
-pub struct Group<'a> {
-    pub size: Expr,
-    /// One term's expectation of a block of factors.
-    pub block: Block<'a>,
-    /// The joint expectation of so many terms that take no factor, where it is not 1.
-    pub idle: Option<Idle<'a>>,
+/// The joint cumulants of `terms`, up to `powers`. Those of a sum of independent terms are their sums.
+pub fn joint_cumulants(
+    terms: &[Expr],
+    powers: &[i64],
+    mean: Mean,
+) -> Result<BTreeMap<Powers, Expr>> {
+    let parts: i64 = powers.iter().map(|power| power + 1).fold(1, i64::saturating_mul);
+    if powers.iter().sum::<i64>() > MOST_DEGREE || parts > 1024 {
+        return Err(too_high());
+    }
+    let moment = |(_, block): (u64, Powers)| {
+        let degree = block.iter().sum();
+        Ok((
+            block.clone(),
+            if degree == 0 { 1.into() } else { mean(&raised(terms, &block), degree)? },
+        ))
+    };
+    Ok(cumulants_from_moments(
+        &parts_of(powers).into_iter().map(moment).collect::<Result<_>>()?,
+        powers,
+    ))
 }
 
-impl Group<'_> {
-    /// The expectation of the product of the group's sums to `powers`.
-    pub fn moment(&self, powers: &[i64]) -> Result<Expr> {
-        let mut terms = Vec::new();
-        for (blocks, alike) in partitions(powers)? {
-            let busy = blocks.len() as i64;
-            let mut term = Expr::product((0..busy).map(|i| &self.size - i)) * alike as i64;
-            for block in &blocks {
-                term = if term.is(0) { term } else { term * (self.block)(block)? };
-            }
-            terms.push(self.idle.iter().fold(term, |term, idle| term * idle(&(&self.size - busy))));
-        }
-        Ok(Expr::add_all(terms))
-    }
-}
-
-/// The expectation of the product of sums to `powers`, each sum running over all the groups.
-pub fn moment(groups: &[Group], powers: &[i64]) -> Result<Expr> {
-    fn all_moments(groups: &[Group], wanted: &[(u64, Powers)]) -> Result<BTreeMap<Powers, Expr>> {
-        if let [group] = groups {
-            return wanted
-                .iter()
-                .map(|(_, powers)| Ok((powers.clone(), group.moment(powers)?)))
-                .collect();
-        }
-        let (left, right) = groups.split_at(groups.len() / 2);
-        let (left, right) = (all_moments(left, wanted)?, all_moments(right, wanted)?);
-        let joint = |whole: &Powers| {
-            let term = |(ways, part): (u64, Powers)| {
-                &left[&part] * &right[&minus(whole, &part)] * ways as i64
-            };
-            Expr::add_all(parts_of(whole).into_iter().map(term))
-        };
-        Ok(wanted.iter().map(|(_, powers)| (powers.clone(), joint(powers))).collect())
-    }
-    partitions(powers)?;
-    match groups {
-        [group] => group.moment(powers),
-        _ => Ok(all_moments(groups, &parts_of(powers))?[powers].clone()),
-    }
+/// The expectation of the product of variables to `powers`, from their joint cumulants.
+pub fn joint_moment(cumulants: &BTreeMap<Powers, Expr>, powers: &[i64]) -> Expr {
+    moments_from_cumulants(cumulants, powers)[powers].clone()
 }

@@ -1,20 +1,20 @@
 //! Moments with sums in the denominator, from D⁻ᵏ = ∫ tᵏ⁻¹ exp(−t D) dt / Γ(k).
 
-use super::super::Exact;
-use super::super::step::{Ratio, Step, Strip, U};
-use super::Task;
-use super::counts::Layer;
-use super::partition::{Powers, moment, partitions, raised};
+use super::Planner;
+use super::eliminate::{needed, without};
+use super::partition::{partitions, raised};
 use super::sample::Product;
-use crate::lang::{Expr, Var, Vars};
-use crate::model::old::{Part, Size};
+use crate::exact::poly::Factors;
+use crate::lang::{Expr, Law, LineIntegral, Powers, Ratio, Step, Strip, Var, Vars};
+use crate::model::Variable;
 use crate::number::Op;
 use crate::{Error, Result};
+use std::sync::Arc;
 
-/// The most sizes whose totals are listed cell by cell.
-const MOST_STRIPS: f64 = 100.0;
+/// The most strips of cells.
+const MOST_STRIPS: usize = 100;
 
-impl Exact<'_> {
+impl Planner<'_> {
     pub(super) fn ratio(&self, product: &Product) -> Result<Expr> {
         let mut denominators = Vec::new();
         let mut sign = Expr::from(1);
@@ -44,9 +44,11 @@ impl Exact<'_> {
         let shares: Vec<Expr> =
             denominators.iter().map(|(term, ..)| self.determined(term)).collect();
         let total = Expr::add_all(shares.iter().cloned());
-        let is_stratified = matches!(&self.model.size, Size::Fixed(groups) if groups.len() > 1);
-        if total.has(Var::A | Var::S2)
+        let is_stratified = self.model.design.strata.len() > 1;
+        let is_whole = !total.has(Vars::SUBJECT.without(self.model.support.whole) | Vars::SPARE);
+        if !is_whole
             || is_stratified
+            || product.terms.iter().any(|term| term.has(Vars::SPARE))
             || denominators.iter().any(|&(.., least)| least == 0.0)
         {
             return Ok(None);
@@ -66,104 +68,103 @@ impl Exact<'_> {
             .collect();
         let columns =
             [total].into_iter().chain(blocks.iter().map(|block| raised(&product.terms, block)));
-        let columns: Vec<Expr> = columns.map(|f| self.model.given.if_else(f, 0)).collect();
-        let strips = match shares.iter().any(|share| share.has(Var::Y)) {
-            true => self.strips_of_totals(&shares, &columns)?,
-            false => self.strips_of_sizes(&shares, &columns)?,
+        let given = self.determined(&self.model.given);
+        let columns: Vec<Expr> = columns.map(|f| given.if_else(self.determined(&f), 0)).collect();
+        let Some(strips) = self.strips(&shares, &columns)? else { return Ok(None) };
+        let ratio = Ratio {
+            m: self.model.m,
+            denominators: denominators
+                .iter()
+                .map(|(_, power, least)| (power.clone(), Expr::float(*least)))
+                .collect(),
+            strips,
+            partitions,
+            is_square: product.powers.iter().all(|power| power % 2 == 0),
+            chance: self.eliminate(&given, &self.subject.chain)?,
         };
-        let Some(strips) = strips else { return Ok(None) };
-        Ok(Some(
-            Step::Ratio.with(Expr::attach(Ratio {
-                m: self.model.m,
-                denominators: denominators
-                    .iter()
-                    .map(|(_, power, least)| (power.clone(), Expr::float(*least)))
-                    .collect(),
-                strips,
-                partitions,
-                is_square: product.powers.iter().all(|power| power % 2 == 0),
-                chance: self.marginal(&self.model.given, Vars::NONE)?,
-            })),
-        ))
+        Ok(Some(Step::Ratio(Arc::new(ratio)).into()))
     }
 
-    fn strips_of_sizes(&self, shares: &[Expr], columns: &[Expr]) -> Result<Option<Vec<Strip>>> {
-        let (parts, over_a) = (self.model.size.parts(), |h: &Expr| self.over_prior(h));
-        let over_rest = |h: &Expr| self.over_total(h, Vars::NONE, &over_a);
-        let layer = |part: &Part| Layer {
-            weight: part.weight.clone(),
-            ..Layer::new(Var::N, part.shift.clone(), part.count.clone(), &over_a)
+    /// The cells in strips along the last variable of `shares`, one for each piece of its law and
+    /// each value of their other variables.
+    fn strips(&self, shares: &[Expr], columns: &[Expr]) -> Result<Option<Vec<Strip>>> {
+        let used: Vars = shares.iter().map(Expr::vars).collect();
+        let own = self.by_summaries(
+            &Expr::add_all(shares.iter().cloned()),
+            needed(used, &self.subject.chain),
+        );
+        let mut cell: Vec<&Variable> =
+            own.iter().filter(|variable| used.meets(variable.var)).collect();
+        let Some(Variable { var, law, .. }) = cell.pop().filter(|_| self.observed(&own).is_empty())
+        else {
+            return Ok(None);
         };
-        let layers: Vec<Layer> = parts.iter().map(layer).collect();
-        let strip = |layer| Strip {
-            var: Var::N,
-            lo: self.ends(layer).0,
-            shares: shares.to_vec(),
-            columns: Vec::new(),
-        };
-        let mut strips: Vec<Strip> = layers.iter().map(strip).collect();
-        for f in columns {
-            let by_layer: Vec<Vec<Expr>> = self.share_plan(Task::Column, f, || {
-                let terms = self.over_observations(f, Vars::NONE)?;
-                let column = |layer: &Layer| {
-                    let series = terms.iter().map(|(f, has_total)| {
-                        self.column(
-                            f,
-                            &Layer { whole: has_total.then_some(&over_rest), ..layer.clone() },
-                        )
-                    });
-                    Ok(series.collect::<Result<Vec<_>>>()?.concat())
-                };
-                layers.iter().map(column).collect()
-            })?;
-            strips.iter_mut().zip(by_layer).for_each(|(strip, column)| strip.columns.push(column));
+        let held: Vec<Var> = cell.iter().map(|variable| variable.var).collect();
+        let Some(points) = self.points(&held, None, MOST_STRIPS) else { return Ok(None) };
+        let masses =
+            cell.iter().map(|other| self.mass_at(other.var, &other.law, &other.var.into()));
+        let mass = Factors::of(&Expr::product(masses.collect::<Result<Vec<_>>>()?), Vars::SUBJECT);
+        let (pieces, mut strips) = (self.pieces(*var, law)?, Vec::new());
+        if pieces.iter().any(|piece| matches!(piece.base, Law::Continuous(_))) {
+            return Ok(None);
+        }
+        for (number, piece) in pieces.iter().enumerate() {
+            let ancestors = without(&own, held.iter().copied().collect::<Vars>() | *var);
+            let Some(lo) = self.discrete_sum(*var, piece, &ancestors).map(|sum| sum.lo) else {
+                return Ok(None);
+            };
+            let column = |f: &Expr| {
+                let key = (self.subject.digest, "column", used, number, f.digest());
+                self.memory.share(self.work, key, || {
+                    let mut series = Vec::new();
+                    for (f, chain) in self.reduced(f, &self.subject.chain, used)? {
+                        let rest = without(&chain, used);
+                        if let Some(sum) = self.discrete_sum(*var, piece, &rest) {
+                            series.extend(self.column(&mass.times(&f), &sum)?);
+                        }
+                    }
+                    Ok(series)
+                })
+            };
+            let columns = columns.iter().map(column).collect::<Result<Vec<Vec<Expr>>>>()?;
+            for point in &points {
+                let at =
+                    |e: &Expr| point.iter().fold(e.clone(), |e, (var, x)| e.substitute(*var, x));
+                let each = |list: &[Expr]| list.iter().map(at).collect();
+                strips.push(Strip {
+                    var: *var,
+                    lo: at(&lo),
+                    shares: each(shares),
+                    columns: columns.iter().map(|list| each(list)).collect(),
+                });
+            }
         }
         Ok(Some(strips))
     }
 
-    fn strips_of_totals(&self, shares: &[Expr], columns: &[Expr]) -> Result<Option<Vec<Strip>>> {
-        let (sizes, over_a) = (self.extent.n, |h: &Expr| self.over_prior(h));
-        let Some(count) = self.model.family.total().filter(|_| sizes.hi - sizes.lo < MOST_STRIPS)
-        else {
-            return Ok(None);
-        };
-        let weight = if sizes.lo < sizes.hi || self.all.n.lo < self.all.n.hi {
-            self.size_mass()
-        } else {
-            1.into()
-        };
-        let layer = Layer { weight, ..Layer::new(Var::Y, 0.into(), count, &over_a) };
-        let column =
-            |f: &Expr| self.column(&self.over_sample_variance(&self.determined(f))?, &layer);
-        let columns = columns.iter().map(column).collect::<Result<Vec<_>>>()?;
-        let strip = |n: i64| {
-            let at = |list: &[Expr]| list.iter().map(|e| e.substitute(Var::N, &n.into())).collect();
-            Strip {
-                var: Var::Y,
-                lo: 0.into(),
-                shares: at(shares),
-                columns: columns.iter().map(|list| at(list)).collect(),
-            }
-        };
-        Ok(Some((sizes.lo as i64..=sizes.hi as i64).map(strip).collect()))
-    }
-
-    /// The ratio as an integral over t of expectations that depend on t.
+    /// The ratio as an integral over each log t of expectations that depend on t.
     fn nested(&self, product: &Product, denominators: &[(Expr, Expr, f64)]) -> Result<Expr> {
-        let rates = [Var::Spare(14), Var::Spare(15)];
-        if denominators.len() > rates.len() {
+        if denominators.len() > 2 {
             return Err(Error::out_of_reach("it has more than two different denominators"));
         }
-        let decay = Expr::add_all(denominators.iter().zip(rates).map(|((term, ..), t)| term * t));
-        let mut plan = moment(&self.groups(&product.terms, Some(&decay))?, &product.powers)?;
-        for ((term, power, _), rate) in denominators.iter().zip(rates) {
+        let terms = product.terms.iter().chain(denominators.iter().map(|(term, ..)| term));
+        let logs: Vec<Var> = terms.map(Expr::vars).collect::<Vars>().fresh().take(2).collect();
+        let mut rates = Vec::new();
+        for ((term, ..), &log) in denominators.iter().zip(&logs) {
             let typical = self.centre(&self.mean(term)?);
-            let scale = if typical.is(0) { self.m() } else { typical * self.m() };
-            let (growth, t) = (Expr::from(U).exp(), Expr::from(U).exp() / scale);
-            let integrand = t.pow(power) * Step::Lazy.with(plan.substitute(rate, &t));
-            let weight = t.pow(power) * (-growth).exp();
-            plan = Step::Integral.bind(U, &[&integrand, &1.into(), &1.into(), &weight])?
-                / (power - 1).unary(Op::Factorial);
+            rates.push(
+                Expr::from(log).exp() / if typical.is(0) { self.m() } else { typical * self.m() },
+            );
+        }
+        let decay = Expr::add_all(denominators.iter().zip(&rates).map(|((term, ..), t)| term * t));
+        let mut plan = self.moment_of_sums(product, Some(&decay))?;
+        for (((_, power, _), t), var) in denominators.iter().zip(rates).zip(logs) {
+            let growth = Expr::from(var).exp();
+            let hidden = if plan.has_step_in(var) { plan.opaque() } else { plan };
+            let weight = growth.pow(power) * (-growth).exp() / (power - 1).unary(Op::Factorial);
+            let line =
+                LineIntegral { var, integrand: t.pow(power) * hidden, weight, guide: 1.into() };
+            plan = Step::Line(line).bind()? / (power - 1).unary(Op::Factorial);
         }
         Ok(plan)
     }

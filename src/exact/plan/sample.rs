@@ -1,11 +1,10 @@
 //! Expectations of statistics: polynomials in sums, over products of sums.
 
-use super::super::Exact;
-use super::super::poly::{Monomial, Poly, factors, product};
+use super::Planner;
 use super::defined::write_out;
-use super::partition::{Group, Idle, moment, raised};
-use crate::lang::{Expr, Head, Var, Vars};
-use crate::model::old::Size;
+use super::partition::{joint_cumulants, joint_moment};
+use crate::exact::poly::{Monomial, Poly, factors, product};
+use crate::lang::{Expr, Head, Vars};
 use crate::number::Op;
 use crate::{Error, Result};
 use dashu_ratio::RBig;
@@ -19,10 +18,10 @@ pub struct Product {
     pub denominators: Vec<(Expr, RBig)>,
 }
 
-impl Exact<'_> {
+impl Planner<'_> {
     /// E[x] for a lowered expression of any level.
     pub(super) fn expectation(&self, x: &Expr) -> Result<Expr> {
-        let x = self.as_statistic(x);
+        let x = self.as_statistic(&plain_sums(x)?);
         if !x.has(Vars::SAMPLE) {
             return self.mean(&x);
         }
@@ -31,7 +30,7 @@ impl Exact<'_> {
 
     /// Cov[x, y], from deviations about centres so that nothing large cancels.
     pub(super) fn covariance(&self, x: &Expr, y: &Expr) -> Result<Expr> {
-        let (x, y) = (self.at_only_size(x), self.at_only_size(y));
+        let (x, y) = (self.with_constants(&plain_sums(x)?), self.with_constants(&plain_sums(y)?));
         if !x.has(Vars::RANDOM) || !y.has(Vars::RANDOM) {
             return Ok(0.into());
         }
@@ -55,7 +54,7 @@ impl Exact<'_> {
 
     /// An expression of one subject or of the sample, but not of both, with the same expectation.
     pub(super) fn as_statistic(&self, x: &Expr) -> Expr {
-        let x = self.at_only_size(x);
+        let x = self.with_constants(x);
         match x.has(Vars::SAMPLE) {
             true if self.model.m == 1 => self.collapse(&x),
             true if x.has(Vars::SUBJECT) => x.sum() / self.m(),
@@ -166,9 +165,9 @@ impl Exact<'_> {
         let mut linear = Vec::new();
         let mut products = Vec::new();
         for (monomial, coefficient) in &poly.0 {
-            let product = self
-                .product(monomial)
-                .ok_or_else(|| Error::out_of_reach("it is no ratio of sums"))?;
+            let product = self.product(monomial).ok_or_else(|| {
+                Error::out_of_reach("it is no polynomial in sums, nor a ratio of such")
+            })?;
             match product.powers.as_slice() {
                 [1] if product.denominators.is_empty() => {
                     linear.push(coefficient * &product.terms[0])
@@ -180,7 +179,7 @@ impl Exact<'_> {
         let mut terms = vec![constant, self.mean(&Expr::add_all(linear))? * self.m()];
         for (coefficient, product) in products {
             let value = match product.denominators.is_empty() {
-                true => moment(&self.groups(&product.terms, None)?, &product.powers)?,
+                true => self.moment_of_sums(&product, None)?,
                 false => self.ratio(&product)?,
             };
             terms.push(coefficient * value);
@@ -209,51 +208,38 @@ impl Exact<'_> {
         Some(product)
     }
 
-    /// The groups of like subjects, whose factors are `terms`. With `decay`, every subject's
-    /// factors are also multiplied by exp(−decay).
-    pub(super) fn groups<'a>(
-        &'a self,
-        terms: &'a [Expr],
-        decay: Option<&'a Expr>,
-    ) -> Result<Vec<Group<'a>>> {
-        let mut groups = Vec::new();
-        for (subjects, size) in self.strata() {
-            let mean = move |f: &Expr| self.mean_in(f, size);
-            let tilt = decay.map_or_else(|| 1.into(), |decay| (-decay).exp());
-            let mut idle: Option<Idle> = None;
-            if let Some(decay) = decay {
-                // Near 1, the power goes through the logarithm, or a large m would cost digits.
-                let (whole, change) = (mean(&tilt)?, mean(&(-decay).unary(Op::Expm1))?);
-                idle = Some(Box::new(move |k| {
-                    let is_near =
-                        Expr::fraction(99, 100).less(&whole).if_else(Expr::from(30).less(k), 0);
-                    is_near.if_else((k * change.unary(Op::Log1p)).exp(), whole.pow(k))
-                }));
-            }
-            let block = Box::new(move |block: &[i64]| mean(&(raised(terms, block) * &tilt)));
-            groups.push(Group { size: (subjects as i64).into(), block, idle });
+    /// The expectation of the product's numerator. With `decay`, every subject also multiplies it by
+    /// exp(−decay), which is to tilt the subject's law and to scale the whole.
+    pub(super) fn moment_of_sums(&self, product: &Product, decay: Option<&Expr>) -> Result<Expr> {
+        /// Above this many subjects, a power of something near 1 would cost digits.
+        const MANY: u64 = 1000;
+        let tilt = decay.map_or_else(|| 1.into(), |decay| (-decay).exp());
+        let kept = self.mean_by_row(&tilt)?;
+        let mean = |f: &Expr, _| Ok(self.mean_by_row(&(f * &tilt))? / &kept);
+        let mut cumulants = joint_cumulants(&product.terms, &product.powers, &mean)?;
+        for cumulant in cumulants.values_mut() {
+            *cumulant = self.over_sample(cumulant)?;
         }
-        Ok(groups)
+        let scale = match decay {
+            Some(decay) if self.model.m > MANY => {
+                let near = self.mean_by_row(&(-decay).unary(Op::Expm1))?.unary(Op::Log1p);
+                self.over_sample(&Expr::fraction(99, 100).less(&kept).if_else(near, kept.log()))?
+                    .exp()
+                    .opaque()
+            }
+            _ if kept.has(self.columns()) => self.over_sample(&kept.log())?.exp(),
+            _ => kept.pow(self.m()),
+        };
+        Ok(scale * joint_moment(&cumulants, &product.powers))
     }
+}
 
-    /// The number of subjects in each group of like subjects, and their size if it is fixed.
-    pub(super) fn strata(&self) -> Vec<(u64, Option<u64>)> {
-        match &self.model.size {
-            Size::Random(_) => vec![(self.model.m, None)],
-            Size::Fixed(groups) => {
-                groups.iter().map(|&(size, subjects)| (subjects, Some(size))).collect()
-            }
-        }
-    }
-
-    /// E[f] for a subject of the stratum with this size.
-    pub(super) fn mean_in(&self, f: &Expr, size: Option<u64>) -> Result<Expr> {
-        match size {
-            Some(size) => {
-                Ok(self.marginal(f, Var::N.into())?.substitute(Var::N, &(size as i64).into()))
-            }
-            None => self.mean(f),
-        }
+/// `x`, if it runs over the sample by plain sums alone.
+fn plain_sums(x: &Expr) -> Result<Expr> {
+    let parts = Expr::postorder(std::slice::from_ref(x), |e| e.has(Vars::RANDOM));
+    match parts.iter().find(|e| matches!(e.head(), Head::Prod | Head::OrderStat | Head::Outer)) {
+        Some(e) => Err(Error::out_of_reach(format!("no exact route reaches `{e}`"))),
+        None => Ok(x.clone()),
     }
 }
 

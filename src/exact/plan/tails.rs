@@ -1,14 +1,14 @@
 //! Signs that a moment which no exact route reaches is finite, or may not be.
 
-use super::super::poly::Poly;
-use super::super::{Exact, has_step_in};
+use super::Planner;
 use super::defined::{is_transparent, smoothly, write_out};
+use crate::exact::poly::Poly;
 use crate::lang::{Expr, Var, Vars};
 use crate::number::{Ball, Interval, Op, Real};
 use crate::{Error, Result};
 use dashu_base::Sign;
 
-impl Exact<'_> {
+impl Planner<'_> {
     /// Whether, by its form, the lowered `x` has every moment: it has no pole, grows no faster than a
     /// power, and so do the sizes under a prior that has every moment.
     pub fn has_light_tails(&self, x: &Expr) -> bool {
@@ -37,28 +37,23 @@ impl Exact<'_> {
             )) => !self.range(e).is_bounded(),
             _ => false,
         };
-        let parts = self.model.size.parts();
-        let scales = parts
-            .iter()
-            .flat_map(|part| part.count.parameters().into_iter().chain([part.shift.clone()]))
-            .filter(|e| e.has(Var::A));
-        let high = Expr::add_all(
-            scales
-                .chain([Var::A.into()])
-                .filter(|e| !self.range(e).is_bounded())
-                .map(|e| e.pow(60)),
-        );
+        let is_heavy = |law: &&crate::lang::Law| matches!(law, crate::lang::Law::Continuous(law) if law.tail_index().is_some() || law.normaliser().is_none() && !law.support().is_bounded());
         !Expr::postorder(std::slice::from_ref(x), is_transparent).iter().any(is_wild)
-            && self.over_prior(&high).and_then(|mean| self.sign(&mean)).is_ok()
+            && !self
+                .model
+                .variables
+                .iter()
+                .any(|variable| variable.law.leaves().iter().any(is_heavy))
     }
 
     /// Refuses an expression of one subject that has no absolute mean, although its mean over the
     /// observations or the sizes may cancel and hide that.
     pub(super) fn require_absolute_mean(&self, x: &Expr) -> Result<()> {
-        let can_cancel = x.has(Var::A)
+        let can_cancel = self.model.short.is_some()
+            && x.has(Var::A)
             && x.has(Var::N | Var::Y | Var::S2)
             && !x.has(Vars::SAMPLE)
-            && !has_step_in(x, Vars::SUBJECT);
+            && !x.has_step_in(Vars::SUBJECT);
         let is_unbounded_both_ways =
             |range: Interval| range.lo == f64::NEG_INFINITY && range.hi == f64::INFINITY;
         if !can_cancel
@@ -100,19 +95,18 @@ impl Exact<'_> {
     /// and the other subjects stay ordinary.
     pub fn degree_in_mean(&self, x: &Expr) -> Option<f64> {
         const BITS: [i64; 2] = [64, 128];
-        let n = Expr::float(self.extent.n.lo.max(2.0).min(self.extent.n.hi));
+        let (family, sizes) = (self.model.short.as_ref()?, self.range(&Var::N.into()));
+        let n = Expr::float(sizes.lo.max(2.0).min(sizes.hi));
         let subject = |e: &Expr, a: &Expr| {
-            let typical = e
-                .substitute(Var::S2, &self.model.family.variance())
-                .substitute(Var::Y, &(&n * Var::A));
+            let typical =
+                e.substitute(Var::S2, &family.variance()).substitute(Var::Y, &(&n * Var::A));
             typical.substitute(Var::N, &n).substitute(Var::A, a)
         };
         let [near, far] = BITS.map(|bits| {
             let large = Expr::from(2).pow(bits);
             let total =
                 |term: &Expr| subject(term, &large) + subject(term, &1.into()) * (self.m() - 1);
-            self.ball(&subject(&write_out(x, &total), &large))
-                .ok()
+            Some(subject(&write_out(x, &total), &large).constant::<Ball>())
                 .filter(Ball::is_known)
                 .map(|value| value.log2_upper())
         });

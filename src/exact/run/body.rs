@@ -2,7 +2,7 @@
 
 use super::{Backend, Env, Runner, look_up};
 use crate::Result;
-use crate::lang::{Expr, Head, Tape, Vars};
+use crate::lang::{Expr, Head, Step, Tape, Vars};
 use crate::number::{Algebra, Op, Rational, Real};
 use std::sync::Arc;
 
@@ -51,7 +51,7 @@ impl<'a, T: Backend> Body<'a, T> {
         let value = self.fill(output, env).map(|()| self.slot(output).clone());
         self.varying.iter().for_each(|&input| self.slots[input] = None);
         self.slots[self.tape.inputs.len()..].fill(None);
-        self.runner.exact.work.spend(std::mem::take(&mut self.cost) + 2)?;
+        self.runner.work.spend(std::mem::take(&mut self.cost) + 2)?;
         value
     }
 
@@ -116,6 +116,13 @@ impl<'a, T: Backend> Body<'a, T> {
             None => match exact(self.slots[slot].as_ref()) {
                 Rational::Unknown => self.tape.inputs[slot].evaluate(|leaf| match leaf.head() {
                     Head::Var(var) => exact(look_up(env, *var)),
+                    Head::Step(step) if let Step::Entry { index, values } = &**step => {
+                        let index = self.runner.integer(index, env);
+                        index.map_or(Rational::Unknown, |index| values[index as usize].constant())
+                    }
+                    Head::Step(step) if let Step::Opaque(x) = &**step => {
+                        x.evaluate(|_| Rational::Unknown)
+                    }
                     _ => Rational::Unknown,
                 }),
                 known => known,

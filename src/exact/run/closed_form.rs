@@ -1,10 +1,8 @@
-//! Integrals over the prior as fractions, from the closed-form moments of its laws.
+//! Integrals as fractions, where the integrand takes its form only from the values of outer sums.
 
-use super::super::step::{Step, Stretch, attached};
 use super::{Env, Runner};
 use crate::Result;
-use crate::lang::{Expr, Head, Tape, Var};
-use crate::model::old::Law;
+use crate::lang::{Continuous, Expr, Head, Integral, Range, Tape, Var};
 use crate::number::{Algebra, Op, Rational, Real};
 use dashu_int::IBig;
 use dashu_ratio::RBig;
@@ -131,29 +129,35 @@ fn rising(x: &RBig, k: i64) -> Option<RBig> {
 }
 
 impl Runner<'_, Rational> {
-    pub(super) fn closed_form(&self, step: &Expr, env: Env<Rational>) -> Result<Rational> {
-        let (stretch, var) = (attached::<Stretch>(step), Step::variable(step));
-        let Some(h) = self.expand(&self.written_out(step, env)?, var, env)? else {
+    pub(super) fn closed_form(&self, integral: &Integral, env: Env<Rational>) -> Result<Rational> {
+        let Some(h) = self.expand(&self.written_out(integral, env)?, integral.var, env)? else {
             return Ok(Rational::Unknown);
         };
-        self.exact.work.spend(
+        self.work.spend(
             h.0.keys().map(|(i, j, _)| 200 + 20 * (i.abs() + j.abs()).min(100_000) as u64).sum(),
         )?;
-        let value = match &stretch.law {
-            Law::Density(..) => self.polynomial_integral(stretch, &h)?,
-            _ if stretch.is_whole => moments(&stretch.law, &h),
-            Law::Beta { .. } => {
-                let whole = stretch.law.density().map(|(density, range)| Stretch {
-                    law: stretch.law.clone(),
-                    density,
-                    range,
-                    is_whole: true,
-                });
-                let mass = whole
-                    .map(|whole| self.polynomial_integral(&whole, &Terms::constant(RBig::ONE)))
-                    .transpose()?
-                    .flatten();
-                self.polynomial_integral(stretch, &h)?.zip(mass).map(|(part, mass)| part / mass)
+        let (mut law, mut range) = (integral.law.clone(), integral.range.clone());
+        let is_whole = range == law.support();
+        for e in law
+            .parameters_mut()
+            .into_iter()
+            .chain(range.ends_mut())
+            .filter(|e| !e.has(Var::Argument))
+        {
+            let Some(value) = self.value(e, env)?.into_ratio() else {
+                return Ok(Rational::Unknown);
+            };
+            *e = value.into();
+        }
+        let by_powers = |range: &Range, h: &Terms| self.polynomial_integral(&law, range, h, env);
+        let value = match law {
+            Continuous::Typed { .. } => by_powers(&range, &h)?,
+            _ if is_whole && let Some(mean) = moments(&law, &h) => Some(mean),
+            Continuous::Uniform { .. } | Continuous::Beta { .. } => {
+                let mass = by_powers(&law.support(), &Terms::constant(RBig::ONE))?;
+                by_powers(&range, &h)?
+                    .zip(mass.filter(|mass| !mass.is_zero()))
+                    .map(|(part, mass)| part / mass)
             }
             _ => None,
         };
@@ -173,7 +177,7 @@ impl Runner<'_, Rational> {
         }
         for &(op, args) in &tape.steps {
             let terms = Terms::apply(op, args.map(|slot| slots[slot].as_ref()));
-            self.exact.work.spend(
+            self.work.spend(
                 terms.as_ref().map_or(10, |terms| 60 * (1 + terms.0.len().pow(2) / 4) as u64),
             )?;
             slots.push(terms);
@@ -181,15 +185,20 @@ impl Runner<'_, Rational> {
         Ok(slots.swap_remove(tape.outputs[0]))
     }
 
-    /// The integral of `h` times the stretch's density, where that is a sum of powers.
-    fn polynomial_integral(&self, stretch: &Stretch, h: &Terms) -> Result<Option<RBig>> {
-        let density = self.expand(&stretch.density, Var::A, None)?;
-        let (lo, hi) = (stretch.range.lo.as_ref(), stretch.range.hi.as_ref());
+    /// The integral of `h` times the law's kernel, where that is a sum of powers.
+    fn polynomial_integral(
+        &self,
+        law: &Continuous,
+        range: &Range,
+        h: &Terms,
+        env: Env<Rational>,
+    ) -> Result<Option<RBig>> {
+        let density = self.expand(&law.kernel(&Var::Argument.into()), Var::Argument, env)?;
+        let (lo, hi) = (range.lo.as_ref(), range.hi.as_ref());
         let integral = || {
             let mut total = RBig::ZERO;
             for ((i, _, s), coefficient) in density?.times(h)?.expanded()?.0 {
-                (s.is_zero() && i != -1 && (i >= 0 || !stretch.range.holds(&0.into())))
-                    .then_some(())?;
+                (s.is_zero() && i != -1 && (i >= 0 || range.excludes(&0.into()))).then_some(())?;
                 let primitive = |end: Option<&Expr>| {
                     end.map_or((i < 0).then_some(RBig::ZERO), |end| raise(end.as_number()?, i + 1))
                 };
@@ -202,24 +211,25 @@ impl Runner<'_, Rational> {
 }
 
 /// E[h] under a named law, if every term has a finite rational mean.
-fn moments(law: &Law, h: &Terms) -> Option<RBig> {
-    let h = if matches!(law, Law::Beta { .. }) { h.clone() } else { h.expanded()? };
+fn moments(law: &Continuous, h: &Terms) -> Option<RBig> {
+    let h = if matches!(law, Continuous::Beta { .. }) { h.clone() } else { h.expanded()? };
     h.0.iter().try_fold(RBig::ZERO, |total, ((i, j, s), coefficient)| {
         let moment = match law {
-            Law::Gamma { shape, rate } => {
+            Continuous::Gamma { shape, scale } => {
+                let rate = scale.reciprocal();
                 let (shape, rate) = (shape.as_number()?, rate.as_number()?);
                 let tilted = Some(rate + s).filter(|rate| *rate > RBig::ZERO)?;
                 rising(shape, *i)? * raise(&(rate / &tilted), shape.clone())? / raise(&tilted, *i)?
             }
             _ if !s.is_zero() => return None,
-            Law::Beta { p, q } => {
+            Continuous::Beta { p, q } => {
                 let (p, q) = (p.as_number()?, q.as_number()?);
                 rising(p, *i)? * rising(q, *j)? / rising(&(p + q), i + j)?
             }
-            Law::InverseGamma { shape, scale } => {
+            Continuous::InverseGamma { shape, scale } => {
                 rising(shape.as_number()?, -i)? * raise(scale.as_number()?, *i)?
             }
-            Law::Normal { mean, sd } if (0..=200).contains(i) => {
+            Continuous::Normal { mean, sd } if (0..=200).contains(i) => {
                 let (mean, variance) = (mean.as_number()?, sd.as_number()?.sqr());
                 let next = |(before, last): (RBig, RBig), k: i64| {
                     (last.clone(), mean * last + &variance * RBig::from(k) * before)

@@ -1,11 +1,11 @@
 //! Ratios as fractions: the law of the denominators, by convolution over the subjects.
 
-use super::super::plan::multisets;
-use super::super::step::{Ratio, Step};
 use super::Runner;
 use super::table::Cell;
 use crate::Result;
+use crate::exact::plan::multisets;
 use crate::lang::Expr;
+use crate::lang::{Ratio, Step};
 use crate::number::{Ball, Op, Rational, Real};
 use dashu_base::{BitTest, DivRem, Gcd, UnsignedAbs};
 use dashu_int::{IBig, UBig};
@@ -57,7 +57,7 @@ impl Measure {
 
 impl Runner<'_, Rational> {
     pub(super) fn convolve(&self, ratio: &Ratio) -> Result<Rational> {
-        let is_endless = |series: &Expr| matches!(Step::of(series), Some((Step::Endless, _)));
+        let is_endless = |series: &Expr| matches!(series.as_step(), Some(Step::Series(_)));
         if ratio
             .strips
             .iter()
@@ -68,7 +68,8 @@ impl Runner<'_, Rational> {
         }
         let cells = self
             .cells(ratio, &|series, each| {
-                self.finite_terms(series, None, each).map(|()| Ball::ZERO)
+                let Some(Step::Sum(sum)) = series.as_step() else { return Ok(Ball::UNKNOWN) };
+                self.finite_terms(sum, None, each).map(|()| Ball::ZERO)
             })?
             .cells;
         let counts = |blocks: &Vec<usize>| {
@@ -85,7 +86,7 @@ impl Runner<'_, Rational> {
         let Some(one) = Measure::new(&keys, cells.iter().map(|cell| &cell.chance)) else {
             return Ok(Rational::Unknown);
         };
-        self.exact.work.spend(cost(&one, ratio.m, partitions.len()))?;
+        self.work.spend(cost(&one, ratio.m, partitions.len()))?;
 
         let mut idle = Measure {
             weights: [(UBig::ZERO, IBig::ONE)].into_iter().collect(),
@@ -115,7 +116,7 @@ impl Runner<'_, Rational> {
                     );
                     key = rest;
                 }
-                self.exact.work.spend(3 * term.cost())?;
+                self.work.spend(3 * term.cost())?;
                 sum.push(term);
             }
             let ways = ratio.ways::<Rational>(*alike, busy.len());

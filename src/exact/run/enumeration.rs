@@ -1,10 +1,10 @@
 //! The mean of a statistic over every way in which subjects can fall into cells.
 
-use super::super::step::{COUNTS, Enumeration};
 use super::series::Sum;
 use super::{Backend, Body, Runner};
 use crate::Result;
 use crate::lang::Head;
+use crate::lang::{Enumeration, Var};
 use crate::number::Op;
 
 /// A cell's chance, and the subjects that its group brings: none unless it is the group's first.
@@ -35,7 +35,7 @@ impl<T: Backend> Runner<'_, T> {
                 });
             }
         }
-        let statistic = Body::new(self, &enumeration.statistic, COUNTS.into());
+        let statistic = Body::new(self, &enumeration.statistic, Var::Argument.into());
         let mut walk = Walk {
             counts: vec![0; cells.len()],
             cells,

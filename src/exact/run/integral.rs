@@ -1,14 +1,22 @@
-//! Integrals in ball arithmetic: each stretch of the prior is mapped onto the real line.
+//! Integrals in ball arithmetic: each range is mapped onto the real line.
 
-use super::super::integrate::{Demand, Function, Input, Weight, integrate, integrate_polynomial};
-use super::super::poly::{Poly, linear, power_of};
-use super::super::step::{Step, Stretch, U, attached};
-use super::super::{Rigour, has_step_in};
 use super::{Binding, Env, Runner, fingerprint};
-use crate::lang::{Expr, Head, Tape, Var, Vars};
-use crate::model::old::{Law, Range};
+use crate::exact::Rigour;
+use crate::exact::integrate::{Demand, Function, Input, Weight, integrate, integrate_polynomial};
+use crate::exact::poly::{Poly, linear, power_of};
+use crate::lang::{Continuous, Expr, Head, Integral, LineIntegral, Range, Step, Tape, Var, Vars};
 use crate::number::{Ball, Op, Rounded};
 use crate::{Error, Result};
+
+/// The new variable, before it is bound. A plan that is being run has no spare variable of its own.
+const U: Var = Var::Spare(0);
+
+/// Where a change of variable takes a range.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Chart {
+    UnitInterval,
+    RealLine,
+}
 
 /// A variable as `origin + offset`, where the offset is a function of [`U`].
 struct ChangeOfVariable {
@@ -22,7 +30,7 @@ struct ChangeOfVariable {
 }
 
 impl ChangeOfVariable {
-    fn of(stretch: &Stretch) -> Self {
+    fn of(law: &Continuous, range: &Range) -> Self {
         let u = Expr::from(U);
         let (up, down) = (u.exp(), (-&u).exp());
         let chart = |origin: &Expr, offset: Expr, slope: Expr| Self {
@@ -32,9 +40,15 @@ impl ChangeOfVariable {
             log: None,
             slope,
         };
-        match (&stretch.law, &stretch.range.lo, &stretch.range.hi) {
-            (Law::Normal { mean, sd }, ..) if stretch.is_whole => chart(mean, sd * u, sd.clone()),
-            (Law::Lognormal { meanlog, sdlog }, ..) if stretch.is_whole => {
+        match (law, &range.lo, &range.hi) {
+            (Continuous::Normal { mean, sd }, None, None) => chart(mean, sd * u, sd.clone()),
+            (Continuous::Logistic { location, scale }, None, None) => {
+                chart(location, scale * u, scale.clone())
+            }
+            (Continuous::Student { location, scale, .. }, None, None) => {
+                chart(location, scale * (&up - &down), scale * (up + down))
+            }
+            (Continuous::Lognormal { meanlog, sdlog }, ..) if *range == law.support() => {
                 let log = meanlog + sdlog * u;
                 Self { log: Some(log.clone()), ..chart(&0.into(), log.exp(), sdlog * log.exp()) }
             }
@@ -109,105 +123,160 @@ fn is_algebraic(e: &Expr, var: Var) -> bool {
 
 /// A closed form with the shape of `e`, whose inner integrals and sums depend on `var`.
 fn stand_in(e: &Expr, var: Var) -> Expr {
-    e.rewrite(|e| match Step::of(e) {
+    e.rewrite(|e| match e.as_step() {
         _ if !e.has(var) => Some(e.clone()),
-        Some((Step::Integral, _)) => Some(stand_in(&e.args()[2], var)),
+        Some(Step::Integral(inner))
+            if inner.range == inner.law.support() && inner.law.normaliser().is_some() =>
+        {
+            Some(stand_in(&inner.integrand.substitute(inner.var, &inner.law.typical()), var))
+        }
         Some(_) => Some(1.into()),
         None => None,
     })
 }
 
 impl<T: Rounded> Runner<'_, T> {
-    pub(super) fn integrate_stretch(&self, step: &Expr, env: Env<T>) -> Result<T> {
-        if T::precision() != Ball::precision() || step.args()[1].has(Vars::MODEL) {
-            return self.integrate_anew(step, env);
+    pub(super) fn integrate_against(
+        &self,
+        plan: &Expr,
+        integral: &Integral,
+        env: Env<T>,
+    ) -> Result<T> {
+        if T::precision() != Ball::precision() || plan.args().iter().any(|e| e.has(Vars::MODEL)) {
+            return self.normalised(integral, env);
         }
-        let integrate = || self.integrate_anew(step, env).map(|value| value.to_ball());
-        Ok(T::from_ball(
-            &self.exact.share((fingerprint(step.digest(), step, env), self.bits), integrate)?,
-        ))
+        let integrate = || {
+            let (value, is_estimated) = self.watch(|| self.normalised(integral, env));
+            Ok((value?.to_ball(), is_estimated))
+        };
+        let (value, is_estimated) = self.memory.share(
+            self.work,
+            (fingerprint(plan.digest(), plan, env), self.bits),
+            integrate,
+        )?;
+        self.estimated_if(is_estimated);
+        Ok(T::from_ball(&value))
     }
 
-    fn integrate_anew(&self, step: &Expr, env: Env<T>) -> Result<T> {
-        let (h, var) = (self.written_out(step, env)?, Step::variable(step));
-        let stretch: &Stretch = attached(step);
-        let along = |chart: ChangeOfVariable| {
-            let weight = chart.apply(&stretch.density, Var::A) * &chart.slope;
-            let guide = match has_step_in(&h, var) {
-                true => chart.apply(&stand_in(&h, var), var) * &weight,
-                false => 1.into(),
-            };
-            Step::Integral.bind(U, &[&(chart.apply(&h, var) * &weight), &guide, &1.into(), &weight])
+    fn normalised(&self, integral: &Integral, env: Env<T>) -> Result<T> {
+        let (law, whole) = (&integral.law, integral.law.support());
+        let Some(normaliser) = law.normaliser() else {
+            return self.integrate_kernel(integral, None, env);
         };
-        let key = step.with_args([step.args()[0].clone(), h.clone()]);
-        let may_be_polynomial = is_algebraic(&stretch.density, Var::A) && is_algebraic(&h, var);
-        if may_be_polynomial && let Some(chart) = ChangeOfVariable::straight(&stretch.range) {
-            // The sign only tells this chart's key from the other's.
-            let straight = self.rewritten(-&key, || along(chart))?;
-            let var = Step::variable(&straight);
-            let tape = self.tape(&straight.args()[0], var.into());
-            if let Ok(function) = self.function(&tape, var, env)
-                && let Some(value) = integrate_polynomial(&function, &self.exact.work)?
+        let mut mass = self.value(&normaliser, env)?;
+        // At large shapes the gamma functions cost digits, which the kernel's own integral keeps.
+        let is_rough = mass.radius().exceeds(&mass.to_ball().scale2(8 - i64::from(T::precision())));
+        if is_rough && normaliser.vars() == Vars::NONE {
+            let integral =
+                Integral { range: whole.clone(), integrand: 1.into(), ..integral.clone() };
+            mass = self.integrate_kernel(&integral, None, env)?;
+        }
+        let total = (integral.range == whole).then(|| mass.to_ball());
+        Ok(self.integrate_kernel(integral, total, env)?.div(&mass))
+    }
+
+    /// The integral against the law's kernel, whose own integral may be known as `total`.
+    fn integrate_kernel(&self, integral: &Integral, total: Option<Ball>, env: Env<T>) -> Result<T> {
+        let (h, Integral { var, law, range, .. }) = (self.written_out(integral, env)?, integral);
+        let (var, kernel) = (*var, law.kernel(&(*var).into()));
+        let along = |chart: ChangeOfVariable| {
+            let weight = chart.apply(&kernel, var) * &chart.slope;
+            let guide = if h.has_step_in(var) {
+                chart.apply(&stand_in(&h, var), var) * &weight
+            } else {
+                1.into()
+            };
+            Step::Line(LineIntegral {
+                var: U,
+                integrand: chart.apply(&h, var) * &weight,
+                weight,
+                guide,
+            })
+            .bind()
+        };
+        let key = Expr::from(Step::Integral(Integral { integrand: h.clone(), ..integral.clone() }));
+        let may_be_polynomial = is_algebraic(&kernel, var) && is_algebraic(&h, var);
+        if may_be_polynomial && let Some(chart) = ChangeOfVariable::straight(range) {
+            let straight = self.rewritten(Chart::UnitInterval, &key, || along(chart))?;
+            let tape = self.tape(&straight.integrand, straight.var.into());
+            if let Ok(function) = self.function(&tape, straight.var, env)
+                && let Some(value) = integrate_polynomial(&function, self.work)?
             {
                 return Ok(value);
             }
         }
-        let integral = self.rewritten(key, || along(ChangeOfVariable::of(stretch)))?;
-        self.integrate(&integral, env).map_err(|error| match error {
+        let line =
+            self.rewritten(Chart::RealLine, &key, || along(ChangeOfVariable::of(law, range)))?;
+        self.integrate_line(&line, total, env).map_err(|error| match error {
             Error::Infinite(_) if h.is(1) => {
                 Error::Infinite("the density has infinite mass".into())
             }
             Error::Infinite(_) => {
-                let h = h.rewrite(|e| (*e.head() == Head::Var(var)).then(|| Var::A.into()));
+                let h = h.substitute(var, &Var::Argument.into());
                 Error::Infinite(format!(
-                    "it needs the integral of `{h}` over the prior, which diverges"
+                    "it needs the integral of `{h}` over x from {range}, which diverges"
                 ))
             }
             error => error,
         })
     }
 
-    fn rewritten(&self, key: Expr, rewrite: impl FnOnce() -> Result<Expr>) -> Result<Expr> {
-        let known = self.memo.rewritten.borrow().get(&key).cloned();
+    fn rewritten(
+        &self,
+        chart: Chart,
+        key: &Expr,
+        rewrite: impl FnOnce() -> Result<Expr>,
+    ) -> Result<LineIntegral> {
+        let known = self.memo.rewritten.borrow().get(&(chart, key.clone())).cloned();
         let rewritten = known.map_or_else(rewrite, Ok)?;
-        Ok(self.memo.rewritten.borrow_mut().entry(key).or_insert(rewritten).clone())
+        self.memo.rewritten.borrow_mut().insert((chart, key.clone()), rewritten.clone());
+        let Some(Step::Line(line)) = rewritten.as_step() else {
+            return Err(Error::out_of_reach("its variable could not be changed"));
+        };
+        Ok(line.clone())
+    }
+
+    pub(super) fn integrate(&self, line: &LineIntegral, env: Env<T>) -> Result<T> {
+        self.integrate_line(line, Some(Ball::ONE), env)
     }
 
     /// An integral without a value is undefined and no error, since its weight may be 0.
-    pub(super) fn integrate(&self, step: &Expr, env: Env<T>) -> Result<T> {
-        match self.integrate_strictly(step, env) {
-            Err(Error::Undefined(_)) => Ok(T::from_ball(&Ball::UNDEFINED)),
-            result => result,
-        }
-    }
-
-    fn integrate_strictly(&self, step: &Expr, env: Env<T>) -> Result<T> {
-        let (args, var) = (step.args(), Step::variable(step));
-        let tape = self.tape(&args[0], var.into());
-        let function = self.function(&tape, var, env)?;
-        let proof = self.exact.rigour == Rigour::Proof;
-        let demand = Demand { proof, bits: self.bits, work: &self.exact.work };
-        let mut weight = Weight { density: &function, total: None, guide: None };
-        if !function.is_nested() {
-            return Ok(integrate(&function, None, None, &weight, &demand)?.value);
-        }
-        let tapes = [&args[1], &args[3]].map(|e| self.tape(e, var.into()));
-        let (guide, density) =
-            (self.function(&tapes[0], var, env)?, self.function(&tapes[1], var, env)?);
-        weight = Weight {
-            density: &density,
-            total: Some(Ball::ONE),
-            guide: args[1].has(var).then_some(&guide),
+    fn integrate_line(&self, line: &LineIntegral, total: Option<Ball>, env: Env<T>) -> Result<T> {
+        let var = line.var;
+        let tapes = [&line.integrand, &line.weight, &line.guide].map(|e| self.tape(e, var.into()));
+        let function = self.function(&tapes[0], var, env)?;
+        let demand =
+            Demand { proof: self.rigour == Rigour::Proof, bits: self.bits, work: self.work };
+        let result = if function.is_nested() {
+            let (density, guide) =
+                (self.function(&tapes[1], var, env)?, self.function(&tapes[2], var, env)?);
+            let weight =
+                Weight { density: &density, total, guide: line.guide.has(var).then_some(&guide) };
+            let is_outermost = !line.guide.vars().without(var).meets(Vars::BOUND);
+            if is_outermost
+                && weight.guide.is_some()
+                && let Err(Error::Infinite(_)) = integrate(&guide, None, None, &weight, &demand)
+            {
+                return Err(Error::out_of_reach(
+                    "it is infinite with its inner variables at typical values, and so may be as they vary",
+                ));
+            }
+            integrate(&function, None, None, &weight, &demand)
+        } else {
+            integrate(
+                &function,
+                None,
+                None,
+                &Weight { density: &function, total: None, guide: None },
+                &demand,
+            )
         };
-        if !step.has(Vars::BOUND)
-            && args[1].has(var)
-            && let Err(Error::Infinite(_)) = integrate(&guide, None, None, &weight, &demand)
-        {
-            return Err(Error::out_of_reach(
-                "it is infinite without the noise in the observations, and so may be with it",
-            ));
+        match result {
+            Err(Error::Undefined(_)) => Ok(T::from_ball(&Ball::UNDEFINED)),
+            result => {
+                result.inspect(|found| self.estimated_if(!found.is_proved)).map(|found| found.value)
+            }
         }
-        Ok(integrate(&function, None, None, &weight, &demand)?.value)
     }
 
     /// A tape as a function of `var`.

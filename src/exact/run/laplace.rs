@@ -4,11 +4,11 @@
 //! step h, the rule h Σ tᵏ exp(−t x)/Γ(k) is x⁻ᵏ(1 + ε), where |ε| ≤ 2 (cos δ)⁻ᵏ/(exp(2πδ/h) − 1)
 //! for every δ < π/2. The same sums over absolute weights, which fall with t, bound the two tails.
 
-use super::super::step::{Ratio, Step};
 use super::Runner;
 use super::series::Sum;
 use super::transform::Transform;
 use crate::lang::Expr;
+use crate::lang::{Ratio, Step};
 use crate::number::{Ball, Op, Real, Rounded};
 use crate::{Error, Result};
 use std::f64::consts::LN_2;
@@ -19,9 +19,10 @@ const LOG_SECANT: f64 = 2.65;
 
 impl<T: Rounded> Runner<'_, T> {
     pub(super) fn laplace(&self, ratio: &Ratio) -> Result<T> {
-        let terms = |series: &Expr, each: &mut dyn FnMut(T)| match Step::of(series) {
-            Some((Step::Endless, _)) => self.endless_terms(series, None, false, each),
-            _ => self.finite_terms(series, None, each).map(|()| Ball::ZERO),
+        let terms = |series: &Expr, each: &mut dyn FnMut(T)| match series.as_step() {
+            Some(Step::Series(series)) => self.endless_terms(series, None, false, each),
+            Some(Step::Sum(sum)) => self.finite_terms(sum, None, each).map(|()| Ball::ZERO),
+            _ => Ok(Ball::UNKNOWN),
         };
         Transform::new(self, ratio, self.cells(ratio, &terms)?)?.integrate(
             &mut Vec::new(),

@@ -12,14 +12,15 @@ mod table;
 mod taylor;
 mod transform;
 
-use super::Exact;
-use super::step::{Ratio, Step, attached};
-use crate::lang::{Expr, Head, Tape, Var, Vars};
+use super::Rigour;
+use super::memory::Memory;
+use crate::lang::{Expr, Function, Head, Integral, Step, Tape, Var, Vars};
 use crate::number::{Ball, Op, Rational, Real, Rounded};
+use crate::work::Work;
 use crate::{Error, Result};
 use body::Body;
 use foldhash::HashMap;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -28,47 +29,33 @@ const MOST_REMEMBERED: usize = 1 << 21;
 
 /// The steps that fractions and balls take differently.
 pub trait Backend: Real {
-    fn endless(runner: &Runner<Self>, series: &Expr, env: Env<Self>) -> Result<Self>;
-    fn stretch(runner: &Runner<Self>, step: &Expr, env: Env<Self>) -> Result<Self>;
-    fn integral(runner: &Runner<Self>, step: &Expr, env: Env<Self>) -> Result<Self>;
-    fn ratio_of_sums(runner: &Runner<Self>, ratio: &Ratio) -> Result<Self>;
+    /// A series, an integral or a ratio.
+    fn step(runner: &Runner<Self>, plan: &Expr, step: &Step, env: Env<Self>) -> Result<Self>;
 }
 
 impl Backend for Rational {
-    fn endless(_: &Runner<Self>, _: &Expr, _: Env<Self>) -> Result<Self> {
-        Ok(Self::Unknown)
-    }
-
-    fn stretch(runner: &Runner<Self>, step: &Expr, env: Env<Self>) -> Result<Self> {
-        runner.closed_form(step, env)
-    }
-
-    fn integral(_: &Runner<Self>, _: &Expr, _: Env<Self>) -> Result<Self> {
-        Ok(Self::Unknown)
-    }
-
-    fn ratio_of_sums(runner: &Runner<Self>, ratio: &Ratio) -> Result<Self> {
-        runner.convolve(ratio)
+    fn step(runner: &Runner<Self>, _: &Expr, step: &Step, env: Env<Self>) -> Result<Self> {
+        match step {
+            Step::Integral(integral) => runner.closed_form(integral, env),
+            Step::Ratio(ratio) => runner.convolve(ratio),
+            _ => Ok(Self::Unknown),
+        }
     }
 }
 
 impl<T: Rounded> Backend for T {
-    fn endless(runner: &Runner<Self>, series: &Expr, env: Env<Self>) -> Result<Self> {
-        let mut sum = series::Sum::default();
-        let tail = runner.endless_terms(series, env, true, &mut |term| sum.push(term))?;
-        Ok(sum.total().widen(&tail))
-    }
-
-    fn stretch(runner: &Runner<Self>, step: &Expr, env: Env<Self>) -> Result<Self> {
-        runner.integrate_stretch(step, env)
-    }
-
-    fn integral(runner: &Runner<Self>, step: &Expr, env: Env<Self>) -> Result<Self> {
-        runner.integrate(step, env)
-    }
-
-    fn ratio_of_sums(runner: &Runner<Self>, ratio: &Ratio) -> Result<Self> {
-        runner.laplace(ratio)
+    fn step(runner: &Runner<Self>, plan: &Expr, step: &Step, env: Env<Self>) -> Result<Self> {
+        match step {
+            Step::Series(series) => {
+                let mut sum = series::Sum::default();
+                let tail = runner.endless_terms(series, env, true, &mut |term| sum.push(term))?;
+                Ok(sum.total().widen(&tail))
+            }
+            Step::Integral(integral) => runner.integrate_against(plan, integral, env),
+            Step::Line(line) => runner.integrate(line, env),
+            Step::Ratio(ratio) => runner.laplace(ratio),
+            _ => Ok(T::from_ball(&Ball::UNKNOWN)),
+        }
     }
 }
 
@@ -97,31 +84,64 @@ fn fingerprint<T: Real>(seed: u128, e: &Expr, env: Env<T>) -> u128 {
 
 /// What has been worked out in one arithmetic.
 pub struct Memo<T> {
-    /// Each with the bits that were asked of it.
-    values: RefCell<HashMap<u128, (Result<T>, u32)>>,
+    values: RefCell<HashMap<u128, Remembered<T>>>,
     tapes: RefCell<HashMap<(Expr, Vars), Arc<Tape>>>,
     /// Steps rewritten for this arithmetic.
-    rewritten: RefCell<HashMap<Expr, Expr>>,
+    rewritten: RefCell<HashMap<(integral::Chart, Expr), Expr>>,
     listed: RefCell<HashMap<Expr, Arc<table::Listed<T>>>>,
+}
+
+struct Remembered<T> {
+    result: Result<T>,
+    /// The bits that were asked of it.
+    bits: u32,
+    is_estimated: bool,
 }
 
 impl<T> Default for Memo<T> {
     fn default() -> Self {
-        let (values, tapes, rewritten, listed) = Default::default();
-        Self { values, tapes, rewritten, listed }
+        Self {
+            values: RefCell::default(),
+            tapes: RefCell::default(),
+            rewritten: RefCell::default(),
+            listed: RefCell::default(),
+        }
     }
 }
 
+/// Works out plans in the arithmetic `T`. It knows nothing of models.
 pub struct Runner<'a, T> {
-    exact: &'a Exact<'a>,
+    rigour: Rigour,
+    work: &'a Work,
+    memory: &'a Memory,
     memo: &'a Memo<T>,
+    /// Set once a radius has been estimated rather than proved.
+    is_estimated: &'a Cell<bool>,
     /// The bits that an enclosing integral needs of whatever depends on its variable.
     bits: u32,
 }
 
 impl<'a, T: Backend> Runner<'a, T> {
-    pub fn new(exact: &'a Exact<'a>, memo: &'a Memo<T>) -> Self {
-        Self { exact, memo, bits: u32::MAX }
+    pub fn new(
+        rigour: Rigour,
+        work: &'a Work,
+        memory: &'a Memory,
+        memo: &'a Memo<T>,
+        is_estimated: &'a Cell<bool>,
+    ) -> Self {
+        Self { rigour, work, memory, memo, is_estimated, bits: u32::MAX }
+    }
+
+    /// The result of `compute`, and whether it rests on an estimated radius.
+    fn watch<V>(&self, compute: impl FnOnce() -> V) -> (V, bool) {
+        let before = self.is_estimated.replace(false);
+        let result = (compute(), self.is_estimated.get());
+        self.estimated_if(before);
+        result
+    }
+
+    fn estimated_if(&self, is_estimated: bool) {
+        self.is_estimated.set(self.is_estimated.get() || is_estimated);
     }
 
     /// The value of a plan, which may be undefined or unknown.
@@ -131,20 +151,28 @@ impl<'a, T: Backend> Runner<'a, T> {
                 .cloned()
                 .ok_or_else(|| Error::out_of_reach(format!("`{var}` has no value here")));
         }
+        if let Some(Step::Entry { index, values }) = e.as_step() {
+            return self
+                .work
+                .spend(20)
+                .and_then(|()| Ok(values[self.integer(index, env)? as usize].constant()));
+        }
         let key = fingerprint(e.digest(), e, env);
         let bits = if e.has(Vars::BOUND) { self.bits } else { u32::MAX };
-        if let Some((known, _)) = self.memo.values.borrow().get(&key).filter(|x| x.1 >= bits) {
-            return known.clone();
+        if let Some(known) = self.memo.values.borrow().get(&key).filter(|known| known.bits >= bits)
+        {
+            self.estimated_if(known.is_estimated);
+            return known.result.clone();
         }
-        self.exact.work.spend(20)?;
-        let result = Self { bits, ..*self }.compute(e, env);
+        self.work.spend(20)?;
+        let (result, is_estimated) = self.watch(|| Self { bits, ..*self }.compute(e, env));
         // Running out of work says nothing about the next attempt.
         if !matches!(result, Err(Error::OutOfReach(_))) {
             let mut values = self.memo.values.borrow_mut();
             if values.len() == MOST_REMEMBERED {
                 values.clear();
             }
-            values.insert(key, (result.clone(), bits));
+            values.insert(key, Remembered { result: result.clone(), bits, is_estimated });
         }
         result
     }
@@ -158,7 +186,7 @@ impl<'a, T: Backend> Runner<'a, T> {
     }
 
     fn compute(&self, e: &Expr, env: Env<T>) -> Result<T> {
-        let Some((step, _)) = Step::of(e) else {
+        let Some(step) = e.as_step() else {
             return match e.head() {
                 Head::Op(_) if !e.args().is_empty() => Body::new(self, e, Vars::NONE).value(env),
                 Head::Number(_) | Head::Op(_) => Ok(e.constant()),
@@ -166,17 +194,14 @@ impl<'a, T: Backend> Runner<'a, T> {
             };
         };
         match step {
-            Step::Finite => {
+            Step::Sum(finite) => {
                 let mut sum = series::Sum::default();
-                self.finite_terms(e, env, &mut |term| sum.push(term))?;
+                self.finite_terms(finite, env, &mut |term| sum.push(term))?;
                 Ok(sum.total())
             }
-            Step::Endless => T::endless(self, e, env),
-            Step::Stretch => T::stretch(self, e, env),
-            Step::Integral => T::integral(self, e, env),
-            Step::Lazy => self.value(&e.args()[0], env),
-            Step::Ratio => T::ratio_of_sums(self, attached(e)),
-            Step::Enumeration => self.enumerate(attached(e)),
+            Step::Opaque(x) => self.value(x, env),
+            Step::Enumeration(enumeration) => self.enumerate(enumeration),
+            _ => T::step(self, e, step, env),
         }
     }
 
@@ -216,64 +241,48 @@ impl<'a, T: Backend> Runner<'a, T> {
 
     /// The integrand of a step with its short sums over whole numbers written out term by term,
     /// which leaves a closed form in the step's variable.
-    fn written_out(&self, step: &Expr, env: Env<T>) -> Result<Expr> {
+    fn written_out(&self, integral: &Integral, env: Env<T>) -> Result<Expr> {
         const MOST_TERMS: i64 = 3000;
         fn walk(e: &Expr, var: Var, left: &mut i64) -> Expr {
-            e.rewrite(|e| match Step::of(e) {
+            e.rewrite(|e| match e.as_step() {
                 _ if !e.has(var) => Some(e.clone()),
-                Some((Step::Finite, index)) => {
-                    let (lo, hi) = (e.args()[0].as_integer()?, e.args()[2].as_integer()?);
+                Some(Step::Sum(sum)) => {
+                    let (lo, hi) = (sum.lo.as_integer()?, sum.hi.as_integer()?);
                     *left -= (hi - lo + 1).max(0);
-                    (*left >= 0).then(|| {
-                        Expr::add_all(
-                            (lo..=hi).map(|k| {
-                                walk(&e.args()[1].substitute(index, &k.into()), var, left)
-                            }),
-                        )
-                    })
+                    (*left >= 0).then_some(())?;
+                    let term = |k: i64| walk(&sum.term.substitute(sum.var, &k.into()), var, left);
+                    Some(Expr::add_all((lo..=hi).map(term)))
                 }
                 _ => None,
             })
         }
-        let (var, mut h) = (Step::variable(step), step.args()[1].clone());
-        if !super::has_step_in(&h, var) {
+        let (var, mut h) = (integral.var, integral.integrand.clone());
+        if !h.has_step_in(var) {
             return Ok(h);
         }
-        for outer in step.vars().bound().map(|k| Var::Bound(k as u8)) {
+        for outer in h.vars().without(var).bound().map(|k| Var::Bound(k as u8)) {
             if let Some(value) = look_up(env, outer).and_then(Real::to_integer) {
                 h = h.substitute(outer, &value.into());
             }
         }
         let mut left = MOST_TERMS;
         let whole = walk(&h, var, &mut left);
-        self.exact.work.spend(2000 * (MOST_TERMS - left.max(0)) as u64)?;
+        self.work.spend(2000 * (MOST_TERMS - left.max(0)) as u64)?;
         Ok(if left < 0 { h } else { whole })
     }
 }
 
-/// A plan as a function of `vars`: a nest of steps, each of which binds one argument.
-pub fn function(plan: &Expr, vars: &[Var]) -> Result<Expr> {
-    vars.iter().rev().try_fold(plan.clone(), |inner, var| Step::Lazy.bind(*var, &[&inner]))
-}
-
 impl Runner<'_, Ball> {
-    pub fn apply(&self, function: &Expr, values: &[f64]) -> Result<Ball> {
-        fn enter(
-            runner: &Runner<Ball>,
-            e: &Expr,
-            values: &[f64],
-            outer: Env<Ball>,
-        ) -> Result<Ball> {
-            match (values.split_first(), Step::of(e)) {
-                (Some((value, rest)), Some((_, var))) => enter(
-                    runner,
-                    &e.args()[0],
-                    rest,
-                    Some(&Binding { var, value: &Ball::float(*value), outer }),
-                ),
-                _ => runner.value(e, outer),
-            }
-        }
-        enter(self, function, values, None)
+    pub fn apply(&self, function: &Function, values: &[f64]) -> Result<Ball> {
+        self.enter(&function.body, &function.vars, values, None)
+    }
+
+    fn enter(&self, body: &Expr, vars: &[Var], values: &[f64], outer: Env<Ball>) -> Result<Ball> {
+        let (Some((&var, vars)), Some((&value, values))) =
+            (vars.split_first(), values.split_first())
+        else {
+            return self.value(body, outer);
+        };
+        self.enter(body, vars, values, Some(&Binding { var, value: &Ball::float(value), outer }))
     }
 }

@@ -1,10 +1,9 @@
 //! Sums over whole numbers, and bounds on their tails.
 
-use super::super::integrate::{series_tail, supremum};
-use super::super::step::Step;
-use super::super::{Rigour, has_step_in};
 use super::{Backend, Binding, Body, Env, Runner, stride};
-use crate::lang::{Expr, Var};
+use crate::exact::Rigour;
+use crate::exact::integrate::{series_tail, supremum};
+use crate::lang::{Expr, FiniteSum, Series, Var};
 use crate::number::{Ball, Real, Rounded};
 use crate::{Error, Result};
 
@@ -58,7 +57,7 @@ impl<T: Backend> Runner<'_, T> {
         outer: Env<T>,
         each: &mut dyn FnMut(T),
     ) -> Result<bool> {
-        self.exact.work.spend(4 * (range.end - range.start).max(0) as u64)?;
+        self.work.spend(4 * (range.end - range.start).max(0) as u64)?;
         let mut body = Body::new(self, term, var.into());
         for n in range {
             let value = body.value(Some(&Binding { var, value: &T::float(n as f64), outer }))?;
@@ -73,13 +72,12 @@ impl<T: Backend> Runner<'_, T> {
 
     pub(super) fn finite_terms(
         &self,
-        series: &Expr,
+        sum: &FiniteSum,
         env: Env<T>,
         each: &mut dyn FnMut(T),
     ) -> Result<()> {
-        let args = series.args();
-        let range = self.integer(&args[0], env)?..self.integer(&args[2], env)? + 1;
-        self.terms((&args[1], Step::variable(series)), range, env, each).map(drop)
+        let range = self.integer(&sum.lo, env)?..self.integer(&sum.hi, env)? + 1;
+        self.terms((&sum.term, sum.var), range, env, each).map(drop)
     }
 }
 
@@ -92,28 +90,28 @@ impl<T: Rounded> Runner<'_, T> {
     /// times the last block of terms, once the envelope is spent and the blocks shrink fast.
     pub(super) fn endless_terms(
         &self,
-        series: &Expr,
+        series: &Series,
         env: Env<T>,
         may_stride: bool,
         each: &mut dyn FnMut(T),
     ) -> Result<Ball> {
-        let ([lo, term, envelope, total, ratio, smooth], var) =
-            (series.args(), Step::variable(series))
-        else {
-            return Ok(Ball::UNKNOWN);
-        };
+        let Series { var, lo, term, envelope, total, ratio, smooth_from } = series;
+        let var = *var;
         let (lo, precision, needs_proof) =
-            (self.integer(lo, env)?, i64::from(T::precision()), self.exact.rigour == Rigour::Proof);
-        let tapes = [term, ratio].map(|e| (!has_step_in(e, var)).then(|| self.tape(e, var.into())));
+            (self.integer(lo, env)?, i64::from(T::precision()), self.rigour == Rigour::Proof);
+        let tapes = [Some(term), ratio.as_ref()]
+            .map(|e| e.filter(|e| !e.has_step_in(var)).map(|e| self.tape(e, var.into())));
         let [closed_term, closed_ratio] = tapes
             .each_ref()
             .map(|tape| tape.as_ref().map(|tape| self.function(tape, var, env)).transpose());
         let (closed_term, closed_ratio) = (closed_term?, closed_ratio?);
-        let has_closed_form =
-            closed_term.is_some() || closed_ratio.is_some() && *ratio != Expr::undefined();
+        let has_closed_form = closed_term.is_some() || closed_ratio.is_some();
         let stride_from =
-            smooth.as_integer().filter(|_| may_stride && !needs_proof && closed_term.is_none());
-        let total = || match self.value(total, env) {
+            smooth_from.filter(|_| may_stride && !needs_proof && closed_term.is_none());
+        let total = || match total
+            .as_ref()
+            .map_or(Ok(T::from_ball(&Ball::UNKNOWN)), |total| self.value(total, env))
+        {
             Err(Error::Infinite(_)) => {
                 Err(Error::out_of_reach("the tail of a sum is too heavy to bound"))
             }
@@ -138,6 +136,7 @@ impl<T: Rounded> Runner<'_, T> {
                 to += 1 << (from - lo).ilog2();
                 let [terms, envelopes] =
                     stride::sum(&mut at, from, to - from, &total()?.to_ball())?;
+                self.estimated_if(true);
                 take(terms);
                 covered.push(envelopes);
                 covered_to = to;
@@ -150,7 +149,7 @@ impl<T: Rounded> Runner<'_, T> {
             }
             size += block;
             let is_fading = !block.scale2(1).exceeds(&std::mem::replace(&mut last_block, block));
-            if size.is_zero() && smooth.as_integer().is_some_and(|smooth| to <= smooth) {
+            if size.is_zero() && smooth_from.is_some_and(|smooth| to <= smooth) {
                 continue;
             }
             let tolerance = if size.is_zero() {
@@ -160,7 +159,7 @@ impl<T: Rounded> Runner<'_, T> {
             };
             let is_small = |tail: &Ball| !tail.exceeds(&tolerance);
             if let Some(function) = &closed_term {
-                self.exact.work.spend(2000)?;
+                self.work.spend(2000)?;
                 let tail = match series_tail(function, to as u64) {
                     // The bound cannot see that what is undefined has weight 0.
                     Err(Error::Undefined(_))
@@ -206,6 +205,7 @@ impl<T: Rounded> Runner<'_, T> {
                     && is_small(&block)
                     && (!size.is_zero() || to - lo > 2000) =>
                 {
+                    self.estimated_if(true);
                     return Ok(block.scale2(2).upper());
                 }
                 _ => {}

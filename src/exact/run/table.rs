@@ -1,9 +1,9 @@
 //! The cells of a ratio, with their numbers worked out.
 
-use super::super::step::{Ratio, Step};
 use super::{Backend, Binding, Body, Runner};
 use crate::Result;
 use crate::lang::{Expr, Var};
+use crate::lang::{Function, Ratio};
 use crate::number::Ball;
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,8 +11,8 @@ use std::sync::Arc;
 /// The longest series whose terms are remembered.
 const MOST_LISTED: usize = 1000;
 
-/// The first terms of a series, and a bound on the rest.
-pub type Listed<T> = (Vec<T>, Ball);
+/// The first terms of a series, a bound on the rest, and whether any of that is estimated.
+pub type Listed<T> = (Vec<T>, Ball, bool);
 
 /// A value of a subject's discrete variables that has positive chance.
 pub struct Cell<T> {
@@ -46,7 +46,7 @@ impl<T: Backend> Runner<'_, T> {
                 columns.iter_mut().zip(&strip.columns).zip(&mut table.tails)
             {
                 for series in list {
-                    let (list, rest) = &*self.listed(series, |each| terms(series, each))?;
+                    let (list, rest, _) = &*self.listed(series, |each| terms(series, each))?;
                     column.resize(column.len().max(list.len()), zero.clone());
                     column
                         .iter_mut()
@@ -85,11 +85,12 @@ impl<T: Backend> Runner<'_, T> {
         terms: impl FnOnce(&mut dyn FnMut(T)) -> Result<Ball>,
     ) -> Result<Arc<Listed<T>>> {
         if let Some(known) = self.memo.listed.borrow().get(series) {
+            self.estimated_if(known.2);
             return Ok(known.clone());
         }
         let mut list = Vec::new();
-        let rest = terms(&mut |term| list.push(term))?;
-        let listed = Arc::new((list, rest));
+        let (rest, is_estimated) = self.watch(|| terms(&mut |term| list.push(term)));
+        let listed = Arc::new((list, rest?, is_estimated));
         if listed.0.len() <= MOST_LISTED {
             self.memo.listed.borrow_mut().insert(series.clone(), listed.clone());
         }
@@ -98,9 +99,9 @@ impl<T: Backend> Runner<'_, T> {
 
     /// The values of `e` as `var` runs through `range`.
     fn sequence(&self, e: &Expr, var: Var, range: Range<i64>) -> Result<Vec<T>> {
-        let function = Step::Lazy.bind(var, &[e])?;
-        let var = Step::variable(&function);
-        let mut body = Body::new(self, &function.args()[0], var.into());
+        let function = Function::new(e, &[var])?;
+        let var = function.vars[0];
+        let mut body = Body::new(self, &function.body, var.into());
         range
             .map(|n| body.value(Some(&Binding { var, value: &T::float(n as f64), outer: None })))
             .collect()

@@ -1,10 +1,10 @@
 //! E[numerator × exp(−Σ t D)] for a ratio, from its cells.
 
-use super::super::step::Ratio;
 use super::Runner;
 use super::table::Cells;
 use super::taylor::Taylor;
 use crate::Result;
+use crate::lang::Ratio;
 use crate::number::{Ball, Op, Real, Rounded};
 use smallvec::{SmallVec, smallvec};
 
@@ -47,7 +47,6 @@ impl<'a, T: Rounded> Transform<'a, T> {
         let quick = if absolute { None } else { self.by_series(&rates[0], bits) };
         let cells = if quick.is_some() { 2 } else { self.table.cells.len() };
         self.runner
-            .exact
             .work
             .spend(rates[0].cost() * (40 + cells * (8 + self.table.tails.len())) as u64)?;
         let Subject { kept, lost, blocks } =
@@ -78,7 +77,7 @@ impl<'a, T: Rounded> Transform<'a, T> {
         let Some(taylor) = &self.taylor else { return Ok(sums) };
         let most = partitions.iter().map(|(_, busy)| busy.len()).max().unwrap_or(0);
         let steps = (2 + most * partitions.len()) * degree * degree;
-        self.runner.exact.work.spend(sums[0].cost() * steps as u64)?;
+        self.runner.work.spend(sums[0].cost() * steps as u64)?;
         let idle = taylor.of_idle((self.ratio.m - most as u64) as f64, degree);
         for ((_, busy), ways) in partitions.iter().zip(&self.ways) {
             let others = (0..most).map(|subject| busy.get(subject).copied());

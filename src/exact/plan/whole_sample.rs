@@ -1,0 +1,86 @@
+//! Statistics given some variables of every subject. The subjects are then still independent.
+
+use super::Planner;
+use super::partition::{joint_cumulants, joint_moment};
+use super::subject::fresh;
+use crate::exact::poly::{Poly, factors, power_of, product};
+use crate::lang::{Expr, Head, Var, Vars};
+use crate::{Error, Result};
+
+impl Planner<'_> {
+    /// E[x | event, the keys in the whole sample], where x is a polynomial in the sums that the keys do not tell.
+    pub(super) fn given_sample(&self, x: &Expr, event: &Expr, keys: &[Expr]) -> Result<Expr> {
+        let refuse =
+            |why: &str| Error::out_of_reach(format!("given variables of the whole sample, {why}"));
+        let mut keep = self.columns();
+        for key in keys {
+            let Head::Var(var @ Var::Subject(..)) = key.head() else {
+                return Err(refuse("each must be a declared variable of the subject"));
+            };
+            keep = keep | *var;
+        }
+        let is_open = |e: &Expr| {
+            let parts = Expr::postorder(std::slice::from_ref(e), |e| e.has(Vars::SAMPLE));
+            parts.iter().any(|e| e.has(Vars::SUBJECT.without(keep)))
+        };
+        self.require_defined(x, event)?;
+        let (x, event) =
+            (self.with_constants(&self.lower(x)?), self.with_constants(&self.lower(event)?));
+        if is_open(&event) || x.has(Vars::SUBJECT.without(keep)) {
+            return Err(refuse(
+                "the rest must be a statistic, and any event must be in those variables",
+            ));
+        }
+        let x = self.unnested(&x);
+        // Each sum is its mean given the keys, which is a statistic, plus a deviation.
+        let (mut deviations, mut taken) = (Vec::<(Var, Expr)>::new(), x.vars());
+        let centred = x.try_rewrite(&mut |e| match (e.head(), e.args()) {
+            _ if !is_open(e) => Ok(Some(e.clone())),
+            (Head::Op(_), _) => Ok(None),
+            (Head::Sum, [term])
+                if !e.has(Vars::SUBJECT)
+                    && !term.contains(|e| {
+                        e.has(Vars::SAMPLE) && !e.has(Vars::SUBJECT) && is_open(e)
+                    }) =>
+            {
+                let (mean, var) = (self.mean_given(term, &1.into(), keep)?, fresh(taken)?);
+                taken = taken | var;
+                deviations.push((var, term - &mean));
+                Ok(Some(self.over_subjects(&mean)? + var))
+            }
+            _ => Err(refuse("the statistic must be a polynomial in the other sums")),
+        })?;
+        let poly = Poly::of(&centred, deviations.iter().map(|(var, _)| *var).collect::<Vars>());
+        if !poly.is_plain() {
+            return Err(refuse("the statistic must be a polynomial in the other sums"));
+        }
+        let mut parts = Vec::new();
+        for (monomial, coefficient) in &poly.0 {
+            let used =
+                deviations.iter().map(|(var, term)| (term.clone(), power_of(monomial, *var)));
+            let (terms, powers): (Vec<Expr>, Vec<i64>) =
+                used.filter(|(_, power)| *power > 0).unzip();
+            let mean = |f: &Expr, degree| {
+                if degree == 1 { Ok(0.into()) } else { self.mean_given(f, &1.into(), keep) }
+            };
+            let mut cumulants = joint_cumulants(&terms, &powers, &mean)?;
+            for cumulant in cumulants.values_mut() {
+                *cumulant = self.over_subjects(cumulant)?;
+            }
+            parts.push(coefficient * joint_moment(&cumulants, &powers));
+        }
+        Ok(Expr::add_all(parts))
+    }
+
+    /// The sum of `term` over the sample, term by term and with constants outside.
+    fn over_subjects(&self, term: &Expr) -> Result<Expr> {
+        let sum = |(monomial, c): (Vec<(Expr, i64)>, Expr)| {
+            let (free, term) = factors(&product(&monomial), Vars::SUBJECT);
+            let is_random = term.has(Vars::RANDOM.without(self.columns()));
+            Ok(c * free * if is_random { term.sum() } else { self.over_sample(&term)? })
+        };
+        Ok(Expr::add_all(
+            Poly::of(term, Vars::SUBJECT).0.into_iter().map(sum).collect::<Result<Vec<_>>>()?,
+        ))
+    }
+}
