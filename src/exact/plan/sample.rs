@@ -18,6 +18,9 @@ pub struct Product {
     pub denominators: Vec<(Expr, RBig)>,
 }
 
+/// A way to the expectation of a statistic. It gives nothing for a statistic that is not of its kind.
+type Route = fn(&Planner, &Expr) -> Result<Option<Expr>>;
+
 impl Planner<'_> {
     /// E[x] for a lowered expression of any level.
     pub(super) fn expectation(&self, x: &Expr) -> Result<Expr> {
@@ -25,7 +28,7 @@ impl Planner<'_> {
         if !x.has(Vars::SAMPLE) {
             return self.mean(&x);
         }
-        self.expand(&self.centred(&x)?).or_else(|error| self.enumerate_instead(&x, error))
+        self.expand(&self.centred(&x)?).or_else(|error| self.by_law(&x, error))
     }
 
     /// Cov[x, y], from deviations about centres so that nothing large cancels.
@@ -45,11 +48,29 @@ impl Planner<'_> {
             Ok(poly.to_expr())
         };
         from_moments(&|x| self.expand(x), both(&deviation, &x, &y)?)
-            .or_else(|error| about_centres(&|x| self.enumerate_instead(x, error.clone())))
+            .or_else(|error| about_centres(&|x| self.by_law(x, error.clone())))
     }
 
-    fn enumerate_instead(&self, x: &Expr, error: Error) -> Result<Expr> {
-        if matches!(error, Error::OutOfReach(_)) { self.enumerate(x) } else { Err(error) }
+    /// E[x] from the law of the statistic, where expanding it has failed with `error`. The first
+    /// route that reaches it answers, and otherwise the first that gives a reason why not.
+    fn by_law(&self, x: &Expr, error: Error) -> Result<Expr> {
+        if !matches!(error, Error::OutOfReach(_)) {
+            return Err(error);
+        }
+        let routes: &[Route] = &[
+            // In order of preference.
+            |planner, x| planner.enumerate(x).map(Some),
+        ];
+        let mut reason = None;
+        for route in routes {
+            match route(self, x) {
+                Ok(Some(plan)) => return Ok(plan),
+                Ok(None) => {}
+                Err(refusal @ Error::OutOfReach(_)) => reason = reason.or(Some(refusal)),
+                Err(error) => return Err(error),
+            }
+        }
+        Err(reason.unwrap_or(error))
     }
 
     /// An expression of one subject or of the sample, but not of both, with the same expectation.
