@@ -3,9 +3,11 @@
 use super::cell::one_line;
 use super::{Block, Cell, Table};
 
-/// The characters that fit across a page, and the fewest to which a column of text is narrowed.
-const ACROSS: usize = 72;
-const NARROWEST: usize = 22;
+/// The characters of half an em that fit across an article's 345 pt, with a few to spare for wide
+/// letters; those that a column's padding takes; and the fewest to which text is narrowed.
+const ACROSS: usize = 78;
+const PADDING: usize = 3;
+const NARROWEST: usize = 16;
 /// The rows of one tabular.
 const DOWN: usize = 40;
 
@@ -24,23 +26,19 @@ pub fn render(blocks: &[Block]) -> String {
     blocks.iter().map(block).collect()
 }
 
-/// A `tabular` in which each aside spans the table below its row.
 /// The table as tabulars that each fit a page, with its key columns repeated.
 fn table(table: &Table) -> String {
     let (asides, columns): (Vec<_>, Vec<_>) =
         table.filled().into_iter().partition(|name| table.is_aside(name));
     let is_key = |name: &&&str| table.columns.iter().take(table.keys).any(|key| key == **name);
     let (keys, rest) = columns.split_at(columns.iter().take_while(is_key).count());
-    let least = |name: &&str| {
-        let length = longest(table, name, '\n');
-        2 + if table.is_numeric(name) { length } else { length.min(NARROWEST) }
-    };
+    let least = |name: &&str| PADDING + least_width(table, name);
     let mut panels = vec![keys.to_vec()];
     for name in rest {
         match panels.last_mut() {
             Some(panel)
                 if panel.len() == keys.len()
-                    || panel.iter().chain([name]).map(least).sum::<usize>() <= ACROSS + 8 =>
+                    || panel.iter().chain([name]).map(least).sum::<usize>() <= ACROSS =>
             {
                 panel.push(name)
             }
@@ -56,12 +54,16 @@ fn table(table: &Table) -> String {
     pieces.map(piece).collect::<Vec<_>>().join("\n")
 }
 
+/// A `tabular` in which each aside spans the table below its row.
 fn tabular(table: &Table, rows: &[usize], columns: &[&str], asides: &[&str]) -> String {
     let widths = paragraph_widths(table, columns);
     let line = |text: &dyn Fn(&str) -> String| {
-        let ragged = |width: &Option<_>| width.map_or("", |_| "\\raggedright ");
-        let entries =
-            columns.iter().zip(&widths).map(|(name, w)| format!("{}{}", ragged(w), text(name)));
+        let entry = |(name, width): (&&str, &Option<usize>)| match width {
+            Some(_) if table.is_numeric(name) => format!("\\raggedleft {}", text(name)),
+            Some(_) => format!("\\raggedright {}", text(name)),
+            None => text(name),
+        };
+        let entries = columns.iter().zip(&widths).map(entry);
         format!("{} \\tabularnewline\n", entries.collect::<Vec<_>>().join(" & "))
     };
     let mut body = String::new();
@@ -78,7 +80,7 @@ fn tabular(table: &Table, rows: &[usize], columns: &[&str], asides: &[&str]) -> 
         }
     }
     let kind = |(name, width): (&&str, &Option<usize>)| match width {
-        Some(characters) => format!("p{{{}em}}", characters * 11 / 20),
+        Some(characters) => format!("p{{{}em}}", characters.div_ceil(2)),
         None => if table.is_numeric(name) { "r" } else { "l" }.into(),
     };
     let (kinds, header) =
@@ -88,27 +90,43 @@ fn tabular(table: &Table, rows: &[usize], columns: &[&str], asides: &[&str]) -> 
     )
 }
 
-/// The width in characters of each column that is too long for one line. Such columns share the
-/// room that the rest leave.
+/// The width in characters of each column that is too long for one line. The widest gives way first.
 fn paragraph_widths(table: &Table, columns: &[&str]) -> Vec<Option<usize>> {
-    let length = |name: &str| longest(table, name, '\n');
-    let is_long = |name: &str| !table.is_numeric(name) && length(name) > NARROWEST;
-    let (long, short): (Vec<&str>, Vec<&str>) = columns.iter().partition(|name| is_long(name));
-    let room = ACROSS.saturating_sub(short.iter().map(|name| length(name) + 2).sum());
-    let share = (room / long.len().max(1)).max(NARROWEST);
-    let width = |name: &&str| {
-        Some(share.max(longest(table, name, ' '))).filter(|&w| is_long(name) && w < length(name))
-    };
-    columns.iter().map(width).collect()
+    let full: Vec<usize> =
+        columns.iter().map(|name| widest_cell(table, name).max(width(name))).collect();
+    let least: Vec<usize> = columns.iter().map(|name| least_width(table, name)).collect();
+    let mut widths: Vec<usize> = full.iter().map(|&width| width.min(ACROSS)).collect();
+    while widths.iter().map(|width| width + PADDING).sum::<usize>() > ACROSS {
+        let can_narrow = (0..widths.len()).filter(|&i| widths[i] > least[i].min(2));
+        let Some(i) = can_narrow.max_by_key(|&i| (widths[i] > least[i], widths[i])) else { break };
+        widths[i] -= 1;
+    }
+    widths.into_iter().zip(full).map(|(width, full)| (width < full).then_some(width)).collect()
 }
 
-/// The longest stretch without a `separator` in a column or its heading.
-fn longest(table: &Table, name: &str, separator: char) -> usize {
-    let texts = table.rows.iter().map(|row| row.get(name).line()).chain([name.into()]);
-    texts
-        .filter_map(|text| text.split(separator).map(|part| part.chars().count()).max())
-        .max()
-        .unwrap_or(0)
+/// The least width at which a column is easy to read. Numbers are never broken.
+fn least_width(table: &Table, name: &str) -> usize {
+    let cells = widest_cell(table, name);
+    let cells = if table.is_numeric(name) { cells } else { cells.min(NARROWEST) };
+    cells.max(width(name).min(NARROWEST))
+}
+
+fn widest_cell(table: &Table, name: &str) -> usize {
+    let each = |cell: &Cell| {
+        // An exponent is set as a power of 10.
+        width(&cell.line()) + if cell.is_numeric() && cell.shown().contains('e') { 4 } else { 0 }
+    };
+    table.rows.iter().map(|row| each(row.get(name))).max().unwrap_or(0)
+}
+
+/// About how many characters `text` takes when it is set.
+fn width(text: &str) -> usize {
+    let each = |c: char| match c {
+        _ if c.is_ascii_uppercase() || SYMBOLS.contains(c) && !c.is_ascii() => 3,
+        _ if c.is_ascii() || SETTABLE.contains(c) => 2,
+        _ => 20,
+    };
+    text.chars().map(each).sum::<usize>().div_ceil(2)
 }
 
 fn entry(cell: &Cell) -> String {
@@ -138,9 +156,16 @@ fn number(word: &str) -> String {
 }
 
 /// Characters that pdfLaTeX sets only in mathematics mode.
-const SYMBOLS: &str = "α alpha β beta γ gamma δ delta ε varepsilon θ theta κ kappa λ lambda \
-    μ mu ν nu π pi ρ rho σ sigma τ tau φ phi χ chi ψ psi ω omega Γ Gamma Δ Delta Σ Sigma Φ Phi \
-    ≤ le ≥ ge ≠ ne ≈ approx ± pm × times · cdot ∞ infty → to √ surd ′ prime … ldots";
+const SYMBOLS: &str = "α alpha β beta γ gamma δ delta ε varepsilon ϵ epsilon ζ zeta η eta θ theta \
+    ϑ vartheta ι iota κ kappa λ lambda μ mu µ mu ν nu ξ xi π pi ϖ varpi ρ rho ϱ varrho σ sigma \
+    ς varsigma τ tau υ upsilon φ varphi ϕ phi χ chi ψ psi ω omega Γ Gamma Δ Delta Θ Theta \
+    Λ Lambda Ξ Xi Π Pi Σ Sigma Υ Upsilon Φ Phi Ψ Psi Ω Omega ℓ ell ≤ le ≥ ge ≠ ne ≈ approx ≡ equiv \
+    ∼ sim ± pm × times · cdot ∞ infty → to √ surd ′ prime … ldots ∈ in ∉ notin ⊂ subset ∑ sum \
+    ∏ prod ∫ int ∂ partial ∝ propto ⊥ perp ∀ forall";
+
+/// The other characters beyond ASCII that LaTeX sets without a package.
+const SETTABLE: &str = "ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàáâãäåæçèéêëìíîïñòóôõöøùúûüýÿ\
+    ĂăĆćČčĎďĚěĞğİıŁłŃńŇňŐőŒœŘřŚśŞşŠšŤťŮůŰűŹźŻżŽž–—‘’“”§";
 
 fn escape(text: &str) -> String {
     let character = |c: char| match c {
@@ -153,13 +178,26 @@ fn escape(text: &str) -> String {
         '|' => "\\textbar{}".into(),
         '`' => "{`}".into(),
         '−' => "$-$".into(),
-        _ => {
-            let mut from = SYMBOLS.split(' ').skip_while(|word| !word.starts_with(c));
-            let symbol = if c.is_ascii() { None } else { from.nth(1) };
-            symbol.map_or(c.into(), |name| format!("$\\{name}$"))
-        }
+        _ if c.is_ascii() || SETTABLE.contains(c) => c.into(),
+        _ => match SYMBOLS.split(' ').skip_while(|word| !word.starts_with(c)).nth(1) {
+            Some(name) => format!("$\\{name}$"),
+            None => format!("{{[U+{:04X}]}}", u32::from(c)),
+        },
     };
-    let escaped: String = one_line(text).chars().map(character).collect();
+    let word = |word: &str| {
+        // A word that could overflow its column may be broken after a sign, or where it must be.
+        let (mut escaped, mut unbroken) = (String::new(), 0);
+        for c in word.chars() {
+            escaped += &character(c);
+            unbroken += width(c.encode_utf8(&mut [0; 4]));
+            if width(word) > NARROWEST && ("-_,/(".contains(c) || unbroken >= NARROWEST) {
+                escaped += "\\allowbreak{}";
+                unbroken = 0;
+            }
+        }
+        escaped
+    };
+    let escaped = one_line(text).split(' ').map(word).collect::<Vec<_>>().join(" ");
     // At the start of a row, a bracket or a star would be read as part of the line break above.
     if escaped.starts_with(['[', '*']) { format!("{{}}{escaped}") } else { escaped }
 }

@@ -21,8 +21,9 @@ const KEYS: [&str; 5] = ["title", "expressions", "control", "replicates", "as_pr
 
 /// The most rows in a study.
 const MOST_ROWS: usize = 1_000_000;
-/// Cells past this many are read again when their turn comes, to save memory.
-const MOST_KEPT: usize = 1000;
+/// To save memory, cells share plans and integrals in blocks of this many, and those past the first
+/// block are read again when their turn comes.
+const BLOCK: usize = 1000;
 
 /// A cell's model, still to be checked, and its expressions.
 type Reading = (Model, Vec<Expr>);
@@ -164,26 +165,32 @@ impl Study {
     ) -> Result<Vec<StudyRow>> {
         // Every cell is read before any work, so that no fault in the file comes to light late.
         let read = |index| {
-            Ok((index, Some(self.read_cell(index)?).filter(|_| index < MOST_KEPT).map(Box::new)))
+            Ok((index, Some(self.read_cell(index)?).filter(|_| index < BLOCK).map(Box::new)))
         };
         let cells: Vec<_> = (0..self.grid.len()).into_par_iter().map(read).collect();
         let mut cells = cells.into_iter().collect::<Result<Vec<_>>>()?;
         cells.retain(|&(index, _)| batch.shard.is_none_or(|shard| shard.takes(index)));
         let store = batch.save.as_deref().map(Store::open).transpose()?;
-        let (done, count, shared) = (Mutex::new(0), cells.len(), Shared::default());
+        let (done, count) = (Mutex::new(0), cells.len());
         progress(0, count);
-        let rows = cells.into_par_iter().with_max_len(1).map(|(index, kept)| {
-            let reading = kept.map_or_else(|| self.read_cell(index), |kept| Ok(*kept))?;
-            let rows = self.cell(index, reading, options, store.as_ref(), &shared);
-            if let Ok(mut done) = done.lock() {
-                *done += 1;
-                progress(*done, count);
+        let mut rows = Vec::with_capacity(count * self.expressions.len());
+        for block in cells.chunks_mut(BLOCK) {
+            let shared = Shared::default();
+            let found = block.par_iter_mut().with_max_len(1).map(|(index, kept)| {
+                let reading =
+                    kept.take().map_or_else(|| self.read_cell(*index), |kept| Ok(*kept))?;
+                let rows = self.cell(*index, reading, options, store.as_ref(), &shared);
+                if let Ok(mut done) = done.lock() {
+                    *done += 1;
+                    progress(*done, count);
+                }
+                rows
+            });
+            for cell in found.collect::<Vec<_>>() {
+                rows.extend(cell?);
             }
-            rows
-        });
-        let rows = rows.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
-
-        Ok(rows.into_iter().flatten().collect())
+        }
+        Ok(rows)
     }
 
     fn read_cell(&self, index: usize) -> Result<Reading> {
