@@ -60,7 +60,13 @@ fn every_true_equality_is_refuted_once_a_side_is_off_by_a_millionth() {
         mutant.expected = Verdict::Refuted;
         mutants.push(mutant);
     }
-    assert!(mutants.len() >= 15, "only {} equalities were found", mutants.len());
+    let is_true_equality =
+        |claim: &Claim| claim.expected <= Verdict::Consistent && sides(claim.states()).is_some();
+    let equalities = CATALOGUE.iter().map(|(claim, _)| claim).filter(|c| is_true_equality(c));
+    assert!(equalities.map(|c| &c.id).eq(mutants.iter().map(|c| &c.id)), "one has no mutant");
+    assert!(
+        2 * mutants.len() > CATALOGUE.iter().filter(|(_, j)| j.verdict == Verdict::Holds).count()
+    );
     assert_as_expected(&check(&mutants, &Method::Auto.into()).unwrap());
 }
 

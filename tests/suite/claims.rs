@@ -1,7 +1,7 @@
 //! Verdicts, counterexamples and searches. Each expected value is worked out by hand.
 
 use crate::binary;
-use latentcheck::Verdict::{self, Holds, Inconclusive, Infinite, Refuted, Undefined};
+use latentcheck::Verdict::{self, Consistent, Holds, Inconclusive, Infinite, Refuted, Undefined};
 use latentcheck::{
     Claim, Counterexample, Error, Judgement, Method, ModelSpec, Options, Replicates, Route, check,
 };
@@ -84,7 +84,7 @@ fn the_scale_is_the_largest_term() {
     options.replicates = Replicates::Exactly(1_000_000);
     let verdict = |states| Claim::new(states, &beta()).check(&options).unwrap().verdict;
     assert_eq!(verdict("1000 * (mu - 0.4) + 1 == 1"), Inconclusive);
-    assert_eq!(verdict("1000 * mu - 400 + 1 == 1"), Holds);
+    assert_eq!(verdict("1000 * mu - 400 + 1 == 1"), Consistent);
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn sides_that_are_both_zero_have_a_natural_scale() {
         let (same, shifted) = (format!("{zero} == 0"), format!("{zero} == 1e-6"));
         assert_verdicts(&model, Method::Quadrature, &[(&same, Holds), (&shifted, Refuted)]);
     }
-    assert_verdicts(&model, Method::Simulation, &[("Cov[a, N] == 0", Holds)]);
+    assert_verdicts(&model, Method::Simulation, &[("Cov[a, N] == 0", Consistent)]);
 }
 
 #[test]
@@ -212,11 +212,78 @@ fn too_few_replicates_or_an_uninformative_simulation_settle_nothing() {
     options.replicates = Replicates::Exactly(20_000);
     let heavy = ModelSpec::new("poisson", "lognormal(0, 3)");
     let cases =
-        [("Var[a] == 1/25", &beta()), ("Var[a] == 1", &heavy), ("P[a > 0.9999] == 0", &beta())];
+        [("Var[a] == 1/25", &beta()), ("Var[a] == 1", &heavy), ("P[a > 0.9999] == 1e-9", &beta())];
     for (states, model) in cases {
         let judgement = Claim::new(states, model).check(&options).unwrap();
         assert_eq!((judgement.verdict, judgement.status()), (Inconclusive, 1), "{states}");
     }
+}
+
+#[test]
+fn a_simulated_tie_is_only_consistent() {
+    let cases = [("mu == 0.4", Consistent), ("mu <= 0.4", Consistent), ("mu <= 0.41", Holds)];
+    assert_verdicts(&beta(), Method::Simulation, &cases);
+    for (states, expected, status) in [
+        ("mu == 0.4", Holds, 1),
+        ("mu == 0.4", Consistent, 0),
+        ("mu <= 0.41", Consistent, 0),
+        ("mu == 0.41", Consistent, 1),
+    ] {
+        let mut claim = Claim::new(states, &beta());
+        claim.expected = expected;
+        assert_eq!(judge(claim, Method::Simulation).status(), status, "{states}, {expected}");
+    }
+    assert!(Holds < Consistent && Consistent < Inconclusive && Undefined < Refuted);
+}
+
+#[test]
+fn within_sets_the_length_of_a_simulation() {
+    // The standard deviation is 0.2, so six standard errors of a million replicates are 0.0012.
+    let replicates = |within: f64| {
+        let judgement = judge(Claim::new("mu == 0.4", &beta()).within(within), Method::Simulation);
+        assert_eq!(judgement.verdict, Holds, "{}", judgement.evidence);
+        judgement.cases[0].readings[0].difference.sampling.as_ref().unwrap().replicates
+    };
+    assert!(replicates(0.01) < 1_000_000 && replicates(0.001) > 1_440_000);
+}
+
+#[test]
+fn a_large_mean_does_not_hide_a_wrong_variance() {
+    let model = ModelSpec::new("normal(1)", "normal(1e6, 1)").m(4);
+    assert_verdicts(
+        &model,
+        Method::Simulation,
+        &[("Var[mu1] == 1", Refuted), ("Var[mu1] < 0.6", Holds)],
+    );
+}
+
+#[test]
+fn evidence_is_short_and_names_only_routes_that_could_disagree() {
+    let tiny = judge(Claim::new("mu == 0.4 + 1e-1000", &beta()), Method::Auto);
+    assert!(tiny.evidence.starts_with("left - right is -1e-1000,"), "{}", tiny.evidence);
+    // Six standard errors of the cross-check are 0.0038, which is over three times either side.
+    let noisy = judge(Claim::new("E[a - 0.399] == 0.001", &beta()), Method::Auto);
+    assert_eq!(routes(&noisy).last(), Some(&Route::Simulation));
+    assert_eq!(noisy.evidence, "by exact fractions and quadrature in 1 model");
+}
+
+#[test]
+fn a_violation_too_rare_to_see_is_still_found() {
+    let normal = |prior| ModelSpec::new("normal(1)", prior);
+    for (states, model) in [
+        ("a > 0", normal("normal(170, 4)")),
+        ("a <= 40", normal("normal(0, 1)")),
+        ("P[a < 40] == 1", normal("normal(0, 1)")),
+        ("abs(Y) < 100", normal("normal(0, 1)")),
+        ("abs(Y) == Y", normal("normal(20, 1)")),
+        ("E[a | Y] < 40", normal("normal(0, 10)")),
+        ("E[a | Y] == max(min(Y, 15), -15) / 2", normal("normal(0, 1)")),
+        ("Y < 500", ModelSpec::new("poisson", "point(1)")),
+        ("mu1 > 0", beta().size(2).m(2000)),
+    ] {
+        assert_verdicts(&model, Method::Auto, &[(states, Refuted)]);
+    }
+    assert_verdicts(&normal("lognormal(0, 1)"), Method::Auto, &[("a >= 0", Holds)]);
 }
 
 #[test]

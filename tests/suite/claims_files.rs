@@ -142,3 +142,24 @@ fn a_claim_that_holds_only_at_the_default_m_says_so() {
     assert!(evidence("Var[mu1] == Var[mu2]").contains("only at m = 1"));
     assert!(!evidence("Limit[mu1] == Limit[mu2]").contains("m = 1"));
 }
+
+#[test]
+fn a_claims_own_form_drops_the_other_forms_defaults() {
+    let short = "family = 'poisson'\nprior = 'point(2)'\nsize = 3\n";
+    let general =
+        "model = ['Y ~ poisson(1)', \'\'\'\nx ~ point(1) # a rate\nY ~ poisson(x)\n\'\'\']\n";
+    let judge = |file: &str, own: &str| {
+        let text = format!("{file}[[claim]]\nstates = 'E[Y] == 6'\n{own}");
+        Claim::parse_file("forms.toml", &text)?[0].check(&Options::default())
+    };
+    assert_eq!(judge(general, short).unwrap().verdict, Verdict::Holds);
+    let refuted = judge(short, general).unwrap();
+    assert_eq!(refuted.cases[1].cell.to_string(), "x ~ point(1); Y ~ poisson(x)");
+    let command = "latentcheck eval --model 'Y ~ poisson(1)' 'E[Y]' 6";
+    assert_eq!(refuted.counterexample.unwrap().command, command);
+    for (file, own) in [(&*format!("{short}{general}"), ""), ("", &*format!("size = 2\n{general}"))]
+    {
+        let message = judge(file, own).unwrap_err().to_string();
+        assert!(message.contains("takes the place of") && message.contains("line"), "{message}");
+    }
+}

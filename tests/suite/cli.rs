@@ -219,3 +219,32 @@ fn compare_says_why_a_route_is_absent() {
     run_of("'E[1 / Y]'").exits(3).complains("undefined");
     run_of("'Var[mu2]' --control mu33").exits(2).complains("did you mean");
 }
+
+#[test]
+fn eval_takes_a_general_model_and_a_list_for_m() {
+    let rows = rows("eval --model 'y ~ poisson(2)' -m '4, max(2, 10)' 'Var[mean(y)]'");
+    let column = |name: &str| rows.iter().map(|row| row[name].to_string()).collect::<Vec<_>>();
+    assert_eq!([column("m"), column("fraction")], [["4", "10"], ["\"1/2\"", "\"1/5\""]]);
+    assert_eq!((&rows[0]["model"], &rows[0]["proved"]), (&"y ~ poisson(2)".into(), &true.into()));
+    run("eval --model 'y ~ poisson(2)' --size 3 'E[y]'").exits(2).complains("--size");
+    run("compare --model 'y ~ poisson(2)' -m 4,10 'E[y]'").exits(2).complains("only `eval`");
+}
+
+#[test]
+fn check_gives_one_line_for_an_expected_verdict() {
+    let plain = run("check examples/good-turing.toml").exits(0).stdout;
+    assert_eq!(plain.lines().filter(|line| line.contains("holds")).count(), 3);
+    assert_eq!(plain.lines().count(), 2 + 3 + 2, "{plain}");
+    assert!(run("check -v examples/good-turing.toml").stdout.contains("evidence: by "));
+}
+
+#[test]
+fn two_spellings_of_one_path_are_one_file() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("sub")).unwrap();
+    for other in ["./n.html", "sub/../n.html"] {
+        run_in(folder.path(), &format!("check --report n.html --plot {other}"))
+            .exits(2)
+            .complains("one file");
+    }
+}

@@ -189,3 +189,8 @@ fn a_failed_run_leaves_the_folder_as_it_was() {
     assert_eq!(fs::read_to_string(folder.path().join("page.html")).unwrap(), "old");
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
 }
+
+#[test]
+fn latex_is_given_only_characters_that_it_can_set() {
+    assert!(render("η ξ ∈ é 中", Format::Latex).contains(r"$\eta$ $\xi$ $\in$ é {[U+4E2D]}"));
+}

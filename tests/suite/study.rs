@@ -91,17 +91,44 @@ fn what_cells_share_changes_no_bit() {
     }
 }
 
+/// A folder with the cells that version 0.1.0 saved, and the path and text of each.
+fn first_cells() -> (tempfile::TempDir, Vec<(PathBuf, String)>) {
+    let folder = tempfile::tempdir().unwrap();
+    let copy = |file: PathBuf| {
+        let copy = folder.path().join(file.file_name().unwrap());
+        fs::copy(&file, &copy).unwrap();
+        (copy, fs::read_to_string(file).unwrap())
+    };
+    let saved = files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/saved-1"));
+    let cells = saved.into_iter().map(copy).collect();
+    (folder, cells)
+}
+
 #[test]
 fn cells_saved_in_format_1_are_still_read() {
-    let folder = tempfile::tempdir().unwrap();
-    for file in files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/saved-1")) {
-        fs::copy(&file, folder.path().join(file.file_name().unwrap())).unwrap();
-    }
+    let (folder, _) = first_cells();
     let (rows, worked) = run(&small(), Options::default(), folder.path(), Some("1/3"));
-    assert!(!worked && files(folder.path()).len() == 2);
+    assert!(!worked);
     assert_eq!(rows[0].estimate.clone().unwrap().fraction.unwrap(), "1/4");
     assert_eq!(rows[1].estimate.clone().unwrap().sampling.unwrap().replicates, 3000);
     assert!(matches!(rows[3].estimate, Err(Error::Undefined(_))));
+}
+
+#[test]
+fn only_the_sound_values_of_a_format_1_cell_are_used() {
+    let (folder, cells) = first_cells();
+    let study = Study::parse_file("saved.toml", include_str!("../data/saved-1.toml")).unwrap();
+    let (rows, _) = run(&study, Options::default(), folder.path(), None);
+    let (_, text) = cells.iter().find(|(_, text)| text.contains("mu2 > mu1")).unwrap();
+    let saved: serde_json::Value = serde_json::from_str(text.split_once('\n').unwrap().1).unwrap();
+    let is_kept = |(index, row): &(usize, &StudyRow)| {
+        let before = saved["values"][index]["estimate"]["value"].as_f64();
+        row.estimate.as_ref().is_ok_and(|e| e.sampling.is_some() && Some(e.value) == before)
+    };
+    let kept: Vec<_> = rows.iter().enumerate().filter(is_kept).map(|(_, row)| &*row.expr).collect();
+    assert_eq!(kept, study.expressions()[1..4]);
+    assert_eq!(run(&study, Options::default(), folder.path(), None), (rows, false));
+    assert!(cells.iter().all(|(path, text)| fs::read_to_string(path).unwrap() == *text));
 }
 
 #[test]
