@@ -4,7 +4,6 @@ use super::rules::{self, Budget, ROUNDING, exactly, precision, ratio};
 use super::scale::{natural_square, rounding_square};
 use super::statement::{Kind, Measure, Relation};
 use super::trial::Trial;
-use super::witness::Witness;
 use super::{Reading, Verdict};
 use crate::lang::{Expr, Head};
 use crate::number::Op;
@@ -25,7 +24,7 @@ pub struct Decision {
     /// Whether a longer simulation could not change the verdict.
     pub is_final: bool,
     /// The subject or sample that refutes an almost-sure claim where no reading does.
-    pub witness: Option<Box<Witness>>,
+    pub witness: Option<String>,
 }
 
 impl Decision {

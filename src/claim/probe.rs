@@ -7,11 +7,11 @@ use super::decision::Decision;
 use super::rules::exactly;
 use super::statement::Kind;
 use super::trial::Trial;
-use super::witness::{self, Violation, Witness};
-use super::{Reading, Verdict};
+use super::{Reading, Verdict, witness};
+use crate::analysis::Witness;
 use crate::lang::{Expr, Vars};
 use crate::number::Op;
-use crate::{Error, Result};
+use crate::{Error, Estimate, Result, Route};
 
 impl Trial<'_> {
     /// Settles a claim that some event has no chance, from the supports of the variables.
@@ -24,15 +24,15 @@ impl Trial<'_> {
             return outcome;
         }
         match self.violation() {
-            Violation::At(witness) => Ok(self.refuted_at(witness.clone())),
-            Violation::Impossible => outcome.map(|decision| Decision {
+            Witness::Found(point) => Ok(self.refuted_at(point, outcome.ok())),
+            Witness::RuledOut => outcome.map(|decision| Decision {
                 verdict: Verdict::Holds,
                 resolution: self.statement.within.to_f64().value(),
                 is_final: true,
                 ..decision
             }),
-            Violation::NotFound => outcome.map(|decision| {
-                let is_identity = decision.is_exact() && self.is_smooth_identity(&decision);
+            Witness::Unknown => outcome.map(|decision| {
+                let is_identity = self.is_smooth_identity(&decision);
                 let best = if is_identity { Verdict::Holds } else { Verdict::Consistent };
                 // However small the scale, an exact route has seen no violation.
                 let is_unseen = decision.is_exact() && decision.resolution < f64::EPSILON;
@@ -43,29 +43,49 @@ impl Trial<'_> {
         }
     }
 
-    pub fn violation(&self) -> &Violation {
+    pub fn violation(&self) -> &Witness {
         self.violation.get_or_init(|| witness::find(self.model, self.statement))
     }
 
-    /// Whether the claim equates two formulas without branches. They cannot agree on the likely
-    /// values and then part, so their mean square difference does decide.
-    fn is_smooth_identity(&self, decision: &Decision) -> bool {
-        decision.measure.kind != Kind::Difference
+    /// Whether an exact route has compared two formulas without branches, which do not part
+    /// abruptly in a tail. Their mean square difference then decides, at its resolution.
+    pub fn is_smooth_identity(&self, decision: &Decision) -> bool {
+        decision.is_exact()
+            && decision.measure.kind != Kind::Difference
             && self.statement.is_identity()
             && !self.statement.sides.iter().any(has_branch)
     }
 
-    fn refuted_at(&self, witness: Box<Witness>) -> Decision {
-        let size = |side: &crate::Estimate| side.value.abs();
+    /// A refutation at `point`, beside what a route has `measured` of the violation.
+    fn refuted_at(&self, point: &str, measured: Option<Decision>) -> Decision {
+        let decision = measured.unwrap_or_else(|| {
+            // No route has narrowed the chance of the violation, so its bounds are 0 and 1.
+            let chance = Estimate {
+                value: 0.5,
+                error: 0.5,
+                proved: true,
+                note: None,
+                route: Route::Enclosure,
+                fraction: None,
+                enclosure: None,
+                sampling: None,
+            };
+            Decision {
+                measure: self.statement.measures().pop().expect("a claim has a measure"),
+                reading: Reading::new(chance, None),
+                verdict: Verdict::Refuted,
+                excess: 0.0,
+                resolution: 0.0,
+                scale: 1.0,
+                is_final: true,
+                witness: None,
+            }
+        });
         Decision {
-            measure: self.statement.measures().swap_remove(0),
-            reading: Reading::new(witness.difference.clone(), None),
             verdict: Verdict::Refuted,
-            excess: self.statement.excess_of(exactly(&witness.difference)).to_f64().value(),
-            resolution: 0.0,
-            scale: witness.sides.iter().map(size).fold(0.0, f64::max),
             is_final: true,
-            witness: Some(witness),
+            witness: Some(point.into()),
+            ..decision
         }
     }
 }

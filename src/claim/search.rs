@@ -45,10 +45,12 @@ fn place<'a>(draft: &Draft<'a>, ranges: &[Range], point: &Point) -> Draft<'a> {
         .fold(draft.clone(), |draft, (range, x)| draft.with(&range.name, spell(x)))
 }
 
-fn product(axes: impl Iterator<Item = Vec<RBig>>) -> Vec<Point> {
+/// Every combination of one value from each axis.
+pub fn product<T: Clone>(axes: impl Iterator<Item = Vec<T>>) -> Vec<Vec<T>> {
     axes.fold(vec![Vec::new()], |points, axis| {
-        let longer =
-            |point: Point| axis.iter().map(move |x| [&point[..], std::slice::from_ref(x)].concat());
+        let longer = |point: Vec<T>| {
+            axis.iter().map(move |x| [&point[..], std::slice::from_ref(x)].concat())
+        };
         points.into_iter().flat_map(longer).collect()
     })
 }

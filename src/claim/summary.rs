@@ -4,10 +4,10 @@ use super::decision::Decision;
 use super::run::{Finding, Judge};
 use super::search::Searched;
 use super::statement::{Kind, Statement};
-use super::witness::worst_subject;
+use super::witness::{self, worst_subject};
 use super::{Case, Counterexample, Judgement, Verdict};
+use crate::analysis::Witness;
 use crate::grid::quote;
-use crate::report::significant;
 use crate::{Error, Method, Route};
 
 const ESTIMATED: &str = ", with an estimated error";
@@ -63,7 +63,7 @@ pub fn summarise(judge: &Judge, cells: Vec<Searched>) -> Judgement {
             let part = if is_part { format!("{} of ", deciding.len()) } else { String::new() };
             let reach = if is_search { "found in" } else { "false in" };
             let grounds = match &decision.witness {
-                Some(witness) => format!("it fails at {}, which can happen", witness.point),
+                Some(point) => format!("it fails with positive probability, as for {point}"),
                 None => format!("{}, {}", figure(decision), proof(simplest, decision)),
             };
             format!("{grounds}; {reach} {part}{extent}")
@@ -145,13 +145,24 @@ fn brief(x: f64) -> String {
     if x == 0.0 || (1e-3..1e6).contains(&x.abs()) { rounded.to_string() } else { scientific }
 }
 
+/// The same for a fraction that is too small for a double.
+fn tiny(fraction: &str) -> String {
+    let (top, bottom) = fraction.trim_start_matches('-').split_once('/').unwrap_or_default();
+    let leading = |digits: &str| format!("0.{digits}").parse().unwrap_or(1.0);
+    let (mut mantissa, mut power): (f64, _) =
+        (leading(top) / leading(bottom), top.len() as i64 - bottom.len() as i64);
+    if mantissa < 1.0 {
+        (mantissa, power) = (10.0 * mantissa, power - 1);
+    }
+    format!("{}{}e{power}", if fraction.starts_with('-') { "-" } else { "" }, brief(mantissa))
+}
+
 /// The number that decides, in words.
 fn figure(decision: &Decision) -> String {
     let estimate = &decision.reading.difference;
     let value = match &estimate.fraction {
         Some(fraction) if fraction.len() <= 20 => fraction.clone(),
-        // A double may not hold it.
-        Some(_) => significant(estimate, 3),
+        Some(fraction) if !estimate.value.is_normal() => tiny(fraction),
         _ => brief(estimate.value),
     };
     match decision.measure.kind {
@@ -235,12 +246,11 @@ fn counterexample(judge: &Judge, finding: &Finding) -> Option<Counterexample> {
     let (mut point, mut sides, mut texts) = (None, decision.reading.sides.clone(), Vec::new());
     if !statement.is_almost_sure() {
         texts.extend(statement.texts.clone());
-    } else if let Some(witness) =
-        decision.witness.as_deref().cloned().or_else(|| worst_subject(&model, &statement))
-    {
-        let given = |event| statement.texts.each_ref().map(|side| format!("E[{side} | {event}]"));
-        texts.extend(witness.event.as_ref().map(given).into_iter().flatten());
-        (point, sides) = (Some(witness.point), Some(witness.sides));
+    } else if let Some(subject) = worst_subject(&model, &statement) {
+        texts.extend(statement.texts.iter().map(|side| format!("E[{side} | {}]", subject.event)));
+        (point, sides) = (Some(subject.point), Some(subject.sides));
+    } else if let Witness::Found(found) = witness::find(&model, &statement) {
+        point = Some(found);
     }
     // Sides alone reproduce an exact difference; a simulated one has an error of its own.
     if statement.is_almost_sure() || difference.sampling.is_some() {

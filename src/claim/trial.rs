@@ -3,8 +3,8 @@
 use super::decision::Decision;
 use super::rules::{Budget, TELLING, exactly, precision, ratio};
 use super::statement::{Kind, Measure, Statement};
-use super::witness::Violation;
 use super::{Reading, Verdict};
+use crate::analysis::Witness;
 use crate::evaluate::Evaluator;
 use crate::{Effort, Error, Estimate, Method, Model, Options, Replicates, Result, Route};
 use dashu_base::Abs;
@@ -21,7 +21,7 @@ pub struct Trial<'a> {
     /// Beside an exact value, and beside a simulated one.
     pub natural_sizes: [OnceCell<f64>; 2],
     pub rounding_size: OnceCell<f64>,
-    pub violation: OnceCell<Violation>,
+    pub violation: OnceCell<Witness>,
 }
 
 impl<'a> Trial<'a> {
@@ -46,7 +46,11 @@ impl<'a> Trial<'a> {
 
     /// A quick verdict by one route, for a point of a search.
     pub fn quick_verdict(&self) -> Result<(Decision, Vec<Reading>)> {
-        self.probe(self.first_decision(Effort::Quick)).map(alone)
+        match self.first_decision(Effort::Quick) {
+            // The notable points of the search are probed when they are judged in full.
+            Ok(decision) if self.is_smooth_identity(&decision) => Ok(alone(decision)),
+            first => self.probe(first).map(alone),
+        }
     }
 
     /// The verdict, and the readings of every route that reaches the claim, the most exact first.
@@ -101,7 +105,7 @@ impl<'a> Trial<'a> {
             let is_needless = || {
                 self.options.method == Auto
                     && effort == Full
-                    && matches!(self.violation(), Violation::At(_))
+                    && matches!(self.violation(), Witness::Found(_))
             };
             if simulates && best.is_ok() || is_needless() {
                 continue;

@@ -1,183 +1,187 @@
-//! The subject at which an almost-sure claim fails worst.
+//! A subject or sample at which an almost-sure claim fails.
+//!
+//! `analysis` settles whether there is one. For the reader, a subject with round values near the
+//! centre of the model is then looked for, since both sides can be shown there.
 
 use super::range::{complexity, round_decimal, spell};
+use super::rules::exactly;
+use super::search::product;
 use super::statement::Statement;
+use crate::analysis::{Analysis, Oracle, Witness};
 use crate::evaluate::Evaluator;
 use crate::lang::{Expr, Var, Vars};
-use crate::model::Family;
-use crate::model::old::Law;
-use crate::number::Op;
-use crate::{Effort, Estimate, Model, Options, Replicates};
+use crate::model::{Support, Variable};
+use crate::number::{Interval, Op};
+use crate::{Effort, Estimate, Method, Model, Options};
 use dashu_int::UBig;
 
-/// The most values of `a`, and of `N`, that are tried.
-const MOST_VALUES: usize = 7;
+/// The most subjects at which a claim is evaluated, near the centre and again further out.
+const MOST_SUBJECTS: usize = 600;
+/// The most violations of which it is asked whether they can happen.
+const MOST_ASKED: usize = 60;
 /// Where candidates lie, in standard deviations from the mean.
-const STEPS: [f64; 7] = [0.0, -1.0, 1.0, -2.0, 2.0, -3.0, 3.0];
+const NEAR: [f64; 9] = [0.0, -1.0, 1.0, -2.0, 2.0, -3.0, 3.0, -0.5, 0.5];
+const FAR: [f64; 9] = [0.0, -10.0, 10.0, -100.0, 100.0, -1e3, 1e3, -1e6, 1e6];
 
 /// A possible subject that violates a claim.
-#[derive(Clone, Debug)]
-pub struct Witness {
+pub struct Subject {
     /// Such as `N = 3, Y = 0`.
     pub point: String,
-    /// The same as an event, if it has a positive chance.
-    pub event: Option<String>,
+    /// The same as an event.
+    pub event: String,
     pub sides: [Estimate; 2],
-    pub difference: Estimate,
 }
 
 /// What is known of the event that a claim says has no chance.
-pub enum Violation {
-    At(Box<Witness>),
-    Impossible,
-    NotFound,
+pub fn find(model: &Model, statement: &Statement) -> Witness {
+    let search = |event| Analysis::new(model, &Finder::new(model)).witness(&event);
+    statement.violation().map_or(Witness::Unknown, search)
 }
 
-pub fn find(model: &Model, statement: &Statement) -> Violation {
-    let found = statement.is_almost_sure().then(|| worst_subject(model, statement)).flatten();
-    found.map_or(Violation::NotFound, |witness| Violation::At(Box::new(witness)))
-}
-
-/// The largest violation among likely values of (a, N, Y): atoms, small counts, and values up to
-/// three standard deviations from a mean.
-pub fn worst_subject(model: &Model, statement: &Statement) -> Option<Witness> {
-    let excess = statement.excess();
-    if excess.has(Vars::SAMPLE | Var::S2) {
+/// The largest violation among likely subjects, or else the simplest among unlikely ones.
+pub fn worst_subject(model: &Model, statement: &Statement) -> Option<Subject> {
+    let (finder, excess) = (Finder::new(model), statement.excess());
+    let used: Vec<&Variable> = model.variables.iter().filter(|v| excess.has(v.var)).collect();
+    if used.is_empty() || excess.has(Vars::RANDOM.without(Vars::SUBJECT)) {
         return None;
     }
-    let options = Options {
-        effort: Effort::Quick,
-        replicates: Replicates::Exactly(2_000),
-        ..Options::default()
-    };
-    let quick_verdict = Scout { model, evaluator: Evaluator::new(model), options };
-    let variables = [Var::A, Var::N, Var::Y];
-    let used: Vec<usize> = (0..3).filter(|&index| excess.has(variables[index])).collect();
-    let mut points = quick_verdict.likely_subjects();
-    let weight = |x: &Expr| x.as_number().map_or(UBig::from(100u8), complexity);
-    points
-        .sort_by_cached_key(|point| used.iter().map(|&index| weight(&point[index])).sum::<UBig>());
-    let mut seen = foldhash::HashSet::default();
-    points.retain(|point| seen.insert(used.iter().map(|&k| point[k].clone()).collect::<Vec<_>>()));
-
-    let mut worst: Option<(f64, &[Expr; 3])> = None;
-    for point in &points {
-        let Some(Estimate { value, error, .. }) = quick_verdict.at(&excess, point) else {
-            continue;
+    let analysis = Analysis::new(model, &finder);
+    let spreads: Vec<Spread> = used.iter().map(|variable| finder.spread(variable)).collect();
+    let each =
+        (1..=MOST_SUBJECTS).rfind(|n| n.saturating_pow(used.len() as u32) <= MOST_SUBJECTS)?;
+    let point = [NEAR, FAR].iter().find_map(|steps| {
+        let mut points = product(spreads.iter().map(|s| s.values(model, steps, each)));
+        let weight = |(_, x): &(Var, Expr)| x.as_number().map_or(UBig::from(100u8), complexity);
+        points.sort_by_cached_key(|point| point.iter().map(weight).sum::<UBig>());
+        let violation = |point: Vec<(Var, Expr)>| {
+            let Estimate { value, error, .. } = finder.value_at(&excess, &point)?;
+            let is_violated = value > error || value == error && statement.relation.is_strict();
+            // Single precision lets violations tie that differ only by rounding.
+            is_violated.then_some((value as f32, point))
         };
-        let is_violated = value > error || value == error && statement.relation.is_strict();
-        if is_violated && worst.is_none_or(|(largest, _)| value - error > largest) {
-            worst = Some((value + error, point));
+        let mut violations: Vec<_> = points.into_iter().filter_map(violation).collect();
+        if *steps == NEAR {
+            violations.sort_by(|x, y| y.0.total_cmp(&x.0));
         }
-    }
-    let (_, point) = worst?;
+        let is_possible = |point: &Vec<(Var, Expr)>| {
+            let close = spreads.iter().zip(point).map(|(spread, (_, x))| spread.close_to(x));
+            let event = close.fold(Expr::from(1), |all, one| one.if_else(all, 0));
+            matches!(analysis.witness(&event), Witness::Found(_))
+        };
+        let points = violations.into_iter().map(|(_, point)| point);
+        points.filter(|point| is_in_range(model, point)).take(MOST_ASKED).find(is_possible)
+    })?;
     let describe = |sign, joint| {
         let value = |x: &Expr| x.as_number().map_or_else(|| x.to_string(), spell);
-        let each = used.iter().map(|&k| format!("{} {sign} {}", variables[k], value(&point[k])));
+        let each = point.iter().map(|(var, x)| format!("{var} {sign} {}", value(x)));
         each.collect::<Vec<_>>().join(joint)
     };
-    let is_discrete = [model.prior.is_discrete(), true, model.family.total().is_some()];
-    let event = used.iter().all(|&index| is_discrete[index]).then(|| describe("==", " and "));
-    let [left, right] = statement.sides.each_ref().map(|side| quick_verdict.at(side, point));
-    let difference = quick_verdict.at(&statement.difference(), point)?;
-    Some(Witness { point: describe("=", ", "), event, sides: [left?, right?], difference })
+    let [left, right] = statement.sides.each_ref().map(|side| finder.value_at(side, &point));
+    Some(Subject {
+        point: describe("=", ", "),
+        event: describe("==", " and "),
+        sides: [left?, right?],
+    })
 }
 
-struct Scout<'a> {
+/// Whether each value lies in the range that those before it leave, which is quick to tell.
+fn is_in_range(model: &Model, point: &[(Var, Expr)]) -> bool {
+    let pinned = |var| point.iter().find(|(own, _)| *own == var).map(|(_, x)| x.constant());
+    let limits = |var| pinned(var).unwrap_or(Interval::ALL);
+    let support = Support::within(&model.variables, &model.design, limits);
+    point.iter().all(|(var, _)| support.of_variable(*var).lo <= support.of_variable(*var).hi)
+}
+
+/// Where a variable's values lie.
+struct Spread {
+    var: Var,
+    mean: f64,
+    sd: f64,
+    /// Its atoms, or its values in the design.
+    listed: Vec<Expr>,
+    is_whole: bool,
+    is_discrete: bool,
+}
+
+impl Spread {
+    /// Up to `most` candidates: listed values, short decimals at `steps`, and small counts.
+    fn values(&self, model: &Model, steps: &[f64], most: usize) -> Vec<(Var, Expr)> {
+        let range = model.support.of_variable(self.var);
+        let at = |k: &f64| self.mean + k * self.sd;
+        let mut values: Vec<Expr> = self.listed.iter().take(most).cloned().collect();
+        if self.is_whole {
+            let counts = steps.iter().map(at).chain((0..6).map(f64::from));
+            values.extend(counts.map(|x| Expr::float(x.round().max(range.lo).min(range.hi))));
+        } else if !self.is_discrete {
+            let round = |k: &f64| round_decimal(at(k), self.sd * (k.abs() / 10.0).max(0.5));
+            let is_inside = |x: &Expr| range.lo < x.constant() && x.constant::<f64>() < range.hi;
+            values.extend(steps.iter().map(|k| Expr::from(round(k))).filter(is_inside));
+        }
+        let mut seen = foldhash::HashSet::default();
+        values.retain(|x| seen.insert(x.clone()));
+        values.into_iter().take(most).map(|x| (self.var, x)).collect()
+    }
+
+    /// The event that the variable is at `x`, or close by if it has a density there.
+    fn close_to(&self, x: &Expr) -> Expr {
+        if self.is_discrete || self.listed.contains(x) {
+            return x.equals(self.var);
+        }
+        let reach = round_decimal(self.sd / 500.0, self.sd / 500.0);
+        (Expr::from(self.var) - x).unary(Op::Abs).at_most(reach)
+    }
+}
+
+/// Works out brackets by the exact routes, as far as they are quick.
+struct Finder<'a> {
     model: &'a Model,
     evaluator: Evaluator<'a>,
-    options: Options,
 }
 
-impl Scout<'_> {
-    fn at(&self, expr: &Expr, point: &[Expr; 3]) -> Option<Estimate> {
-        self.evaluator.at(expr, point, &self.options).ok()
+impl<'a> Finder<'a> {
+    fn new(model: &'a Model) -> Self {
+        Self { model, evaluator: Evaluator::new(model) }
     }
 
-    fn value(&self, constant: Expr) -> Option<Estimate> {
-        self.evaluator.evaluate(&[constant], &self.options).remove(0).ok()
+    fn value_at(&self, expr: &Expr, point: &[(Var, Expr)]) -> Option<Estimate> {
+        let options = Options { effort: Effort::Quick, ..Method::Auto.into() };
+        let at = |var| point.iter().find(|(own, _)| *own == var).map_or(0.into(), |x| x.1.clone());
+        self.evaluator.at(expr, &[Var::A, Var::N, Var::Y].map(at), &options).ok()
     }
 
-    fn is_possible(&self, event: &Expr) -> bool {
-        self.value(event.expect()).is_some_and(|chance| chance.value > chance.error)
-    }
-
-    /// The mean and standard deviation, with 1 for one that does not exist.
-    fn moments(&self, var: Var) -> (f64, f64) {
-        let x = Expr::from(var);
-        let or_one = |constant| self.value(constant).map_or(1.0, |estimate| estimate.value);
-        (or_one(x.expect()), or_one(x.cov(&x)).max(0.0).sqrt())
-    }
-
-    /// Values of `a`, each with the event that `a` is there or close by.
-    fn latent_means(&self) -> Vec<(Expr, Expr)> {
-        let (a, family, prior) = (Expr::from(Var::A), &self.model.family, &self.model.prior);
-        let atoms = prior.leaves().into_iter().filter_map(|leaf| match leaf {
-            Law::Point(x) => Some([Some(x.clone()), family.mean_at(x)]),
-            _ => None,
-        });
-        let mut values: Vec<_> =
-            atoms.flatten().flatten().map(|x| (x.clone(), a.equals(x))).collect();
-        if !prior.is_discrete() {
-            let ((mean, sd), support) = (self.moments(Var::A), prior.support(family));
-            let close =
-                |x: &Expr| (&a - x).unary(Op::Abs).at_most(round_decimal(sd / 500.0, sd / 500.0));
-            let spread = STEPS.into_iter().chain([-0.5, 0.5]).map(|k| around(mean, k, sd));
-            values.extend(spread.filter(|x| support.surrounds(x)).map(|x| (x.clone(), close(&x))));
+    /// A mean or standard deviation that is not found counts as 1.
+    fn spread(&self, Variable { var, law, .. }: &Variable) -> Spread {
+        let (x, Model { support, design, .. }) = (Expr::from(*var), self.model);
+        let or_one = |e: Expr| self.value_at(&e, &[]).map_or(1.0, |estimate| estimate.value);
+        let mut listed = law.atoms();
+        listed.retain(|atom| !atom.has(Vars::RANDOM));
+        if design.vars().meets(*var) {
+            listed.extend(design.values(*var).cloned());
         }
-        values.into_iter().filter(|(_, event)| self.is_possible(event)).take(MOST_VALUES).collect()
-    }
-
-    fn sizes(&self) -> Vec<Expr> {
-        let (mean, sd) = self.moments(Var::N);
-        let listed =
-            self.model.size.parts().iter().map(|part| part.shift.clone()).collect::<Vec<_>>();
-        let spread = STEPS.map(|k| Expr::float((mean + k * sd).round()));
-        let sizes =
-            listed.into_iter().take(MOST_VALUES).chain(spread).chain((0..6).map(Expr::from));
-        let mut seen = foldhash::HashSet::default();
-        let sizes = sizes.filter(|n| n.as_integer().is_some() && seen.insert(n.clone()));
-        sizes.filter(|n| self.is_possible(&n.equals(Var::N))).take(MOST_VALUES).collect()
-    }
-
-    /// Possible values of `Y`, given `a` and `N`.
-    fn totals(&self, a: &Expr, n: &Expr) -> Vec<Expr> {
-        let family = &self.model.family;
-        let variance = (n * family.variance().substitute(Var::A, a)).constant::<f64>();
-        let (mean, sd) = ((a * n).constant::<f64>(), variance.sqrt());
-        if !sd.is_normal() {
-            return vec![a * n];
+        Spread {
+            var: *var,
+            mean: or_one(x.expect()),
+            sd: or_one(x.cov(&x)).max(0.0).sqrt(),
+            listed,
+            is_whole: support.whole.meets(*var),
+            is_discrete: support.discrete.meets(*var),
         }
-        let is_possible = |y: &Expr| match (family, y.constant::<f64>()) {
-            (Family::Normal { .. }, _) => true,
-            (Family::Bernoulli, y) => 0.0 <= y && y <= n.constant::<f64>(),
-            (Family::Uniform, y) => 0.0 < y && y < 2.0 * mean,
-            (Family::Gamma { .. }, y) => 0.0 < y,
-            (_, y) => 0.0 <= y,
-        };
-        let total = |k: f64| match family.total() {
-            Some(_) => Expr::float((mean + k * sd).round()),
-            None => around(mean, k, sd),
-        };
-        STEPS.into_iter().map(total).filter(is_possible).collect()
-    }
-
-    fn likely_subjects(&self) -> Vec<[Expr; 3]> {
-        let (mut points, sizes) = (Vec::new(), self.sizes());
-        for (a, there) in self.latent_means() {
-            let is_free = !self.model.size.depends_on_a();
-            let fits = |n: &&Expr| is_free || self.is_possible(&there.if_else(n.equals(Var::N), 0));
-            for n in sizes.iter().filter(fits) {
-                points.extend(self.totals(&a, n).into_iter().map(|y| [a.clone(), n.clone(), y]));
-            }
-        }
-        let given = &self.model.given;
-        points.retain(|point| given.is(1) || self.at(given, point).is_some_and(|x| x.value == 1.0));
-        points
     }
 }
 
-/// A short decimal about `k` standard deviations from a mean.
-fn around(mean: f64, k: f64, sd: f64) -> Expr {
-    round_decimal(mean + k * sd, sd / 2.0).into()
+impl Oracle for Finder<'_> {
+    fn plain(&self, bracket: &Expr) -> Option<Expr> {
+        let is_constant = bracket.has(Vars::MODEL) && !bracket.has(Vars::RANDOM);
+        if is_constant { self.at(bracket, &[]) } else { None }
+    }
+
+    fn at(&self, bracket: &Expr, point: &[(Var, Expr)]) -> Option<Expr> {
+        let found = self.value_at(bracket, point)?;
+        let value = Expr::from(exactly(&found));
+        Some(if found.error == 0.0 {
+            value
+        } else {
+            value.binary(Op::Within, Expr::float(found.error))
+        })
+    }
 }

@@ -39,11 +39,6 @@ pub fn printed(estimate: &Estimate, most: u32) -> Printed {
     Printed { value, error: rounded_up(&(&upper - &shown).max(&shown - &lower)), is_certain }
 }
 
-/// The value alone, as [`printed`] gives it.
-pub fn significant(estimate: &Estimate, most: u32) -> String {
-    printed(estimate, most).value
-}
-
 /// A decimal for an interval, and whether every number in the interval rounds to it.
 fn between(lower: &RBig, upper: &RBig, most: u32) -> (String, bool) {
     let width = upper - lower;

@@ -32,7 +32,6 @@ mod values;
 mod verdicts;
 
 pub use cell::{Cell, Tone, printable};
-pub(crate) use digits::significant;
 pub use plot::{Axis, Mark, Plot, Point};
 pub use study::Layout;
 pub use table::{Row, Table};

@@ -107,7 +107,7 @@ fn answer(quantity: &str, answer: &Result<Estimate>, digits: Option<u32>) -> Row
 }
 
 fn brief(estimate: &Estimate) -> Cell {
-    Cell::Number(estimate.value, digits::significant(estimate, FUNCTION_DIGITS))
+    Cell::Number(estimate.value, digits::printed(estimate, FUNCTION_DIGITS).value)
 }
 
 fn start(title: &str, model: &Model, rows: Vec<Row>, summary: Vec<Row>) -> Report {

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may use only those in earlier layers.
-const LAYERS: [&[&str]; 12] = [
+const LAYERS: [&[&str]; 13] = [
     &["error"],
     &["work"],
     &["number"],
@@ -15,7 +15,8 @@ const LAYERS: [&[&str]; 12] = [
     &["efficiency"],
     &["evaluate"],
     &["grid", "estimate"],
-    &["claim", "study"],
+    &["claim"],
+    &["study"],
     &["report"],
 ];
 
