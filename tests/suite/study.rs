@@ -116,16 +116,18 @@ fn cells_saved_in_format_1_are_still_read() {
 
 #[test]
 fn only_the_sound_values_of_a_format_1_cell_are_used() {
-    let (folder, cells) = first_cells();
+    let (folder, mut cells) = first_cells();
+    // One more replicate marks the saved values, whatever numbers a new simulation draws.
+    let (path, text) = cells.iter_mut().find(|(_, text)| text.contains("mu2 > mu1")).unwrap();
+    let body = text.split_once('\n').unwrap().1.replace(": 20000,", ": 20001,");
+    *text = format!("{:032x}\n{body}", xxhash_rust::xxh3::xxh3_128(body.as_bytes()));
+    fs::write(path, text).unwrap();
     let study = Study::parse_file("saved.toml", include_str!("../data/saved-1.toml")).unwrap();
     let (rows, _) = run(&study, Options::default(), folder.path(), None);
-    let (_, text) = cells.iter().find(|(_, text)| text.contains("mu2 > mu1")).unwrap();
-    let saved: serde_json::Value = serde_json::from_str(text.split_once('\n').unwrap().1).unwrap();
-    let is_kept = |(index, row): &(usize, &StudyRow)| {
-        let before = saved["values"][index]["estimate"]["value"].as_f64();
-        row.estimate.as_ref().is_ok_and(|e| e.sampling.is_some() && Some(e.value) == before)
+    let is_kept = |row: &&StudyRow| {
+        row.estimate.iter().flat_map(|e| &e.sampling).any(|sampling| sampling.replicates == 20_001)
     };
-    let kept: Vec<_> = rows.iter().enumerate().filter(is_kept).map(|(_, row)| &*row.expr).collect();
+    let kept: Vec<_> = rows.iter().filter(is_kept).map(|row| &*row.expr).collect();
     assert_eq!(kept, study.expressions()[1..4]);
     assert_eq!(run(&study, Options::default(), folder.path(), None), (rows, false));
     assert!(cells.iter().all(|(path, text)| fs::read_to_string(path).unwrap() == *text));
