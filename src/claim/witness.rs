@@ -145,8 +145,7 @@ impl<'a> Finder<'a> {
 
     fn value_at(&self, expr: &Expr, point: &[(Var, Expr)]) -> Option<Estimate> {
         let options = Options { effort: Effort::Quick, ..Method::Auto.into() };
-        let at = |var| point.iter().find(|(own, _)| *own == var).map_or(0.into(), |x| x.1.clone());
-        self.evaluator.at(expr, &[Var::A, Var::N, Var::Y].map(at), &options).ok()
+        self.evaluator.at(expr, point, &options).ok()
     }
 
     /// A mean or standard deviation that is not found counts as 1.

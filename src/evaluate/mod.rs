@@ -111,11 +111,8 @@ impl<'a> Evaluator<'a> {
         results
     }
 
-    /// Evaluates an expression of one subject at the point (a, N, Y), by an exact route.
-    /// Coordinates on which it does not depend are ignored.
-    pub fn at(&self, expr: &Expr, point: &[Expr; 3], options: &Options) -> Result<Estimate> {
-        let point: &[_] =
-            &[Var::A, Var::N, Var::Y].into_iter().zip(point.iter().cloned()).collect::<Vec<_>>();
+    /// Evaluates an expression of one subject where its variables have these values, by an exact route.
+    pub fn at(&self, expr: &Expr, point: &[(Var, Expr)], options: &Options) -> Result<Estimate> {
         self.exactly(&|engine| engine.at(&self.solve(expr, engine, options)?, point), options)
     }
 

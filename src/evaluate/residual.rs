@@ -117,11 +117,8 @@ impl Evaluator<'_> {
         self.with_engine(Rigour::Bound, CURVE_STEPS, |engine| {
             let residual = self.solve(residual, engine, &options)?;
             let station = |x: &Expr| {
-                let point = [x.clone(), 0.into(), 0.into()];
-                let ball = engine
-                    .at(&residual, &[(Var::A, x.clone())])
-                    .and_then(|e| engine.ball(&e))
-                    .ok()?;
+                let point = [(Var::A, x.clone())];
+                let ball = engine.at(&residual, &point).and_then(|e| engine.ball(&e)).ok()?;
                 let psi = self.at(psi, &point, &options).ok()?;
                 let (value, (lower, upper)) = (ball.to_f64(), ball.bounds_f64());
                 let residual = Estimate {

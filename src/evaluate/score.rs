@@ -189,7 +189,7 @@ impl Evaluator<'_> {
             };
             totals.retain(|&y| *family != Family::Bernoulli || y <= n);
             for total in totals {
-                let point = [0.into(), (size as i64).into(), Expr::float(total)];
+                let point = [(Var::N, (size as i64).into()), (Var::Y, Expr::float(total))];
                 // A total may be impossible, as when the prior has atoms at 0 and 1 alone.
                 let function = solution.map_or(Some(function.clone()), |found| {
                     (found.influence)(size, total as usize)

@@ -31,7 +31,7 @@ fn a_fault_in_a_key_names_the_line_the_value_and_the_cure() {
         ("within = -1", &["within", "0 or more"]),
         ("within = 'Var[a]'", &["within", "0 or more"]),
         ("control = 'mu33'", &["control", "did you mean `mu3`?"]),
-        ("let = { N = 3 }", &["`N` already has a meaning"]),
+        ("let = { mean = 3 }", &["`mean` already has a meaning"]),
         ("let = { w = 'sqrt(' }", &["the definition of `w`"]),
         ("search = { p = '3..1' }", &["the range of `p` is empty"]),
         ("search = { p = '0..inf' }", &["finite number", "0.1..20"]),
