@@ -1,11 +1,13 @@
 //! What holds of an expression with probability 1, by its form: its range, and that it is not 0.
 
 use super::Analysis;
+use super::size::Size;
 use super::sources::{Standard, factors, is_bracket};
 use crate::lang::{Expr, Head, Vars};
 use crate::number::{Algebra, Interval, Op};
 use foldhash::HashMap;
 use std::cell::RefCell;
+use std::rc::Rc;
 
 const INF: f64 = f64::INFINITY;
 
@@ -23,8 +25,16 @@ pub struct Facts<'a> {
     assumed: Vec<Fact>,
     /// How many of the assumptions are the model's, and so hold of every subject.
     general: usize,
+    pub memo: Rc<Memo>,
+}
+
+/// What has been worked out under one set of assumptions, by digest.
+#[derive(Default)]
+pub struct Memo {
     ranges: RefCell<HashMap<u128, Interval>>,
     nonzero: RefCell<HashMap<u128, bool>>,
+    /// Of the expression, or of its reciprocal.
+    pub sizes: RefCell<HashMap<(u128, bool), Size>>,
 }
 
 /// A sum of powers of residuals, such as a sum of squares about a mean or a fitted line. Each
@@ -41,7 +51,7 @@ pub struct Residuals {
 
 impl<'a> Facts<'a> {
     pub fn new(analysis: &'a Analysis<'a>) -> Self {
-        let mut facts = Self::of(analysis, Vec::new(), 0);
+        let mut facts = Self { analysis, assumed: Vec::new(), general: 0, memo: Rc::default() };
         for (variable, form) in analysis.model.variables.iter().zip(&analysis.forms) {
             let range = analysis.model.support.of_variable(variable.var);
             facts.assumed.extend((range != Interval::ALL).then(|| Fact {
@@ -55,15 +65,14 @@ impl<'a> Facts<'a> {
         facts
     }
 
-    fn of(analysis: &'a Analysis<'a>, assumed: Vec<Fact>, general: usize) -> Self {
-        Self { analysis, assumed, general, ranges: RefCell::default(), nonzero: RefCell::default() }
-    }
-
     /// The same without the assumptions that are about the present subject, observation or sample.
     pub fn without(&self, vars: Vars) -> Self {
         let (general, local) = self.assumed.split_at(self.general);
         let kept = general.iter().chain(local.iter().filter(|fact| !fact.of.has(vars)));
-        Self::of(self.analysis, kept.cloned().collect(), self.general)
+        let assumed: Vec<Fact> = kept.cloned().collect();
+        let memo =
+            if assumed.len() == self.assumed.len() { self.memo.clone() } else { Rc::default() };
+        Self { assumed, memo, ..*self }
     }
 
     /// The same where `condition` is true, or false.
@@ -111,8 +120,7 @@ impl<'a> Facts<'a> {
 
     fn add(&mut self, of: &Expr, range: Interval, is_nonzero: bool) {
         self.assumed.push(Fact { of: of.clone(), range, is_nonzero });
-        self.ranges.get_mut().clear();
-        self.nonzero.get_mut().clear();
+        self.memo = Rc::default();
         if is_nonzero || !range.contains(0.0) {
             match (of.head(), of.args()) {
                 (Head::Total, [_, x]) | (Head::Op(Op::Div | Op::Abs | Op::Sqrt), [x, ..]) => {
@@ -161,7 +169,7 @@ impl<'a> Facts<'a> {
     pub fn range(&self, e: &Expr) -> Interval {
         if let Some(x) = e.as_number() {
             return Interval::ratio(x);
-        } else if let Some(known) = self.ranges.borrow().get(&e.digest()) {
+        } else if let Some(known) = self.memo.ranges.borrow().get(&e.digest()) {
             return *known;
         }
         let found = if self.analysis.visit() { self.find_range(e) } else { Interval::ALL };
@@ -175,7 +183,7 @@ impl<'a> Facts<'a> {
                 range = Interval::new(lo + step(lo), hi - step(hi));
             }
         }
-        self.ranges.borrow_mut().insert(e.digest(), range);
+        self.memo.ranges.borrow_mut().insert(e.digest(), range);
         range
     }
 
@@ -186,6 +194,9 @@ impl<'a> Facts<'a> {
                 hull(self.branches(args).iter().map(|(x, f)| f.range(x)).collect())
             }
             (Head::Op(Op::Mul), [x, y]) if x == y => self.range(&x.pow(2)),
+            (Head::Op(Op::Less), [x, y]) if *x == y.unary(Op::Floor) && self.is_whole(y) => {
+                Interval::ZERO
+            }
             (Head::Op(op), [x, y]) if op.is_comparison() => {
                 let difference = x - y;
                 let gap =
@@ -293,14 +304,16 @@ impl<'a> Facts<'a> {
     pub fn is_nonzero(&self, e: &Expr) -> bool {
         if !self.range(e).contains(0.0) || self.assumed.iter().any(|f| f.of == *e && f.is_nonzero) {
             return true;
-        } else if let Some(known) = self.nonzero.borrow().get(&e.digest()) {
+        } else if let Some(known) = self.memo.nonzero.borrow().get(&e.digest()) {
             return *known;
         }
         // A slope may be written in `e` itself.
-        self.nonzero.borrow_mut().insert(e.digest(), false);
+        self.memo.nonzero.borrow_mut().insert(e.digest(), false);
         let found = self.analysis.visit()
-            && (self.is_nonzero_by_parts(e) || self.slopes(e).next().is_some());
-        self.nonzero.borrow_mut().insert(e.digest(), found);
+            && (self.is_nonzero_by_parts(e)
+                || self.slopes(e).next().is_some()
+                || self.analysis.is_generic(e));
+        self.memo.nonzero.borrow_mut().insert(e.digest(), found);
         found
     }
 

@@ -4,8 +4,13 @@
 //! Each question has three outcomes. One side is shown from the expression's form, and the other by
 //! a concrete sample, which is searched for only where the form does not settle the question.
 
+mod defined;
+mod divergence;
 mod facts;
+mod growth;
+mod moment;
 mod sample;
+mod size;
 mod sources;
 #[cfg(test)]
 mod tests;
@@ -16,8 +21,10 @@ pub use witness::Witness;
 
 use crate::lang::{Expr, Var};
 use crate::model::Model;
+use crate::number::Truth;
 use crate::work::Work;
 use sources::Source;
+use std::cell::Cell;
 
 /// The steps that one argument from form, or one search, may take: some 20 ms.
 const STEPS: u64 = 4_000_000;
@@ -33,6 +40,11 @@ pub trait Oracle {
     fn at(&self, _bracket: &Expr, _point: &[(Var, Expr)]) -> Option<Expr> {
         None
     }
+
+    /// Whether an indicator holds with positive probability, where no search has found it to.
+    fn is_possible(&self, _indicator: &Expr) -> Truth {
+        Truth::Unknown
+    }
 }
 
 /// Any function can stand for [`Oracle::plain`].
@@ -42,10 +54,20 @@ impl<F: Fn(&Expr) -> Option<Expr>> Oracle for F {
     }
 }
 
+/// How a demand fares that is not shown to fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[must_use]
+pub enum Assurance {
+    Shown,
+    Assumed,
+}
+
 /// A model, with each variable written in independent sources of randomness.
 pub struct Analysis<'a> {
     model: &'a Model,
     oracle: &'a dyn Oracle,
+    /// Whether the oracle is left alone for now.
+    is_unaided: Cell<bool>,
     work: Work,
     sources: Vec<Source>,
     /// Each variable in terms of the sources.
@@ -55,6 +77,14 @@ pub struct Analysis<'a> {
 }
 
 impl Analysis<'_> {
+    /// Tries an argument without the oracle, whose work is seldom needed.
+    fn unaided(&self, argument: impl FnOnce() -> bool) -> bool {
+        self.is_unaided.set(true);
+        let is_shown = argument();
+        self.is_unaided.set(false);
+        is_shown
+    }
+
     /// Counts a visit to a part of an expression, unless the work has run out.
     fn visit(&self) -> bool {
         self.work.spend(VISIT).is_ok()

@@ -145,7 +145,7 @@ impl<'a> Sample<'a> {
     }
 
     /// The numbers of leading and of other observations.
-    fn shares(&mut self, count: &Expr, at: Place) -> [Value; 2] {
+    pub fn shares(&mut self, count: &Expr, at: Place) -> [Value; 2] {
         let count = self.value(count, at);
         let leading = count.binary(Op::Min, &self.kinds[at.kind].leading.into());
         [leading.clone(), count.binary(Op::Sub, &leading)]

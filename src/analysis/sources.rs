@@ -29,8 +29,15 @@ pub enum Standard {
 impl<'a> Analysis<'a> {
     pub fn new(model: &'a Model, oracle: &'a dyn Oracle) -> Self {
         let (sources, forms, conditions) = (Vec::new(), Vec::new(), Vec::new());
-        let mut analysis =
-            Self { model, oracle, work: Work::new(STEPS), sources, forms, conditions };
+        let mut analysis = Self {
+            model,
+            oracle,
+            is_unaided: false.into(),
+            work: Work::new(STEPS),
+            sources,
+            forms,
+            conditions,
+        };
         for Variable { var, law, .. } in &model.variables {
             let form = analysis.form(*var, &law.map(|e| analysis.in_sources(e)));
             analysis.forms.push(form);
@@ -49,6 +56,7 @@ impl<'a> Analysis<'a> {
             (Head::Op(_) | Head::Sum | Head::Prod | Head::OrderStat | Head::Outer, _) => None,
             (Head::Total, [x, count]) => Some(total(&self.in_sources(x), &self.in_sources(count))),
             (Head::FixedSum, [x]) => Some(self.model.design.sum(&self.in_sources(x))),
+            _ if e.as_number().is_some() || self.is_unaided.get() => Some(e.clone()),
             _ => Some(self.oracle.plain(e).map_or(e.clone(), |plain| self.in_sources(&plain))),
         })
     }
@@ -173,12 +181,24 @@ pub fn factors(e: &Expr, power: f64) -> Vec<(Expr, f64)> {
             Some((Op::Pow, [x, y])) if y.vars() == Vars::NONE => {
                 open.push((x, p * y.constant::<f64>()))
             }
-            _ => match found.iter_mut().find(|(known, _)| known == e) {
-                Some((_, power)) => *power += p,
-                None => found.push((e.clone(), p)),
-            },
+            _ => found.push((e.clone(), p)),
         }
     }
-    found.retain(|(_, power)| *power != 0.0);
-    found
+    merged(&[], found)
+}
+
+/// A product of powers, times some more.
+pub fn merged(
+    all: &[(Expr, f64)],
+    more: impl IntoIterator<Item = (Expr, f64)>,
+) -> Vec<(Expr, f64)> {
+    let mut all = all.to_vec();
+    for (x, p) in more {
+        match all.iter_mut().find(|(known, _)| *known == x) {
+            Some((_, power)) => *power += p,
+            None => all.push((x, p)),
+        }
+    }
+    all.retain(|(_, power)| *power != 0.0);
+    all
 }

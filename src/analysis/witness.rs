@@ -5,8 +5,9 @@
 
 use super::facts::Facts;
 use super::sample::{Draw, Kind, Place, Sample};
+use super::sources::Standard;
 use super::{Analysis, STEPS};
-use crate::lang::{Expr, Vars};
+use crate::lang::{Expr, Head, Vars};
 use crate::number::Op;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
@@ -27,12 +28,16 @@ const LOST: f64 = 1e4;
 impl Analysis<'_> {
     /// Whether `condition`, which is about some subject or the sample, is not 0 with positive probability.
     pub fn witness(&self, condition: &Expr) -> Witness {
+        self.witness_within(condition, STEPS)
+    }
+
+    pub(super) fn witness_within(&self, condition: &Expr, steps: u64) -> Witness {
         let goal = self.in_sources(&condition.truth());
         if self.rules_out(&goal) {
             return Witness::RuledOut;
         }
-        self.work.refill(STEPS);
-        let found = self.search(&goal, &mut Pcg64::seed_from_u64(0));
+        self.work.refill(steps);
+        let found = self.search(&goal);
         found.map_or(Witness::Unknown, |kinds| {
             Witness::Found(self.describe(condition, &goal, &kinds))
         })
@@ -58,8 +63,8 @@ impl Analysis<'_> {
     }
 
     /// Searches until the work runs out.
-    pub(super) fn search(&self, goal: &Expr, random: &mut Pcg64) -> Option<Vec<Kind>> {
-        const MOVES: usize = 12;
+    fn search(&self, goal: &Expr) -> Option<Vec<Kind>> {
+        let random = &mut Pcg64::seed_from_u64(0);
         let parts = Expr::postorder(std::slice::from_ref(goal), |e| e.has(Vars::RANDOM));
         let branches: Vec<Expr> = parts.iter().filter_map(branch).collect();
         let is_random = goal.has(Vars::RANDOM) && !self.sources.is_empty();
@@ -72,27 +77,66 @@ impl Analysis<'_> {
             // Every other round first makes for one side of a branch.
             let lure = (round % 2 == 1 && !branches.is_empty())
                 .then(|| (&branches[random.random_range(0..branches.len())], random.random()));
-            let mut best = self.distance(goal, lure, &kinds);
-            for _ in 0..if is_random { MOVES + round } else { 0 } {
-                let (direction, mut step, mut misses) =
-                    (self.pick_move(&kinds, random), spread(random), 0);
-                while best > 0.0 && misses < 6 && step.abs() < 1e200 {
-                    let mut moved = kinds.clone();
-                    direction.apply(&mut moved, step);
-                    let distance = self.distance(goal, lure, &moved);
-                    (step, misses) =
-                        if distance < best { (2.0 * step, 0) } else { (-0.5 * step, misses + 1) };
-                    if distance <= best {
-                        (kinds, best) = (moved, distance);
-                    }
-                }
+            let found = self.climb(goal, lure, kinds, 12 + round, random);
+            if found.is_some() || !self.visit() {
+                return found;
             }
-            if best == 0.0 {
-                return Some(kinds);
-            }
-            self.visit().then_some(())?;
         }
         None
+    }
+
+    /// Moves a sample in one direction after another, in steps that double while they help.
+    pub(super) fn climb(
+        &self,
+        goal: &Expr,
+        lure: Option<(&Expr, bool)>,
+        mut kinds: Vec<Kind>,
+        moves: usize,
+        random: &mut Pcg64,
+    ) -> Option<Vec<Kind>> {
+        let mut best = self.distance(goal, lure, &kinds);
+        for _ in 0..if self.sources.is_empty() { 0 } else { moves } {
+            let (direction, mut step, mut misses) =
+                (self.pick_move(&kinds, random), spread(random), 0);
+            while best > 0.0 && misses < 6 && step.abs() < 1e200 && self.visit() {
+                let mut moved = kinds.clone();
+                direction.apply(&mut moved, step);
+                let distance = self.distance(goal, lure, &moved);
+                (step, misses) =
+                    if distance < best { (2.0 * step, 0) } else { (-0.5 * step, misses + 1) };
+                if distance <= best {
+                    (kinds, best) = (moved, distance);
+                }
+            }
+        }
+        (best == 0.0).then_some(kinds)
+    }
+
+    /// Whether `e` is a meromorphic function of continuous draws that is not 0 at some sample,
+    /// and so at almost every one.
+    pub(super) fn is_generic(&self, e: &Expr) -> bool {
+        let is_smooth = |e: &Expr| match (e.head(), e.args()) {
+            _ if !e.has(Vars::RANDOM.without(self.model.design.vars())) => true,
+            (Head::Op(Op::Pow), [_, y]) => y.as_integer().is_some(),
+            (Head::Op(op), _) => {
+                matches!(op, Op::Neg | Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Exp | Op::Pnorm)
+            }
+            (Head::Sum | Head::Prod | Head::Total | Head::Outer, _) => true,
+            _ => {
+                self.source(e).is_some_and(|(_, source)| matches!(source.law, Standard::Density(_)))
+            }
+        };
+        let parts = Expr::postorder(std::slice::from_ref(e), |e| self.source(e).is_none());
+        parts.iter().all(is_smooth) && !e.has(Vars::OUTER) && {
+            let (mut kinds, random) = (self.plain_kinds(5), &mut Pcg64::seed_from_u64(0));
+            let draws = kinds.iter_mut().flat_map(|kind| kind.draws.iter_mut().flatten());
+            draws.for_each(|draw| draw.z = random.random_range(-1.0..1.0));
+            let mut sample = Sample::new(self, &kinds);
+            sample
+                .places(e)
+                .into_iter()
+                .all(|at| sample.value(e, at).sign().is_some_and(Ordering::is_ne))
+        }
     }
 
     fn pick_move(&self, kinds: &[Kind], random: &mut Pcg64) -> Move {
