@@ -33,7 +33,6 @@
 //! The default feature `cli` builds the `latentcheck` command; the library does not need it. The
 //! manual in `docs/` describes the language of expressions, the models and the claim files.
 
-#[allow(dead_code, unused_imports)]
 mod analysis;
 mod claim;
 mod efficiency;

@@ -141,7 +141,7 @@ fn either(x: Expr, y: Expr) -> Expr {
 fn is_transparent(e: &Expr) -> bool {
     e.as_op().is_some()
         || *e.head() == Head::FixedSum
-        || e.has(Vars::RANDOM) && !matches!(e.head(), Head::Plan(..) | Head::Efficiency(_))
+        || e.has(Vars::RANDOM) && !matches!(e.head(), Head::Step(_) | Head::Efficiency(_))
 }
 
 /// The indicator that the last of `parts` meets `suspect` where `condition` holds.

@@ -25,7 +25,8 @@ type Zero = (Expr, Vars);
 type Pin = (Expr, Place, Value);
 
 impl Analysis<'_> {
-    pub(super) fn divergence(&self, x: &Expr, order: f64) -> Option<Divergence> {
+    /// With keys, only poles are sought, in the draws on which the keys do not depend.
+    pub(super) fn divergence(&self, x: &Expr, order: f64, keys: &[Expr]) -> Option<Divergence> {
         const STARTS: usize = 6;
         self.work.refill(STEPS);
         let (facts, random) = (Facts::new(self), &mut Pcg64::seed_from_u64(0));
@@ -45,7 +46,7 @@ impl Analysis<'_> {
                 _ => Vec::new(),
             }
         });
-        let ends: Vec<(usize, f64)> = ends.collect();
+        let ends: Vec<(usize, f64)> = ends.filter(|_| keys.is_empty()).collect();
         let mut rays: Vec<Vec<(usize, f64)>> = ends.iter().map(|&end| vec![end]).collect();
         if x.contains(|e| {
             e.as_op().is_some_and(|(op, _)| {
@@ -64,10 +65,8 @@ impl Analysis<'_> {
             let Some(kinds) = self.start(x, start, random) else { continue };
             let focus = if start < 2 { 0 } else { random.random_range(0..kinds.len()) };
             for pole in &poles {
-                if self
-                    .has_pole(x, order, &zeros(&facts, pole, Vars::NONE), kinds.clone(), focus)
-                    .is_some()
-                {
+                let zeros = zeros(&facts, pole, Vars::NONE);
+                if self.has_pole(x, order, &zeros, keys, kinds.clone(), focus).is_some() {
                     return Some(Divergence::Pole(pole.clone()));
                 }
             }
@@ -150,13 +149,19 @@ impl Analysis<'_> {
         x: &Expr,
         order: f64,
         zeros: &[Zero],
+        keys: &[Expr],
         mut kinds: Vec<Kind>,
         focus: usize,
     ) -> Option<()> {
         let (mut pins, mut codimension) = (Vec::new(), 0.0);
         for (done, (gap, over)) in zeros.iter().enumerate() {
             let places = self.within(&kinds, focus, over.only(gap.vars()));
-            if let Some(binder) = centred(gap, self.model.m).filter(|_| zeros.len() == 1) {
+            if let Some(binder) = centred(gap, self.model.m).filter(|_| {
+                zeros.len() == 1
+                    && !keys.iter().any(|key| {
+                        key.contains(|e| e.has(Vars::OBSERVATION) || gap.has(Vars::SAMPLE))
+                    })
+            }) {
                 let is_total = *binder.head() == Head::Total;
                 (if is_total {
                     over.meets(Vars::OBSERVATION)
@@ -188,7 +193,11 @@ impl Analysis<'_> {
                 || gap.has(Vars::OBSERVATION) && gap.contains(|e| *e.head() == Head::Total);
             let is_free = |leaf: &Expr| {
                 self.mentions(gap, leaf)
-                    && !zeros[..done].iter().any(|(gap, _)| self.mentions(gap, leaf))
+                    && !zeros[..done]
+                        .iter()
+                        .map(|zero| &zero.0)
+                        .chain(keys)
+                        .any(|e| self.mentions(e, leaf))
             };
             let sources = self.sources.iter().enumerate().rev().filter(|(_, source)| {
                 matches!(source.law, Standard::Density(_))

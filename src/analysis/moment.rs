@@ -12,7 +12,8 @@ pub struct Growth {
     /// Every absolute moment of a lower order is finite.
     pub order: f64,
     /// Whether it is bounded by powers of the variables and of its denominators' reciprocals.
-    pub is_polynomial: bool,
+    #[cfg_attr(not(test), expect(dead_code))]
+pub is_polynomial: bool,
 }
 
 impl Analysis<'_> {
@@ -28,25 +29,33 @@ impl Analysis<'_> {
     }
 
     /// Refuses `x` if E|x|^`order` is shown to be infinite, or all but shown to be.
-    pub fn require_moment(&self, x: &Expr, order: f64) -> Result<Assurance> {
-        if self.unaided(|| self.growth(x).order > order)
-            || x.has(Vars::MODEL) && self.growth(x).order > order
-        {
+    pub fn require_moment(&self, x: &Expr, order: u8) -> Result<Assurance> {
+        self.settle(x, order, &[])
+    }
+
+    /// Refuses `x` if a pole leaves it no mean at some values of the keys, which may not matter.
+    pub fn require_mean_given(&self, x: &Expr, keys: &[Expr]) -> Result<Assurance> {
+        self.settle(x, 1, keys).map_err(|error| match error {
+            Error::Infinite(why) => Error::OutOfReach(why),
+            error => error,
+        })
+    }
+
+    fn settle(&self, x: &Expr, order: u8, keys: &[Expr]) -> Result<Assurance> {
+        let is_shown = || self.growth(x).order > order.into();
+        if self.unaided(is_shown) || x.has(Vars::MODEL) && is_shown() {
             return Ok(Assurance::Shown);
         }
-        let moment = if order == 1.0 {
-            "mean".into()
-        } else if order == 2.0 {
-            "variance".into()
-        } else {
-            format!("moment of order {order}")
+        let moment = match order {
+            1 => "mean".into(),
+            2 => "variance".into(),
+            _ => format!("moment of order {order}"),
         };
-        let name = |source: usize| {
-            self.sources[source].leaf.args().last().map(Expr::to_string).unwrap_or_default()
-        };
+        let name = |source: usize| self.sources[source].var;
         let large_m =
             if x.has(Vars::SAMPLE) { ", or ask for `Limit`, `AVar` or `ABias`" } else { "" };
-        Err(match self.divergence(&self.in_sources(x), order) {
+        let keys: Vec<Expr> = keys.iter().map(|key| self.in_sources(key)).collect();
+        Err(match self.divergence(&self.in_sources(x), order.into(), &keys) {
             None => return Ok(Assurance::Assumed),
             Some(Divergence::Pole(pole)) => {
                 let parts = Expr::postorder(std::slice::from_ref(x), |e| e.has(Vars::RANDOM));
@@ -60,7 +69,7 @@ impl Analysis<'_> {
                 ))
             }
             Some(Divergence::Tail(source)) => Error::Infinite(format!(
-                "`{x}` has no {moment}, as it grows too fast at the extreme values of `{}`; condition on a bounded range{large_m}",
+                "`{x}` has no {moment}, as it grows too fast at the extreme values of `{}`; condition on a narrower range{large_m}",
                 name(source)
             )),
             Some(Divergence::Borderline(source)) => Error::out_of_reach(format!(

@@ -12,6 +12,7 @@ use crate::work::Work;
 pub struct Source {
     /// What stands for it in expressions: a `Lookup` of its variable and those parameters.
     pub leaf: Expr,
+    pub var: Var,
     pub law: Standard,
     /// How many a subject has.
     pub copies: Expr,
@@ -142,7 +143,7 @@ impl<'a> Analysis<'a> {
         let random = parameters.into_iter().filter(|e| e.has(Vars::RANDOM));
         let leaf = Expr::new(Head::Lookup(self.sources.len()), random.chain([var.into()]));
         let copies = self.copies(var);
-        self.sources.push(Source { leaf: leaf.clone(), law, copies, is_tilted: false });
+        self.sources.push(Source { leaf: leaf.clone(), var, law, copies, is_tilted: false });
         leaf
     }
 

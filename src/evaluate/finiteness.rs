@@ -2,61 +2,94 @@
 
 use super::Evaluator;
 use super::routes::QUICK;
-use super::simulation::unless_out_of_reach;
-use crate::exact::Rigour;
-use crate::lang::{Expr, Var};
-use crate::number::Op;
+use crate::analysis::Assurance;
+use crate::exact::{Exact, Rigour};
+use crate::lang::{Expr, Head, Vars};
+use crate::number::{Op, Real};
 use crate::{Error, Result};
 
+/// What stands between a simulated moment and its value.
+#[derive(Clone, Default)]
+pub struct Caveats {
+    /// Why its standard error is meaningless.
+    pub doubt: Option<String>,
+    /// What is assumed of it.
+    pub note: Option<String>,
+}
+
+impl Caveats {
+    pub fn add(&mut self, more: Self) {
+        self.doubt = self.doubt.take().or(more.doubt);
+        self.note = self.note.take().or(more.note);
+    }
+}
+
 impl Evaluator<'_> {
-    /// Refuses a moment that is undefined or infinite, and says why its standard error would be
-    /// meaningless, if it would.
-    pub(super) fn check_moment(&self, bracket: &Expr) -> Result<Option<String>> {
+    /// Refuses an expectation or covariance that is undefined or infinite.
+    pub(super) fn check_moment(&self, bracket: &Expr) -> Result<Caveats> {
         self.with_engine(Rigour::Bound, QUICK, |engine| {
+            let mut assumed = Vec::new();
             for x in bracket.args() {
-                unless_out_of_reach(engine.planner().require_defined(x, &1.into()))?;
+                if engine.planner().definedness(x)? == Assurance::Assumed && assumed.is_empty() {
+                    assumed.push(format!("`{x}` is defined with probability 1"));
+                }
             }
-            engine.work.refill(QUICK);
-            let Some(product) =
-                unless_out_of_reach(engine.lower(&Expr::product(bracket.args().iter().cloned())))?
-            else {
-                return Ok(None);
-            };
-            if engine.planner().range(&product).is_bounded()
-                || engine.planner().has_light_tails(&product)
-            {
-                return Ok(None);
+            let first = moment(engine, bracket, 1)?;
+            if first == Assurance::Assumed {
+                assumed.push(format!("`{bracket}` is finite"));
             }
-            if let Some(pole) = engine.planner().pole(&product) {
-                let why = format!(
-                    "the denominator `{pole}` passes through 0, so the moment may be infinite"
-                );
-                return Err(Error::out_of_reach(why));
-            }
-            let value = |e: &Expr| {
-                engine.work.refill(QUICK);
-                engine.ball(e)
+            let doubt = match moment(engine, bracket, 2) {
+                Ok(second) => {
+                    assumed.extend(
+                        (second > first)
+                            .then(|| format!("the standard error of `{bracket}` is finite")),
+                    );
+                    None
+                }
+                Err(Error::Infinite(_)) => {
+                    Some("the moment that a standard error needs is infinite".into())
+                }
+                Err(_) => Some("the moment that a standard error needs may be infinite".into()),
             };
-            let is_infinite = |x: &Expr| matches!(value(&x.expect()), Err(Error::Infinite(_)));
-            // Under a prior with a power tail, one subject can carry a whole sample with it.
-            let may_be_infinite = |x: &Expr| {
-                let degree =
-                    engine.planner().degree_in_mean(x).map_or(60.0, |degree| degree.min(60.0));
-                self.model.short.is_some()
-                    && degree > 0.0
-                    && is_infinite(&Expr::from(Var::A).unary(Op::Abs).pow(Expr::float(degree)))
-            };
-            if unless_out_of_reach(value(bracket))?.is_none() && may_be_infinite(&product) {
-                return Err(Error::out_of_reach(
-                    "the prior's tail is so heavy that the moment may be infinite",
-                ));
-            }
-            let square = product.pow(2);
-            let is_unsafe = match value(&square.expect()) {
-                Err(Error::OutOfReach(_)) => may_be_infinite(&square),
-                result => matches!(result, Err(Error::Infinite(_))),
-            };
-            Ok(is_unsafe.then(|| "the moment that a standard error needs is infinite".into()))
+            let note = (!assumed.is_empty())
+                .then(|| format!("assumes that {}", assumed.join(" and that ")));
+            Ok(Caveats { doubt, note })
         })
     }
+}
+
+/// Whether what `bracket` averages has an absolute moment of this order.
+fn moment(engine: &Exact, bracket: &Expr, order: u8) -> Result<Assurance> {
+    let by_analysis = |args: &[Expr]| match args {
+        [x, y] => engine.planner().cross_moment(x, y, order),
+        _ => engine.planner().moment(&args[0], order),
+    };
+    engine.work.refill(QUICK);
+    if by_analysis(bracket.args())? == Assurance::Shown {
+        return Ok(Assurance::Shown);
+    }
+    engine.work.refill(QUICK);
+    let size = Expr::product(bracket.args().iter().cloned()).unary(Op::Abs).pow(i64::from(order));
+    match engine.ball(&size.expect()) {
+        Ok(ball) if ball.is_known() && engine.is_proved() => return Ok(Assurance::Shown),
+        Err(error @ Error::Infinite(_)) => return Err(error),
+        _ => {}
+    }
+    // A conditional mean usually has the tails of what it averages.
+    let bare: Vec<Expr> = bracket.args().iter().map(unconditioned).collect();
+    match by_analysis(&bare) {
+        Err(Error::Infinite(why)) => {
+            Err(Error::out_of_reach(format!("`{bracket}` may be infinite, since {why}")))
+        }
+        _ => Ok(Assurance::Assumed),
+    }
+}
+
+/// `x` with each conditional mean replaced by what it averages.
+fn unconditioned(x: &Expr) -> Expr {
+    x.rewrite(|e| match e.head() {
+        _ if !e.has(Vars::RANDOM) => Some(e.clone()),
+        Head::Given | Head::GivenSample => Some(unconditioned(&e.args()[0])),
+        _ => None,
+    })
 }

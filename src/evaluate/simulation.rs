@@ -1,6 +1,7 @@
 //! The simulation route: what is checked and rewritten before the draws, and how many are made.
 
 use super::control::{PILOT, match_precision, with_control};
+use super::finiteness::Caveats;
 use super::hand_in::HandIn;
 use super::routes::QUICK;
 use super::{Estimate, Evaluator, Method, Options, Replicates, Route, Sampling};
@@ -26,7 +27,7 @@ struct Target {
     plain: Expr,
     /// The same, with the control's exact moments standing in for its simulated ones.
     controlled: Expr,
-    doubt: Option<String>,
+    caveats: Caveats,
 }
 
 impl Evaluator<'_> {
@@ -50,14 +51,14 @@ impl Evaluator<'_> {
             let sampling = Sampling {
                 replicates: *replicates,
                 controlled: target.controlled != target.plain,
-                is_borderline: target.doubt.is_none() && is_borderline(dominance),
-                doubt: target.doubt.or(doubt),
+                is_borderline: target.caveats.doubt.is_none() && is_borderline(dominance),
+                doubt: target.caveats.doubt.or(doubt),
             };
             Ok(Estimate {
                 value,
                 error: se,
                 proved: false,
-                note: None,
+                note: target.caveats.note,
                 route: Route::Simulation,
                 fraction: None,
                 enclosure: None,
@@ -140,7 +141,7 @@ impl Evaluator<'_> {
 
     fn prepare(&self, constant: &Expr, options: &Options, hand_in: &mut HandIn) -> Result<Target> {
         let control = options.control(self.model)?;
-        let (mut doubt, mut corrections) = (None, Vec::new());
+        let (mut caveats, mut corrections) = (Caveats::default(), Vec::new());
         let plain =
             self.unconditional(constant, options)?.try_rewrite(&mut |e| match e.head() {
                 _ if !e.has(Vars::MODEL | Var::M) => Ok(Some(e.clone())),
@@ -149,7 +150,7 @@ impl Evaluator<'_> {
                 {
                     let taken = &e.args()[if self.number(&e.args()[0])?.is(0) { 2 } else { 1 }];
                     self.prepare(taken, options, hand_in).map(|target| {
-                        doubt = doubt.take().or(target.doubt);
+                        caveats.add(target.caveats);
                         Some(target.plain)
                     })
                 }
@@ -162,7 +163,7 @@ impl Evaluator<'_> {
                 }
                 Head::Expect | Head::Cov => {
                     let e = &self.solve_for_simulation(e)?;
-                    doubt = self.check_moment(e)?.or(doubt.take());
+                    caveats.add(self.check_moment(e)?);
                     let mut filled = |e: &Expr| {
                         Ok::<_, Error>(
                             e.with_args(
@@ -192,7 +193,7 @@ impl Evaluator<'_> {
                 .find(|(bracket, _)| bracket == e)
                 .map(|(_, corrected)| corrected.clone())
         };
-        Ok(Target { controlled: plain.rewrite(correction), plain, doubt })
+        Ok(Target { controlled: plain.rewrite(correction), plain, caveats })
     }
 
     /// `constant` with each outermost E[x | event] as a ratio of plain expectations.

@@ -22,12 +22,14 @@ impl Planner<'_> {
         let (rest, equations) = self.equations(&self.lower(event)?)?;
         if keys.is_empty() && equations.is_empty() {
             self.require_defined(x, event)?;
+            self.require_absolute_mean(&event.if_else(x, 0))?;
             let chance = self.expectation(&rest)?;
             if self.is_zero(&chance)?.is_shown() {
                 return Err(Error::Undefined(format!("the event `{event}` has probability 0")));
             }
             return Ok(self.expectation(&rest.if_else(self.lower(x)?, 0))?.binary(Op::Div, chance));
         }
+        self.require_mean_given(&event.if_else(x, 0), keys)?;
         let x = self.lower(x)?;
         if x.has(Vars::SAMPLE) || event.has(Vars::SAMPLE) {
             return Err(Error::out_of_reach(

@@ -19,7 +19,6 @@ mod pieces;
 mod ratio;
 mod sample;
 mod subject;
-mod tails;
 mod tilt;
 mod whole_sample;
 
@@ -157,14 +156,11 @@ impl Planner<'_> {
         match e.head() {
             Head::Expect => {
                 let x = checked(&args[0])?;
-                self.require_absolute_mean(&x).and_then(|()| self.expectation(&x))
-            }
-            Head::Cov if args[0] == args[1] => {
-                checked(&args[0]).and_then(|x| self.covariance(&x, &x))
+                self.require_absolute_mean(&args[0]).and_then(|()| self.expectation(&x))
             }
             Head::Cov => {
                 let (x, y) = (checked(&args[0])?, checked(&args[1])?);
-                self.require_absolute_mean(&(&x * &y)).and_then(|()| self.covariance(&x, &y))
+                self.cross_moment(&args[0], &args[1], 1).and_then(|_| self.covariance(&x, &y))
             }
             Head::Given => self.conditional(&args[0], &args[1], &args[2..]),
             Head::GivenSample => self.given_sample(&args[0], &args[1], &args[2..]),
