@@ -1,10 +1,10 @@
 //! The estimates of one group of subjects, with the interval that suits each.
 
 use super::columns::Number;
-use super::interval::{Level, logarithmic, proportion, skewed, symmetric, t_tails};
-use super::jackknife::{Jackknife, Spread, Why};
-use super::subjects::{Group, Scale, Subject};
-use super::{Row, range};
+use super::interval::{Ends, Interval, Spread, hull, logarithmic, wilson};
+use super::jackknife::{Jackknife, Why};
+use super::subjects::{Group, Subject};
+use super::{MeanOptions, Row, range};
 use crate::lang::{Expr, Scope, Vars};
 use crate::number::{DoubleDouble, Op};
 use crate::work::Work;
@@ -17,7 +17,7 @@ struct Mean {
     statistic: Expr,
     /// The number of independent observations that would be as precise, were the subjects alike.
     observations: Expr,
-    /// Satterthwaite's degrees of freedom for its variance, were they very unlike.
+    /// Satterthwaite's degrees of freedom for Σ w²(Ybar − μ)², less one for the mean.
     freedom: Expr,
 }
 
@@ -25,8 +25,11 @@ struct Mean {
 struct Formulas {
     means: [Mean; 3],
     model_variance: Expr,
-    within: Expr,
-    between: Expr,
+    /// `between`, before it is cut off at 0, and `within`, if size says nothing of a subject.
+    pooled: [Expr; 2],
+    /// The same, where those with one observation have no variance within them, that of the others
+    /// if their own spread leaves room for it, and all of that spread.
+    by_subject: [[Expr; 2]; 3],
     of_means: Expr,
     contrast: Expr,
 }
@@ -38,8 +41,15 @@ static FORMULAS: LazyLock<Formulas> = LazyLock::new(|| {
         note,
         statistic: read(name),
         observations: read(&format!("sum({w})^2 / sum({w}^2 / N)")),
-        freedom: read(&format!("max(sum({w}^2)^2 / sum(({w}^2)^2) - 1, (m - 1) / 2)")),
+        freedom: read(&format!("max(sum({w}^2)^2 / sum(({w}^2)^2) - 1, 1)")),
     };
+    // Var(Ybar) = between + E[v/N] and E[S2 | N > 1] = E[v | N > 1], however N is chosen.
+    let variances = |v: &str| {
+        let known = |term| format!("(mean(if(N > 1, {term}, 0)) + mean(N == 1) * {v})");
+        [read(&format!("u2 - {}", known("S2 / N"))), read(&known("S2"))]
+    };
+    let centre = "if(sum(N == 1) > 1, sum(if(N == 1, Y, 0)) / max(sum(N == 1), 1), mu1)";
+    let room = format!("sum(if(N == 1, (Y - {centre})^2, 0)) / max(sum(N == 1) - 1, 1)");
     Formulas {
         means: [
             mean("mu1", "the mean over subjects, whether or not size is informative", "1"),
@@ -51,21 +61,30 @@ static FORMULAS: LazyLock<Formulas> = LazyLock::new(|| {
             ),
         ],
         model_variance: read("1 / sum(w_star)"),
-        within: read("s2"),
-        between: read("between"),
+        pooled: ["u2 - mean(1 / N) * s2", "s2"].map(read),
+        by_subject: ["0", &format!("min(s2, {room})"), &room].map(variances),
         of_means: read("u2"),
         contrast: read("mu2 - mu1"),
     }
 });
 
+/// A row, with what its difference from another group's needs.
+pub struct Estimate {
+    pub row: Row,
+    pub spread: Option<Spread>,
+    /// Empty unless the subjects have ids by which to pair them.
+    pub influences: Vec<f64>,
+}
+
 pub struct Analysis<'a> {
     group: &'a Group,
-    scale: Scale,
-    level: Level,
+    is_binary: bool,
+    options: &'a MeanOptions,
     /// m − 1, and Student's quantile for it.
     freedom: f64,
     t: f64,
-    /// The least and the greatest of the subjects' means.
+    /// The least and the greatest of the subjects' sizes, and of their means.
+    sizes: (f64, f64),
     means: (f64, f64),
     /// A level far above the spread of the means, or 0.
     offset: f64,
@@ -73,113 +92,149 @@ pub struct Analysis<'a> {
 }
 
 impl<'a> Analysis<'a> {
-    pub fn new(group: &'a Group, scale: Scale, level: Level, work: &'a Work) -> Self {
+    pub fn new(
+        group: &'a Group,
+        is_binary: bool,
+        options: &'a MeanOptions,
+        work: &'a Work,
+    ) -> Self {
         let freedom = (group.subjects.len() - 1) as f64;
+        let sizes = range(group.subjects.iter().map(|subject| subject.size));
         let means @ (low, high) = range(group.subjects.iter().map(Subject::mean));
-        let offset =
-            if scale != Scale::Binary && high - low < 1e-2 * low.abs() { low } else { 0.0 };
-        Self { group, scale, level, freedom, t: level.t(freedom), means, offset, work }
+        let offset = if !is_binary && high - low < 1e-2 * low.abs() { low } else { 0.0 };
+        let t = options.level.t(freedom);
+        Self { group, is_binary, options, freedom, t, sizes, means, offset, work }
     }
 
     /// The three means, and then the variances and the contrast. All follow a shift of the data, so
     /// they are worked out without the offset.
-    pub fn built_in(&self) -> (Vec<Row>, [Row; 3]) {
-        let jackknife = &mut Jackknife::new(self.group.sample(self.offset), self.work);
+    pub fn built_in(&self) -> (Vec<Estimate>, [Row; 3]) {
+        let jackknife = &mut Jackknife::new(self.group, self.offset, self.work);
         let means = FORMULAS.means.iter().map(|mean| self.mean(jackknife, mean)).collect();
-        let [between, within] = self.variances(jackknife);
+        let [between, within] = [0, 1].map(|which| self.variance(jackknife, which));
         (means, [between, within, self.contrast(jackknife)])
     }
 
-    fn mean(&self, jackknife: &mut Jackknife<f64>, mean: &Mean) -> Row {
+    fn influences<A: Number>(&self, jackknife: &Jackknife<A>) -> Vec<f64> {
+        if self.group.ids.is_empty() { Vec::new() } else { jackknife.influences() }
+    }
+
+    fn mean(&self, jackknife: &mut Jackknife<f64>, mean: &Mean) -> Estimate {
+        let MeanOptions { interval: rule, level, .. } = *self.options;
         let value = jackknife.sample.value(&mean.statistic) + self.offset;
         let row = Row::new(mean.name, value, mean.note);
-        let Spread { se, skewness } = match jackknife.spread(&mean.statistic) {
+        let mut spread = match jackknife.spread(&mean.statistic) {
             Ok(spread) => spread,
-            Err(why) => return without_se(row, why),
+            Err(why) => return without_se(row, why).into(),
         };
-        let row = row.with_se(se);
+        let (row, influences) = (row.with_se(spread.se), self.influences(jackknife));
         // Where its weights are undefined, mu3_star is mu1.
         let mut of_weights = |part: fn(&Mean) -> &Expr| match jackknife.sample.value(part(mean)) {
             x if x.is_finite() => x,
             _ => jackknife.sample.value(part(&FORMULAS.means[0])),
         };
-        // Skewed data rest on their few heaviest subjects, which m − 1 would overstate.
-        let t = match self.scale {
-            Scale::Continuous => self.t,
-            _ => self.level.t(of_weights(|mean| &mean.freedom)),
-        };
-        if self.scale == Scale::Binary {
+        if rule == Interval::Auto {
+            spread.freedom = of_weights(|mean| &mean.freedom);
+        }
+        let t = if spread.freedom == self.freedom { self.t } else { level.t(spread.freedom) };
+        let row = if self.is_binary && matches!(rule, Interval::Auto | Interval::Wilson) {
             let p = value.clamp(0.0, 1.0);
             let size = match p {
                 0.0 | 1.0 => self.freedom + 1.0,
-                _ => (p * (1.0 - p) / (se * se)).min(of_weights(|mean| &mean.observations)),
+                _ => (p * (1.0 - p) / spread.se.powi(2)).min(of_weights(|mean| &mean.observations)),
             };
-            return row.with_interval(proportion(p, size, self.freedom + 1.0, t));
-        }
-        let of_model =
-            (mean.name == "mu3_star").then(|| jackknife.sample.value(&FORMULAS.model_variance));
-        match se.max(of_model.unwrap_or(0.0).sqrt()) {
-            0.0 => row.remark("the subjects' means are all equal, so there is no interval"),
-            se if self.scale == Scale::Count => row.with_interval(skewed(value, se, skewness, t)),
-            se => row.with_interval(symmetric(value, t * se)),
-        }
+            let ends = wilson(p, size, t);
+            let (lower, upper) = hull(ends, spread.hall(p, t).0);
+            match rule {
+                Interval::Wilson => row.with_interval("wilson", ends),
+                _ => row.with_interval("wilson+hall", (lower.max(0.0), upper.min(1.0))),
+            }
+        } else {
+            let of_model = (mean.name == "mu3_star").then_some(&FORMULAS.model_variance);
+            let of_model = of_model.map_or(0.0, |variance| jackknife.sample.value(variance).sqrt());
+            match spread.se.max(of_model) {
+                0.0 => row.remark("the subjects' means are all equal, so there is no interval"),
+                se => self.with_interval(row, Spread { se, ..spread }, t),
+            }
+        };
+        Estimate { row, spread: Some(spread), influences }
     }
 
-    fn variances(&self, jackknife: &mut Jackknife<f64>) -> [Row; 2] {
-        let Formulas { within, between, of_means, .. } = &*FORMULAS;
-        let [value_within, value_between, total] =
-            [within, between, of_means].map(|e| jackknife.sample.value(e));
-        if value_within.is_nan() {
-            return ["between", "within"]
-                .map(|name| Row::none(name, "no subject has two observations"));
+    /// `between` (0) or `within` (1).
+    fn variance(&self, jackknife: &mut Jackknife<f64>, which: usize) -> Row {
+        let (name, note) = [
+            ("between", "the variance of the subjects' latent means"),
+            ("within", "the mean variance within a subject"),
+        ][which];
+        if self.sizes.1 == 1.0 {
+            return Row::none(name, "no subject has two observations");
         }
-        let row = Row::new("within", value_within, "the mean variance within a subject");
-        let within = match jackknife.spread(within) {
-            Ok(Spread { se, .. }) if se == 0.0 => row.with_se(se),
-            Ok(Spread { se, .. }) => {
-                self.with_variance_interval(row.with_se(se), logarithmic(value_within, self.t * se))
-            }
-            Err(why) => without_se(row, why),
+        if which == 0 && self.freedom == 0.0 {
+            return Row::none(name, "there is only one subject");
+        }
+        let [none, likely, all] = FORMULAS.by_subject.each_ref().map(|pair| &pair[which]);
+        let (statistic, bounds) = match self.options.independent {
+            true => (&FORMULAS.pooled[which], None),
+            false if self.sizes.0 > 1.0 => (none, None),
+            false => (likely, Some([none, all])),
         };
-        // Cutting the estimate off at 0 would hide its uncertainty, so the error is that of the
-        // difference before the cut. The interval is that of its first term, on the log scale.
-        let row = Row::new("between", value_between, "the variance of the subjects' latent means");
-        let between = match jackknife.spread(&between.args()[0]) {
-            _ if self.freedom == 0.0 => Row::none("between", "there is only one subject"),
-            // Its two terms may cancel in every replicate, which leaves only their rounding.
-            Ok(Spread { se, .. }) if se <= 1e-14 * total * self.freedom.sqrt() => row.with_se(0.0),
-            Ok(Spread { se, .. }) => {
-                let base = total.max(se);
-                let (lower, upper) = logarithmic(base, self.t * se);
-                let ends = ((value_between + lower - base).max(0.0), value_between + upper - base);
-                self.with_variance_interval(row.with_se(se), ends)
-            }
-            Err(why) => without_se(row, why),
+        let row = Row::new(name, jackknife.sample.value(statistic).max(0.0), note);
+        let mut interval = |statistic| self.variance_interval(jackknife, statistic, which == 0);
+        let (rule, se, mut ends) = match interval(statistic) {
+            Ok(found) => found,
+            Err(why) => return without_se(row, why),
         };
-        [between, within]
+        let mut row = row.with_se(se);
+        if let Some(bounds) = bounds {
+            let bounds = bounds.into_iter().flat_map(interval).map(|(.., ends)| ends);
+            ends = bounds.reduce(hull).map_or(ends, |bounds| hull(bounds, ends));
+            row = row.remark("the interval spans what subjects with one observation leave open");
+        }
+        // Neither variance of binary data can be above 1/4, though its estimate can.
+        let most = row.value.filter(|_| self.is_binary).map_or(ends.1, |value| value.max(0.25));
+        if ends.0 == ends.1 {
+            return row.remark("no one subject changes it, so there is no interval");
+        }
+        row.with_interval(rule, (ends.0.max(0.0), ends.1.min(most).max(0.0)))
     }
 
-    /// Neither variance of binary data can be above 1/4, though its estimate can.
-    fn with_variance_interval(&self, row: Row, (lower, upper): (f64, f64)) -> Row {
-        let most = row
-            .value
-            .filter(|_| self.scale == Scale::Binary)
-            .map_or(upper, |value| value.max(0.25));
-        row.with_interval((lower, upper.min(most)))
+    /// The rule, standard error and ends for a variance before its cut at 0, which would hide its
+    /// uncertainty. The log scale is that of its first term.
+    fn variance_interval(
+        &self,
+        jackknife: &mut Jackknife<f64>,
+        statistic: &Expr,
+        is_between: bool,
+    ) -> Result<(&'static str, f64, Ends), Why> {
+        let (mut spread, value) = (jackknife.spread(statistic)?, jackknife.sample.value(statistic));
+        let first = if is_between { jackknife.sample.value(&FORMULAS.of_means) } else { value };
+        // Its terms may cancel in every replicate, which leaves only their rounding.
+        if spread.se <= 1e-14 * first * self.freedom.sqrt() {
+            spread.se = 0.0;
+        }
+        if let rule @ (Interval::Student | Interval::Hall) = self.options.interval {
+            let (name, ends, _) = spread.interval(value, rule, self.t);
+            return Ok((name, spread.se, ends));
+        }
+        let base = first.max(spread.se).max(f64::MIN_POSITIVE);
+        let (lower, upper) = logarithmic(base, self.t * spread.se);
+        let ends = (value + (lower - base), value + (upper - base));
+        Ok(("log+hall", spread.se, hull(ends, spread.hall(value, self.t).0)))
     }
 
     fn contrast(&self, jackknife: &mut Jackknife<f64>) -> Row {
         let note = "mu2 - mu1, which tends to 0 if size says nothing of the mean";
-        let (sizes, (low, high)) = (range(self.group.subjects.iter().map(|s| s.size)), self.means);
-        if sizes.0 == sizes.1 || high - low <= 4.0 * f64::EPSILON * high.abs() {
+        let (low, high) = self.means;
+        if self.sizes.0 == self.sizes.1 || high - low <= 4.0 * f64::EPSILON * high.abs() {
             let why = "there is nothing to test, as the sizes or the means are all equal";
             return Row::new("contrast", 0.0, note).remark(why);
         }
         let value = jackknife.sample.value(&FORMULAS.contrast);
         let row = Row::new("contrast", value, note);
         match jackknife.spread(&FORMULAS.contrast) {
-            Ok(Spread { se, .. }) if se > 1e-9 * value.abs() => {
-                self.with_t(row, se).with_p_value(t_tails(value / se, self.freedom))
+            Ok(spread) if spread.se > 1e-9 * value.abs() => {
+                let (name, ends, p) = spread.interval(value, Interval::Student, self.t);
+                row.with_se(spread.se).with_interval(name, ends).with_p_value(p)
             }
             Ok(_) => without_se(row, "no one subject changes it"),
             Err(why) => without_se(row, why),
@@ -187,16 +242,18 @@ impl<'a> Analysis<'a> {
     }
 
     /// A statistic that need not follow a shift, so an offset is met with twice the precision.
-    pub fn typed(&self, text: &str, statistic: &Expr) -> Row {
+    pub fn typed(&self, text: &str, statistic: &Expr) -> Estimate {
         // The standard error that rounding each replicate to a double would give by itself.
         let noise = |value: f64| f64::EPSILON * value.abs() * self.freedom.sqrt();
-        let is_clear =
-            |&(value, se): &(f64, Result<f64, Why>)| !se.is_ok_and(|se| se < 1e5 * noise(value));
+        let is_clear = |(value, spread, _): &(f64, Result<Spread, Why>, _)| {
+            !spread.is_ok_and(|spread| spread.se < 1e5 * noise(*value))
+        };
         let plain =
             (self.offset == 0.0).then(|| self.in_arithmetic::<f64>(statistic)).filter(is_clear);
-        let (value, se) = plain.unwrap_or_else(|| self.in_arithmetic::<DoubleDouble>(statistic));
+        let (value, spread, influences) =
+            plain.unwrap_or_else(|| self.in_arithmetic::<DoubleDouble>(statistic));
         if !value.is_finite() {
-            return Row::none(text, "it is undefined or infinite on these data");
+            return Row::none(text, "it is undefined or infinite on these data").into();
         }
         let rounds = |e: &Expr| {
             use Op::*;
@@ -208,26 +265,34 @@ impl<'a> Analysis<'a> {
             e.has(Vars::SAMPLE) && !e.as_op().is_none_or(is_kept)
         };
         let row = Row::new(text, value, "the statistic as typed");
-        match se {
-            Ok(se) if se < 300.0 * noise(value) && statistic.contains(rounds) => {
-                without_se(row, "what one subject changes is lost in rounding")
+        let row = match spread {
+            Ok(Spread { se, .. }) if se < 300.0 * noise(value) && statistic.contains(rounds) => {
+                return without_se(row, "what one subject changes is lost in rounding").into();
             }
-            Ok(0.0) => {
+            Ok(Spread { se: 0.0, .. }) => {
                 row.with_se(0.0).remark("no one subject changes it, so there is no interval")
             }
-            Ok(se) => self.with_t(row, se),
+            Ok(spread) => self.with_interval(row.with_se(spread.se), spread, self.t),
             Err(why) => without_se(row, why),
-        }
+        };
+        Estimate { row, spread: spread.ok(), influences }
     }
 
-    fn in_arithmetic<A: Number>(&self, statistic: &Expr) -> (f64, Result<f64, Why>) {
-        let mut jackknife = Jackknife::<A>::new(self.group.sample(0.0), self.work);
-        (jackknife.sample.value(statistic).near(), jackknife.spread(statistic).map(|s| s.se))
+    fn in_arithmetic<A: Number>(&self, statistic: &Expr) -> (f64, Result<Spread, Why>, Vec<f64>) {
+        let mut jackknife = Jackknife::<A>::new(self.group, 0.0, self.work);
+        let (value, spread) = (jackknife.sample.value(statistic), jackknife.spread(statistic));
+        (value.near(), spread, self.influences(&jackknife))
     }
 
-    fn with_t(&self, row: Row, se: f64) -> Row {
-        let ends = symmetric(row.value.unwrap_or(f64::NAN), self.t * se);
-        row.with_se(se).with_interval(ends)
+    fn with_interval(&self, row: Row, spread: Spread, t: f64) -> Row {
+        let (name, ends, _) = spread.interval(row.value.unwrap_or(0.0), self.options.interval, t);
+        row.with_interval(name, ends)
+    }
+}
+
+impl From<Row> for Estimate {
+    fn from(row: Row) -> Self {
+        Self { row, spread: None, influences: Vec::new() }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Frequency tables: how many units were counted 0, 1, 2, ... times.
 
 use super::Row;
-use super::table::{Kind, Table, bad_cell};
+use super::table::{Block, Kind, Table};
 use crate::{Error, Result};
 use std::collections::BTreeMap;
 
@@ -15,7 +15,9 @@ pub struct Counts {
     pub(super) closed: BTreeMap<u64, f64>,
     /// The count from which all are lumped together, with their frequency.
     pub(super) open: Option<(u64, f64)>,
-    missing: u64,
+    /// Whether the count 0 is listed, if only with a frequency of 0. If not, such units go unseen.
+    pub(super) lists_zero: bool,
+    pub(super) missing: u64,
 }
 
 impl Counts {
@@ -26,22 +28,30 @@ impl Counts {
         columns.extend(frequency.map(|name| (name, Kind::Whole)));
         let mut counts = Self::default();
         table.read(&[], &columns, |block| {
-            for (row, (&k, &line)) in block.numbers[0].iter().zip(block.lines).enumerate() {
-                let units = block.numbers.get(1).map_or(1.0, |column| column[row]);
-                if let Some(name) = frequency.filter(|_| units.is_nan() && !k.is_nan()) {
-                    let error = bad_cell(line, name, "the frequency is missing");
-                    return Err(error.cure("write 0 if no unit has this count"));
-                }
-                if k.is_nan() {
-                    counts.missing += units as u64;
-                } else {
-                    let added = counts.add(k.abs() as u64, units, k < 0.0);
-                    added.map_err(|e| e.within(format!("line {line}, column `{count}`")))?;
-                }
-            }
-            Ok(())
+            (0..block.places.len()).try_for_each(|row| counts.add_row(block, row, &columns))
         })?;
         Ok(counts)
+    }
+
+    /// Adds a row of the `columns` of counts and, perhaps, of frequencies.
+    pub(super) fn add_row(
+        &mut self,
+        block: &Block,
+        row: usize,
+        columns: &[(&str, Kind)],
+    ) -> Result<()> {
+        let (k, place) = (block.numbers[0][row], block.places[row]);
+        let units = block.numbers.get(1).map_or(1.0, |column| column[row]);
+        if k.is_nan() {
+            self.missing += units as u64;
+            return Ok(());
+        }
+        if units.is_nan() {
+            let error = place.error(columns[1].0, "the frequency is missing");
+            return Err(error.cure("write 0 if no unit has this count"));
+        }
+        let added = self.add(k.abs() as u64, units, k < 0.0);
+        added.map_err(|error| error.within(format!("{place}, column `{}`", columns[0].0)))
     }
 
     /// Adds `units` whose count is `start` or more, which must exceed every other count.
@@ -49,7 +59,8 @@ impl Counts {
         self.add(start, units as f64, true).map(|()| self)
     }
 
-    fn add(&mut self, k: u64, units: f64, is_open: bool) -> Result<()> {
+    pub(super) fn add(&mut self, k: u64, units: f64, is_open: bool) -> Result<()> {
+        self.lists_zero |= k == 0;
         if units == 0.0 {
             return Ok(());
         }
@@ -112,8 +123,8 @@ impl Counts {
 impl FromIterator<(u64, u64)> for Counts {
     fn from_iter<I: IntoIterator<Item = (u64, u64)>>(pairs: I) -> Self {
         let mut counts = Self::default();
-        for (k, units) in pairs.into_iter().filter(|&(_, units)| units > 0) {
-            *counts.closed.entry(k).or_default() += units as f64;
+        for (k, units) in pairs {
+            counts.add(k, units as f64, false).expect("there is no open class to overlap");
         }
         counts
     }

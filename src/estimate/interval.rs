@@ -1,14 +1,40 @@
-//! Confidence levels, the shapes of intervals, and tail areas.
+//! Confidence levels, the rules for intervals, and tail areas.
 
 use crate::number::{Op, apply_f64};
 use crate::{Error, Result};
-use libm::{erfc, exp, hypot, log1p};
+use libm::{cbrt, erfc, exp, log1p};
 use statrs::distribution::{ContinuousCDF, StudentsT};
-use std::f64::consts::E;
 
 /// The confidence level of intervals; by default 0.95.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Level(f64);
+
+/// A rule for the intervals of means.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum Interval {
+    /// At each end, the further of Hall's and Student's, or for binary data Wilson's
+    #[default]
+    Auto,
+    /// Student's, and Welch's for a difference
+    Student,
+    /// Wilson's at the effective size, for binary data
+    Wilson,
+    /// Hall's, which corrects Student's for skewness
+    Hall,
+}
+
+/// The lower and upper ends of an interval.
+pub type Ends = (f64, f64);
+
+/// What is known of the law of an estimate.
+#[derive(Clone, Copy)]
+pub struct Spread {
+    pub se: f64,
+    pub skewness: f64,
+    /// The degrees of freedom of `se`.
+    pub freedom: f64,
+}
 
 impl Default for Level {
     fn default() -> Self {
@@ -49,17 +75,27 @@ pub fn t_tails(t: f64, freedom: f64) -> f64 {
     }
 }
 
-pub fn symmetric(centre: f64, reach: f64) -> (f64, f64) {
+/// P(Z > z) under the standard normal law.
+pub fn normal_tail(z: f64) -> f64 {
+    erfc(z * std::f64::consts::FRAC_1_SQRT_2) / 2.0
+}
+
+pub fn symmetric(centre: f64, reach: f64) -> Ends {
     (centre - reach, centre + reach)
 }
 
 /// The interval that is symmetric in the logarithm of a positive `centre`.
-pub fn logarithmic(centre: f64, reach: f64) -> (f64, f64) {
+pub fn logarithmic(centre: f64, reach: f64) -> Ends {
     (centre * exp(-reach / centre), centre * exp(reach / centre))
 }
 
-/// Wilson's interval for a proportion `p` of `size` trials, at the quantile `t`.
-fn wilson(p: f64, size: f64, t: f64) -> (f64, f64) {
+/// The further of two intervals at each end, which covers whenever either does.
+pub fn hull(x: Ends, y: Ends) -> Ends {
+    (x.0.min(y.0), x.1.max(y.1))
+}
+
+/// Wilson's interval for a proportion `p` of `size` trials: the μ with (p − μ)² ≤ t²μ(1 − μ)/size.
+pub fn wilson(p: f64, size: f64, t: f64) -> Ends {
     let pull = t * t / size;
     let reach = (pull * (p * (1.0 - p) + pull / 4.0)).sqrt();
     // The ends multiply to p²/(1 + pull), a form that is exact at 0.
@@ -67,41 +103,26 @@ fn wilson(p: f64, size: f64, t: f64) -> (f64, f64) {
     (lower(p), 1.0 - lower(1.0 - p))
 }
 
-/// By what share to widen the side of the long tail, for an estimate as precise as a count of `events`.
-///
-/// A sample with few events may have missed the subjects who hold most of them, and then has both
-/// a low mean and a low standard error. The constants are set by simulation.
-fn doubt(events: f64) -> f64 {
-    (30.0 / events - 1.0).max(0.0) / 5.0
-}
+impl Spread {
+    /// Hall's (1992) interval at Student's quantile `t`, and the p-value of 0 that agrees with it.
+    ///
+    /// With T = (value − μ)/se and c a sixth of the skewness, the increasing cubic
+    /// g(T) = c + T + 2cT² + 4c²T³/3 = c + ((1 + 2cT)³ − 1)/(6c) has no skewness to first order.
+    pub fn hall(self, value: f64, t: f64) -> (Ends, f64) {
+        let (c, ratio) = (self.skewness / 6.0, value / self.se);
+        // x³ − 1 = (x − 1)(x² + x + 1) removes the division by c.
+        let factor = |x: f64| (x * x + x + 1.0) / 3.0;
+        let end = |g: f64| value - self.se * (g - c) / factor(cbrt(1.0 + 6.0 * c * (g - c)));
+        ((end(t), end(-t)), t_tails(c + ratio * factor(1.0 + 2.0 * c * ratio), self.freedom))
+    }
 
-/// Wilson's interval, in which a rare outcome's end towards ½ takes a smaller size. That is never
-/// below the number of `subjects`, which would do even if each one's observations were all alike.
-pub fn proportion(p: f64, size: f64, subjects: f64, t: f64) -> (f64, f64) {
-    // The rarer the outcome, the more room there is for a long tail below the ceiling of 1.
-    let rate = p.min(1.0 - p);
-    let widening = 1.0 + (1.0 - 5.0 * rate).max(0.0) * doubt(size * rate);
-    let cautious = (size / (widening * widening)).max(subjects.min(size));
-    let [below, above] = if p < 0.5 { [size, cautious] } else { [cautious, size] };
-    (wilson(p, below, t).0, wilson(p, above, t).1)
-}
-
-/// An interval for the mean of counts, whose `estimate` has the given `skewness`.
-///
-/// Before it is widened, the upper end solves (μ − estimate)² = t²·(se² + 2·skewness·se·(μ − estimate)),
-/// in which the variance grows with μ. An exponential family would have 1 for the 2; simulation shows
-/// that small samples understate their skewness by about that factor. Neither end is below that of
-/// the log scale, whose exponential gives way to its tangent at e times the estimate.
-pub fn skewed(estimate: f64, se: f64, skewness: f64, t: f64) -> (f64, f64) {
-    let (lower, upper) = logarithmic(estimate, t * se);
-    let upper = if t * se > estimate { E * t * se } else { upper };
-    let drift = t * t * skewness.max(0.0) * se;
-    let reach = (upper - estimate).max(drift + hypot(drift, t * se));
-    let events = (estimate / se) * (estimate / se);
-    (lower, estimate + reach * (1.0 + doubt(events).min(1.0)))
-}
-
-/// How far below and above a difference its interval reaches, from how far those of its two sides do.
-pub fn recovered([below, above]: [f64; 2], [other_below, other_above]: [f64; 2]) -> [f64; 2] {
-    [hypot(below, other_above), hypot(above, other_below)]
+    /// The name, the ends and the p-value of 0 under `rule`. Wilson's gives way to Student's.
+    pub fn interval(self, value: f64, rule: Interval, t: f64) -> (&'static str, Ends, f64) {
+        let (student, hall) = (Self { skewness: 0.0, ..self }.hall(value, t), self.hall(value, t));
+        match rule {
+            Interval::Student | Interval::Wilson => ("student", student.0, student.1),
+            Interval::Hall => ("hall", hall.0, hall.1),
+            Interval::Auto => ("student+hall", hull(student.0, hall.0), student.1.max(hall.1)),
+        }
+    }
 }

@@ -2,7 +2,9 @@
 
 use super::columns::{BLOCK, Number, blocks};
 use super::deletion::Deletion;
-use super::sample::{PART, Sample};
+use super::interval::Spread;
+use super::sample::Sample;
+use super::subjects::Group;
 use crate::lang::Expr;
 use crate::number::Op;
 use crate::work::Work;
@@ -15,23 +17,38 @@ const PAST_LIMIT: &str = "its jackknife is past the work limit";
 /// Why there is no standard error.
 pub type Why = &'static str;
 
-/// What the jackknife says of a statistic's law.
-#[derive(Clone, Copy)]
-pub struct Spread {
-    pub se: f64,
-    pub skewness: f64,
+/// The spread of a sum of independent terms, each seen `copies` times, from their own moments.
+pub fn spread_of(terms: &[f64], copies: &[f64]) -> Spread {
+    let terms = || terms.iter().zip(copies);
+    let (m, sum, largest) = terms()
+        .fold((0.0, 0.0, f64::MIN_POSITIVE), |(m, sum, most), (x, k)| {
+            (m + k, sum + k * x, if x.abs() > most { x.abs() } else { most })
+        });
+    // Scaled, so that tiny data do not underflow.
+    let (mean, scale) = (sum / m, 1.0 / largest);
+    let (squares, cubes) = terms().fold((0.0, 0.0), |(squares, cubes), (x, k)| {
+        let x = (x - mean) * scale;
+        (squares + k * x * x, cubes + k * x * x * x)
+    });
+    // The factor makes it the ratio of the unbiased second and third cumulants.
+    let skewness = cubes / (squares * f64::sqrt(squares)) * f64::sqrt(m * (m - 1.0)) / (m - 2.0);
+    let skewness = if skewness.is_finite() { skewness } else { 0.0 };
+    Spread { se: largest * f64::sqrt(squares), skewness, freedom: m - 1.0 }
 }
 
 pub struct Jackknife<'a, A> {
     pub sample: Sample<A>,
     /// How much a statistic falls without a subject of each row.
     changes: Vec<f64>,
+    /// The rows of the first subjects.
+    homes: Vec<u32>,
     work: &'a Work,
 }
 
 impl<'a, A: Number> Jackknife<'a, A> {
-    pub fn new(sample: Sample<A>, work: &'a Work) -> Self {
-        Self { changes: vec![0.0; sample.rows()], sample, work }
+    pub fn new(group: &Group, offset: f64, work: &'a Work) -> Self {
+        let (sample, homes) = group.sample(offset);
+        Self { changes: vec![0.0; sample.rows()], sample, homes, work }
     }
 
     /// How a statistic varies as each subject is left out in turn, or why that cannot be told.
@@ -41,33 +58,23 @@ impl<'a, A: Number> Jackknife<'a, A> {
             return Err("there is only one subject");
         }
         self.delete_each(statistic)?;
-        let first = self
-            .fold(|[sum, most], x, k| [sum + k * x, if x.abs() > most { x.abs() } else { most }]);
-        let mean = first.iter().map(|[sum, _]| sum).sum::<f64>() / m;
-        let largest = first.iter().map(|&[_, most]| most).fold(f64::MIN_POSITIVE, f64::max);
-        // Scaled, so that tiny data do not underflow.
-        let scale = 1.0 / largest;
-        let second = self.fold(|[squares, cubes], x, k| {
-            let x = (x - mean) * scale;
-            [squares + k * x * x, cubes + k * x * x * x]
-        });
-        let [squares, cubes] = [0, 1].map(|at| second.iter().map(|part| part[at]).sum::<f64>());
-        let se = largest * (squares * (m - 1.0) / m).sqrt();
-        Ok(Spread { se, skewness: cubes / (squares * squares.sqrt()) })
+        let spread = spread_of(&self.changes, &self.sample.copies);
+        Ok(Spread { se: spread.se * ((m - 1.0) / m).sqrt(), ..spread })
     }
 
-    /// Folds each part's changes, with their copies.
-    fn fold(&self, step: impl Fn([f64; 2], f64, f64) -> [f64; 2] + Sync) -> Vec<[f64; 2]> {
-        let parts = self.changes.par_chunks(PART).zip(self.sample.copies.par_chunks(PART));
-        parts
-            .map(|(x, k)| x.iter().zip(k).fold([0.0; 2], |all, (&x, &k)| step(all, x, k)))
-            .collect()
+    /// Each subject's part in the last spread. Their sum is 0, and their squares add up to se².
+    pub fn influences(&self) -> Vec<f64> {
+        let (m, shared) = (self.sample.m, self.homes.iter().max().map_or(0, |&row| row + 1));
+        let rows = self.homes.iter().copied().chain(shared..self.changes.len() as u32);
+        let changes = rows.map(|row| self.changes[row as usize]);
+        let mean = changes.clone().sum::<f64>() / m;
+        changes.map(|change| (change - mean) * ((m - 1.0) / m).sqrt()).collect()
     }
 
     fn delete_each(&mut self, statistic: &Expr) -> Result<(), Why> {
         /// Rows that a thread takes at a time.
         const SHARE: usize = 16 * BLOCK;
-        let Self { sample, changes, work } = self;
+        let Self { sample, changes, work, .. } = self;
         let budget = |operations| work.spend((operations as u64).saturating_mul(A::COST)).is_ok();
         let centre = sample.value(statistic);
         let change = |value: A| centre.with(Op::Sub, value).near();

@@ -1,10 +1,11 @@
 //! Estimates the mean of the subjects' latent means, in each group and between groups.
 
-use super::analysis::Analysis;
-use super::interval::{Level, recovered, t_tails};
+use super::analysis::{Analysis, Estimate};
+use super::difference::difference;
+use super::interval::{Interval, Level};
 use super::jackknife::WORK_LIMIT;
 use super::sample::PART;
-use super::subjects::{Group, Scale, Subject};
+use super::subjects::{Group, Subject};
 use super::{Estimates, Row, SubjectMeans, Subjects, typed};
 use crate::lang::Vars;
 use crate::work::Work;
@@ -17,7 +18,8 @@ const MOST_FOR_ALL_PAIRS: usize = 6;
 /// The settings of [`mean`].
 #[derive(Clone, Debug, Default)]
 pub struct MeanOptions {
-    /// States that a subject's size says nothing of its mean, which makes `mu3_star` the headline.
+    /// States that a subject's size says nothing of it. Then `mu3_star` is the headline, and
+    /// `between` and `within` are the dissertation's.
     pub independent: bool,
     /// States that subjects in different groups are different, even where their ids agree.
     pub nested: bool,
@@ -25,6 +27,8 @@ pub struct MeanOptions {
     pub statistics: Vec<String>,
     /// Names for them, each as in `w = sqrt(N)`.
     pub definitions: Vec<String>,
+    /// The rule for the intervals.
+    pub interval: Interval,
     /// The level of the intervals.
     pub level: Level,
 }
@@ -46,20 +50,24 @@ pub fn mean(subjects: &Subjects, options: &MeanOptions) -> Result<Estimates> {
     if subjects.groups.iter().all(|group| group.subjects.is_empty()) {
         return Err(Error::input("no subject has an observation: every value is missing"));
     }
+    if options.interval == Interval::Wilson && !subjects.is_binary {
+        let error = Error::input("Wilson's interval is for observations that are all 0 or 1");
+        return Err(error.cure("choose student or hall for the option `interval`"));
+    }
     let work = Work::new(WORK_LIMIT);
     let headline = if options.independent { "mu3_star" } else { "mu1" };
     let mut results = Estimates { headline: Some(headline.into()), ..Estimates::default() };
     // Each group that has subjects, with the rows that can be compared between groups.
-    let mut compared: Vec<(&Group, Vec<Row>)> = Vec::new();
+    let mut compared: Vec<(&Group, Vec<Estimate>)> = Vec::new();
     for group in &subjects.groups {
         let mut rows = census(group);
         if !group.subjects.is_empty() {
-            let analysis = Analysis::new(group, subjects.scale, options.level, &work);
+            let analysis = Analysis::new(group, subjects.is_binary, options, &work);
             let (mut estimators, others) = analysis.built_in();
-            rows.extend(estimators.iter().cloned().chain(others));
+            rows.extend(estimators.iter().map(|estimate| estimate.row.clone()).chain(others));
             for (text, statistic) in options.statistics.iter().zip(&statistics) {
                 estimators.push(analysis.typed(text.trim(), statistic));
-                rows.extend(estimators.last().cloned());
+                rows.extend(estimators.last().map(|estimate| estimate.row.clone()));
             }
             compared.push((group, estimators));
         }
@@ -69,14 +77,14 @@ pub fn mean(subjects: &Subjects, options: &MeanOptions) -> Result<Estimates> {
         results.subjects.push(SubjectMeans { group: group.name.clone(), sizes, means });
     }
     let bases = if compared.len() <= MOST_FOR_ALL_PAIRS { compared.len() } else { 1 };
-    let are_independent = options.nested || !subjects.share_ids;
     for (at, (base, base_rows)) in compared.iter().enumerate().take(bases) {
         for (other, rows) in &compared[at + 1..] {
-            let pairs = rows.iter().zip(base_rows);
-            let rows = pairs.map(|(x, y)| {
-                difference([(other, x), (base, y)], are_independent, subjects.scale, options.level)
-            });
-            results.rows.extend(rows);
+            let group =
+                other.name.as_ref().zip(base.name.as_ref()).map(|(x, y)| format!("{x} - {y}"));
+            for (x, y) in rows.iter().zip(base_rows) {
+                let row = difference([(other, x), (base, y)], subjects.is_binary, options);
+                results.rows.push(Row { group: group.clone(), ..row });
+            }
         }
     }
     Ok(results)
@@ -95,45 +103,4 @@ fn census(group: &Group) -> Vec<Row> {
         "rows without a value or a subject, left out",
     ));
     rows
-}
-
-/// The first estimate less the second, with Welch's test. The interval is Welch's too, or for binary
-/// data and counts as much wider as the groups' own intervals call for.
-fn difference(
-    sides: [(&Group, &Row); 2],
-    are_independent: bool,
-    scale: Scale,
-    level: Level,
-) -> Row {
-    let [first, second] = sides.map(|(group, _)| group.name.as_deref().unwrap_or_default());
-    let [x, y] = sides.map(|(_, row)| row);
-    let group = Some(format!("{first} - {second}"));
-    let Some(value) = x.value.zip(y.value).map(|(from, less)| from - less) else {
-        return Row { group, ..Row::none(&x.quantity, "one of the groups has no estimate") };
-    };
-    let row = Row { group, ..Row::new(&x.quantity, value, "the difference between the groups") };
-    if !are_independent {
-        return row.remark(
-            "no standard error, as ids recur across groups: give --nested if they are different subjects",
-        );
-    }
-    let reach = |row: &Row| Some([row.value? - row.lower?, row.upper? - row.value?]);
-    let own =
-        reach(x).zip(reach(y)).filter(|_| scale != Scale::Continuous).map(|(x, y)| recovered(x, y));
-    let with_interval = |row: Row, least: f64| {
-        let [below, above] = own.unwrap_or_default().map(|reach| reach.max(least));
-        row.with_interval((value - below, value + above))
-    };
-    match x.se.zip(y.se).map(|(x, y)| libm::hypot(x, y)) {
-        Some(se) if se > 0.0 => {
-            let share = |(group, row): (&Group, &Row)| {
-                (row.se.unwrap_or(0.0) / se).powi(4) / (group.subjects.len() - 1) as f64
-            };
-            let freedom = 1.0 / (share(sides[0]) + share(sides[1]));
-            with_interval(row.with_se(se), level.t(freedom) * se)
-                .with_p_value(t_tails(value / se, freedom))
-        }
-        _ if own.is_some() => with_interval(row, 0.0).remark("no test, as neither group varies"),
-        _ => row.remark("no standard error, for want of one in the groups"),
-    }
 }

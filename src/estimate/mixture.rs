@@ -3,13 +3,14 @@
 use super::Counts;
 use libm::{exp, expm1, lgamma, log, log1p};
 use nalgebra::{Matrix2, Vector2};
+use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 /// A shape at which the means are equal, to rounding.
 pub const POISSON_SHAPE: f64 = 1e30;
 /// Why [`Likelihood::fit`] gives nothing.
 pub const NO_FIT: &str = "no fit: the likelihood is highest as the shape falls to 0";
 /// Beyond this shape, the likelihood cannot be told from its Poisson limit.
-const MOST_SHAPE: f64 = 1e7;
+pub const MOST_SHAPE: f64 = 1e7;
 /// Rising factorials take this many factors one by one, and the rest by Stirling's series.
 const DIRECT: f64 = 40.0;
 
@@ -124,9 +125,26 @@ impl Likelihood<'_> {
         information.cholesky().map_or(f64::NAN, |root| gradient.dot(&root.solve(&gradient)))
     }
 
-    /// The chance that a unit of the table has the count `k`.
-    pub fn mass(&self, law: Gamma, k: f64) -> f64 {
-        exp(law.log_mass(k)) / self.visible(law)
+    /// Pearson's statistic for a law with so many `fitted` parameters, over classes that each expect
+    /// five units or more; its degrees of freedom; and its p-value.
+    pub fn misfit(&self, law: Gamma, fitted: u32) -> Option<[f64; 3]> {
+        const LEAST_EXPECTED: f64 = 5.0;
+        let (units, last) =
+            (self.counts.units(), self.counts.open.map_or(1000, |(start, _)| start));
+        let (mut classes, mut class, mut rest) = (Vec::new(), (0.0, 0.0), (units, units));
+        for k in self.truncated.into()..last {
+            let expected = units * exp(law.log_mass(k as f64)) / self.visible(law);
+            class = (class.0 + self.counts.at(k), class.1 + expected);
+            if class.1 >= LEAST_EXPECTED && rest.1 - class.1 >= LEAST_EXPECTED {
+                rest = (rest.0 - class.0, rest.1 - class.1);
+                classes.push(std::mem::take(&mut class));
+            }
+        }
+        classes.push(rest);
+        let statistic: f64 = classes.iter().map(|(seen, mean)| (seen - mean).powi(2) / mean).sum();
+        let freedom = classes.len() as f64 - f64::from(fitted + 1);
+        let law = ChiSquared::new(freedom).ok().filter(|_| statistic.is_finite())?;
+        Some([statistic, freedom, law.sf(statistic)])
     }
 
     fn visible(&self, law: Gamma) -> f64 {

@@ -4,23 +4,28 @@
 //! |---|---|---|
 //! | [`mean`] | [`Subjects`] with repeated observations | the mean of their latent means |
 //! | [`sum`] | [`Counts`], one for each unit | the sum of the means of the units with some count |
-//! | [`species`] | [`Counts`] of the species seen | the number of species |
+//! | [`species`], [`species_by_site`] | [`Counts`] of the species seen, or [`Sites`] | the number of species |
 //! | [`risk`], [`cell_risk`] | a [`Table`] of records, or of cells | the risk of disclosure |
 //!
-//! ```
-//! use latentcheck::estimate::{Layout, MeanOptions, Subjects, Table, mean};
+//! All the data can be read from a [`Table`], which is delimited text or columns in memory.
 //!
-//! let layout = Layout::Totals { size: "n".into(), total: "s".into(), subject: None };
-//! let litters = Subjects::read(Table::open("examples/data/litters.csv")?, &layout, Some("treatment"))?;
-//! let results = mean(&litters, &MeanOptions::default())?;
-//! assert!(results.row(Some("1 - 0"), "mu1").unwrap().value < Some(0.0));
+//! ```
+//! use latentcheck::estimate::{Column, Layout, MeanOptions, Subjects, Table, mean};
+//!
+//! let column = |name: &str, values: &[f64]| (name.to_owned(), Column::Numbers(values.into()));
+//! let table = Table::from_columns("litters", vec![column("n", &[4., 8.]), column("s", &[1., 6.])]);
+//! let layout = Layout::Totals { subject: vec![], size: "n".into(), total: "s".into() };
+//! let results = mean(&Subjects::read(table, &layout, None)?, &MeanOptions::default())?;
+//! assert_eq!(results.row(None, "mu1").unwrap().value, Some(0.5));
 //! # Ok::<(), latentcheck::Error>(())
 //! ```
 
 mod analysis;
+mod association;
 mod columns;
 mod counts;
 mod deletion;
+mod difference;
 mod interval;
 mod jackknife;
 mod mean;
@@ -32,21 +37,25 @@ mod results;
 mod risk;
 mod sample;
 mod separate;
+mod sites;
 mod species;
 mod subjects;
 mod sum;
 mod table;
+mod tally;
 
 pub use counts::Counts;
-pub use interval::Level;
+pub use interval::{Interval, Level};
 pub use mean::{MeanOptions, mean};
 pub use rates::{CellRiskOptions, Link, cell_risk};
 pub use results::{Estimates, RecordRisk, Row, SubjectMeans};
 pub use risk::{RiskOptions, risk};
-pub use species::{SpeciesOptions, species};
-pub use subjects::{Layout, Subjects};
+pub use sites::{SiteColumns, Sites};
+pub use species::{SpeciesOptions, species, species_by_site};
+pub use subjects::Subjects;
 pub use sum::{SumOptions, sum};
-pub use table::{Decimal, Table};
+pub use table::{Column, Decimal, Table};
+pub use tally::Layout;
 
 use crate::lang::{Expr, Head, Scope, Var, Vars};
 use crate::{Error, Result};

@@ -1,13 +1,13 @@
 //! Disclosure risk where the cells' population means are known and their sampling rates are fitted.
 
-use super::interval::{Level, symmetric};
+use super::interval::{Level, normal_tail, symmetric};
 use super::risk::matches_if;
-use super::table::{Kind, Table, bad_cell};
+use super::table::{Kind, Table};
 use super::{Estimates, Row, reciprocal};
 use crate::{Error, Result};
-use libm::{erfc, exp, log};
+use libm::{exp, log};
 use nalgebra::{DMatrix, DVector};
-use std::f64::consts::{FRAC_1_SQRT_2, TAU};
+use std::f64::consts::TAU;
 
 const MOST_COVARIATES: usize = 50;
 
@@ -27,7 +27,7 @@ impl Link {
     fn rate(self, x: f64) -> (f64, f64) {
         match self {
             Self::Logit => (1.0 / (1.0 + exp(-x)), 1.0 / (2.0 + exp(x) + exp(-x))),
-            Self::Probit => (erfc(-x * FRAC_1_SQRT_2) / 2.0, exp(-x * x / 2.0) / TAU.sqrt()),
+            Self::Probit => (normal_tail(-x), exp(-x * x / 2.0) / TAU.sqrt()),
         }
     }
 }
@@ -72,10 +72,14 @@ pub fn cell_risk(table: Table, options: &CellRiskOptions) -> Result<Estimates> {
         Err(why) => Row::none(name, why),
         Ok((coefficients, covariance)) => {
             let (mut value, mut error, mut gradient) = (0.0, 0.0, &coefficients * 0.0);
+            // For a Poisson count, (X − μ)² − X has mean 0 and variance 2μ². Misfit raises its mean.
+            let (mut excess, mut variance) = (0.0, 0.0);
             for cell in &cells {
                 let x = cell.terms.dot(&coefficients);
                 let ((rate, slope), (missed, _)) = (link.rate(x), link.rate(-x));
                 let (sampled, rest) = (cell.expected * rate, cell.expected * missed);
+                excess += cell.frequency * ((cell.count - sampled).powi(2) - cell.count);
+                variance += cell.frequency * 2.0 * sampled * sampled;
                 let expected_uniques = cell.frequency * sampled * exp(-sampled);
                 value += cell.frequency * f64::from(cell.count == 1.0) * reciprocal::poisson(rest);
                 error += expected_uniques * reciprocal::poisson_variance(rest);
@@ -86,7 +90,9 @@ pub fn cell_risk(table: Table, options: &CellRiskOptions) -> Result<Estimates> {
             let (lower, upper) = symmetric(value, options.level.z() * se);
             let row =
                 Row::new(name, value, matches_if("if the sampling rates follow the regression"));
-            row.with_se(se).with_interval((lower.max(0.0), upper.min(uniques)))
+            let row = row.with_se(se).with_interval("normal", (lower.max(0.0), upper.min(uniques)));
+            let row = row.with_p_value(normal_tail(excess / variance.sqrt()));
+            row.clone().unless_rejected(row.p_value)
         }
     });
     Ok(Estimates { rows, headline: Some(name.into()), ..Estimates::default() })
@@ -109,12 +115,12 @@ fn read(table: Table, options: &CellRiskOptions) -> Result<Vec<Cell>> {
     columns.extend(options.frequency.as_deref().map(|name| (name, Kind::Whole)));
     let mut cells = Vec::new();
     table.read(&[], &columns, |block| {
-        for (at, &line) in block.lines.iter().enumerate() {
+        for (at, place) in block.places.iter().enumerate() {
             let row: Vec<f64> = block.numbers.iter().map(|column| column[at]).collect();
             if let Some(column) = row.iter().position(|x| x.is_nan()) {
-                return Err(
-                    bad_cell(line, columns[column].0, "the value is missing").cure("supply it")
-                );
+                return Err(place
+                    .error(columns[column].0, "the value is missing")
+                    .cure("supply it"));
             }
             let terms = DVector::from_row_slice(&row[..width]).insert_row(0, 1.0);
             let frequency = row.get(width + 2).copied().unwrap_or(1.0);

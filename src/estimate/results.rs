@@ -28,9 +28,11 @@ pub struct Row {
     pub se: Option<f64>,
     /// The lower end of its interval.
     pub lower: Option<f64>,
-    /// The upper end of its interval.
+    /// The upper end of its interval, which a lower bound lacks.
     pub upper: Option<f64>,
-    /// The two-sided p-value of a contrast or difference.
+    /// The rule that gave the interval.
+    pub interval: Option<String>,
+    /// The p-value of a contrast, a difference or a test of fit.
     pub p_value: Option<f64>,
     /// What it estimates, or why there is no estimate.
     pub note: String,
@@ -52,7 +54,7 @@ pub struct SubjectMeans {
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct RecordRisk {
-    /// The record's line in the file.
+    /// The record's line in the file, or its row among columns in memory, from 1.
     pub line: u64,
     /// How many records of the sample share its keys, itself included.
     pub count: u64,
@@ -96,13 +98,22 @@ impl Row {
         Self { se: self.value.and(finite(se)), ..self }
     }
 
-    pub(super) fn with_interval(self, (lower, upper): (f64, f64)) -> Self {
+    pub(super) fn with_interval(self, rule: &str, (lower, upper): (f64, f64)) -> Self {
         let (lower, upper) = self.value.and(finite(lower).zip(finite(upper))).unzip();
-        Self { lower, upper, ..self }
+        Self { lower, upper, interval: lower.map(|_| rule.into()), ..self }
     }
 
     pub(super) fn with_p_value(self, p_value: f64) -> Self {
         Self { p_value: self.value.and(finite(p_value)), ..self }
+    }
+
+    /// Drops the standard error and the interval, if a test of the model rejects it at 5%.
+    pub(super) fn unless_rejected(self, p_value: Option<f64>) -> Self {
+        if self.se.is_none() || !p_value.is_some_and(|p| p < 0.05) {
+            return self;
+        }
+        Self { se: None, lower: None, upper: None, interval: None, ..self }
+            .remark("the data reject this model, so there is no standard error")
     }
 
     /// Adds to the note.

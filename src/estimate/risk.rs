@@ -1,10 +1,12 @@
 //! The risk that a record of a weighted sample is matched to the right member of the population.
 
-use super::mixture::{Likelihood, NO_FIT};
-use super::table::{Kind, MISSING, Table, bad_cell};
-use super::{Counts, Estimates, RecordRisk, Row, reciprocal};
+use super::mixture::{Gamma, MOST_SHAPE, bisect};
+use super::table::{Kind, MISSING, Table};
+use super::{Estimates, RecordRisk, Row, association, reciprocal};
 use crate::{Error, Result};
 use foldhash::HashMap;
+use libm::{exp, expm1, log};
+use std::collections::BTreeMap;
 
 /// The most pairs of a cell and a pattern of missing keys, when those match anything.
 const MOST_MATCHES: usize = 100_000_000;
@@ -80,20 +82,26 @@ pub fn risk(table: Table, options: &RiskOptions) -> Result<Estimates> {
     rows.extend(Row::tally("underweight", light, note));
     let total = risks.iter().zip(&sample.cells).map(|(risk, cell)| risk * cell.count).sum();
     let poisson = over_uniques(&|at| reciprocal::poisson(unsampled(matched[at])));
+    let [mixed, negbin] = [|count| count, |_| 1.0].map(|size| sample.gamma_mixture(&uniques, size));
     rows.extend([
         Row::new("sample_uniques", uniques.len() as f64, "records whose keys no other record has"),
+        Row::new("mixed_uniques", mixed, matches_if("if the cells' means vary about independence")),
+        Row::new("negbin_uniques", negbin, matches_if("if the cells' means follow one gamma law")),
         Row::new("argus_uniques", over_uniques(&|at| risks[at]), matches_if("as mu-ARGUS assumes")),
         Row::new("argus_total", total, "the same among all records"),
         Row::new("poisson_uniques", poisson, matches_if("if each weight is its cell's mean")),
-        sample.negative_binomial(&uniques),
     ]);
-    rows.extend(sample.loglinear(&uniques));
+    let cells = sample.keys.iter().zip(&sample.cells).map(|(key, cell)| (&key[..], cell.count));
+    let p_value = association::p_value(&cells.collect::<Vec<_>>());
+    rows.extend(
+        sample.loglinear(&uniques).map(|row| Row { p_value, ..row.unless_rejected(p_value) }),
+    );
 
     let record = |(line, at): (u64, usize)| {
         let Cell { count, weight, .. } = matched[at];
         RecordRisk { line, count: count as u64, weight, risk: risks[at] }
     };
-    let (records, headline) = (records.into_iter().map(record).collect(), "argus_uniques".into());
+    let (records, headline) = (records.into_iter().map(record).collect(), "mixed_uniques".into());
     Ok(Estimates { rows, headline: Some(headline), records, ..Estimates::default() })
 }
 
@@ -105,6 +113,16 @@ pub(super) fn matches_if(premise: &str) -> String {
 /// How many of the population a sample unique stands for, beside itself.
 fn unsampled(cell: Cell) -> f64 {
     (cell.weight - 1.0).max(0.0)
+}
+
+/// Merges values whose logarithms agree to 1/256, keeping their weighted mean and their weight.
+fn pooled(values: impl Iterator<Item = (f64, f64)>) -> Vec<(f64, f64)> {
+    let mut bins = BTreeMap::<i64, (f64, f64)>::new();
+    for (x, weight) in values {
+        let bin = bins.entry((256.0 * log(x)).floor() as i64).or_default();
+        *bin = (bin.0 + weight * x, bin.1 + weight);
+    }
+    bins.into_values().map(|(sum, weight)| (sum / weight, weight)).collect()
 }
 
 impl Sample {
@@ -119,9 +137,10 @@ impl Sample {
         let mut places: HashMap<Box<[u32]>, usize> = HashMap::default();
         let (mut cells, mut records, mut key) = (Vec::<Cell>::new(), Vec::new(), Vec::new());
         let labels = table.read(&names, &[(&options.weight, Kind::Positive)], |block| {
-            for (row, (&weight, &line)) in block.numbers[0].iter().zip(block.lines).enumerate() {
+            for (row, (&weight, place)) in block.numbers[0].iter().zip(&block.places).enumerate() {
                 if weight.is_nan() {
-                    return Err(bad_cell(line, &options.weight, "the weight is missing")
+                    return Err(place
+                        .error(&options.weight, "the weight is missing")
                         .cure("supply it, as leaving the record out would change who is unique"));
                 }
                 key.clear();
@@ -132,7 +151,7 @@ impl Sample {
                     cells.push(Cell::default());
                 }
                 cells[at].add(Cell { count: 1.0, weight, squared_weight: weight * weight });
-                records.extend(options.records.then_some((line, at)));
+                records.extend(options.records.then_some((place.number(), at)));
             }
             Ok(())
         })?;
@@ -165,7 +184,7 @@ impl Sample {
 
     /// For each cell, the total of the cells that agree with it wherever both have a key.
     fn matches(&self) -> Result<Vec<Cell>> {
-        let mut patterns = std::collections::BTreeMap::<Vec<bool>, Vec<usize>>::new();
+        let mut patterns = BTreeMap::<Vec<bool>, Vec<usize>>::new();
         for (at, key) in self.keys.iter().enumerate() {
             patterns.entry(key.iter().map(|&k| k != MISSING).collect()).or_default().push(at);
         }
@@ -198,20 +217,34 @@ impl Sample {
         Ok(matched)
     }
 
-    /// Bethlehem's model: the means of all cells, empty ones too, are drawn from one gamma law.
-    fn negative_binomial(&self, uniques: &[usize]) -> Row {
-        const NAME: &str = "negbin_uniques";
-        let categories = |margin: &Vec<f64>| margin.iter().filter(|&&w| w > 0.0).count() as f64;
-        let empty = self.margins.iter().map(categories).product::<f64>() - self.cells.len() as f64;
-        let mut counts: Counts = self.cells.iter().map(|cell| (cell.count as u64, 1)).collect();
-        // Past this many cells the fit has reached its log-series limit.
-        counts.closed.extend((empty > 0.0).then_some((0, empty.min(1e100))));
-        let Some(law) = Likelihood { counts: &counts, truncated: false }.fit() else {
-            return Row::none(NAME, NO_FIT);
+    /// The correct matches if each cell's mean, an empty one's too, is a gamma factor times the
+    /// product of its categories' shares. A category's share is in proportion to `size` of its count.
+    ///
+    /// The shape is fitted by maximum likelihood. Given its count of 1, a cell's factor is gamma
+    /// with the shape raised by 1, so its unsampled members are negative binomial.
+    fn gamma_mixture(&self, uniques: &[usize], size: fn(f64) -> f64) -> f64 {
+        let counts = || self.cells.iter().map(|cell| cell.count);
+        let (n, mut shares) = (counts().sum::<f64>(), self.by_category(counts().enumerate()));
+        // The means of all cells, with how many have each. Those within 0.4% are pooled, which
+        // moves a smooth sum over them by about 1e-6 of itself.
+        let mut all = vec![(n, 1.0)];
+        for shares in &mut shares {
+            shares.iter_mut().filter(|count| **count > 0.0).for_each(|count| *count = size(*count));
+            let total: f64 = shares.iter().sum();
+            shares.iter_mut().for_each(|share| *share /= total);
+            let factors = pooled(shares.iter().filter(|&&x| x > 0.0).map(|&x| (x, 1.0)));
+            all = pooled(all.iter().flat_map(|x| factors.iter().map(|y| (x.0 * y.0, x.1 * y.1))));
+        }
+        let mean = |at: usize| n * self.categories(at, &shares).product::<f64>();
+        let means: Vec<f64> = (0..self.cells.len()).map(mean).collect();
+        let score = |shape: f64| {
+            let score = |mean: f64, count: f64| Gamma { shape, mean }.shape_score(count);
+            let occupied = means.iter().zip(counts()).map(|(&x, k)| score(x, k) - score(x, 0.0));
+            all.iter().map(|&(mean, cells)| cells * score(mean, 0.0)).chain(occupied).sum()
         };
-        let odds = |at: usize| unsampled(self.cells[at]) * law.mean / (law.mean + law.shape);
-        let risks = uniques.iter().map(|&at| reciprocal::negative_binomial(law.shape, odds(at)));
-        Row::new(NAME, risks.sum(), matches_if("if the cells' means follow a gamma law"))
+        let shape = exp(bisect(-600.0, log(MOST_SHAPE), |x| score(exp(x))));
+        let odds = |at: usize| unsampled(self.cells[at]) * means[at] / (means[at] + shape);
+        uniques.iter().map(|&at| reciprocal::negative_binomial(shape, odds(at))).sum()
     }
 
     /// The plug-in under independent keys, whose cell means are products of weighted margins.
@@ -239,8 +272,7 @@ impl Sample {
         };
         let matches =
             [reciprocal::poisson, reciprocal::poisson_slope, reciprocal::poisson_variance];
-        let alone: [fn(f64) -> f64; 3] =
-            [|x| libm::exp(-x), |x| -x * libm::exp(-x), |x| -libm::exp(-x) * libm::expm1(-x)];
+        let alone: [fn(f64) -> f64; 3] = [|x| exp(-x), |x| -x * exp(-x), |x| -exp(-x) * expm1(-x)];
         let note = "sample uniques that are unique in the population, if the keys are independent";
         [
             row("loglinear_uniques", &matches_if("if the keys are independent"), matches),

@@ -5,7 +5,6 @@ use crate::lang::{Expr, Head, Tape, Var, Vars};
 use crate::number::Op;
 use fearless_simd::{Level, dispatch};
 use foldhash::HashMap;
-use prefetch_index::prefetch_index;
 use rayon::prelude::*;
 use std::ops::Range;
 
@@ -109,14 +108,7 @@ impl<A: Number> Sample<A> {
 
     /// The values of such a formula in a block of rows.
     pub fn run<'f>(&self, formula: &'f mut Formula<A>, rows: &Range<usize>) -> &'f [A] {
-        let block = |column: usize| {
-            // The next block arrives while this one is worked on.
-            (rows.end..rows.end + BLOCK)
-                .step_by(64 / size_of::<A>())
-                .for_each(|row| prefetch_index(&self.columns[column], row));
-            &self.columns[column][rows.clone()]
-        };
-        &formula.load(block).run()[..rows.len()]
+        &formula.load(|column| &self.columns[column][rows.clone()]).run()[..rows.len()]
     }
 
     /// What `add` makes of each part of the rows, a block of the term's values at a time.

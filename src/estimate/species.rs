@@ -2,26 +2,24 @@
 
 use super::interval::Level;
 use super::mixture::{Gamma, Likelihood, POISSON_SHAPE};
-use super::{Counts, Estimates, Row, npmle};
+use super::{Counts, Estimates, Row, Sites, npmle};
 use crate::lang::{Expr, Head, Var};
 use crate::number::Op;
 use crate::{Error, Result};
 use libm::{exp, log1p};
-use statrs::distribution::{ChiSquared, ContinuousCDF};
+use rayon::prelude::*;
+
+const BY_COVERAGE: [&str; 4] = ["darroch_ratcliff", "ace", "ace1", "chao_bunge"];
+const BY_LIKELIHOOD: [&str; 3] = ["equal_cmle", "exponential_cmle", "gamma_cmle"];
 
 /// The settings of [`species`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct SpeciesOptions {
     /// The highest count of a rare species, from which alone the coverage estimators extrapolate.
-    pub cutoff: u64,
+    /// By default it is 10, and `chao_bunge` has none, as its gamma law needs every count.
+    pub cutoff: Option<u64>,
     /// The level of the intervals.
     pub level: Level,
-}
-
-impl Default for SpeciesOptions {
-    fn default() -> Self {
-        Self { cutoff: 10, level: Level::default() }
-    }
 }
 
 /// Estimates the number of species from how many were seen once, twice and so on.
@@ -35,24 +33,45 @@ impl Default for SpeciesOptions {
 /// # Ok::<(), latentcheck::Error>(())
 /// ```
 pub fn species(counts: &Counts, options: &SpeciesOptions) -> Result<Estimates> {
-    let mut counts = counts.clone();
-    let absent = counts.closed.remove(&0).unwrap_or(0.0);
-    if counts.units() == 0.0 {
+    species_by_site(&Sites(vec![(None, counts.clone())]), options)
+}
+
+/// [`species`] for each site.
+pub fn species_by_site(Sites(sites): &Sites, options: &SpeciesOptions) -> Result<Estimates> {
+    if sites.iter().all(|(_, counts)| counts.least_total() == 0.0) {
         return Err(Error::input("no species has a count above 0"));
     }
-    if options.cutoff < 2 {
-        let error = Error::input(format!("the cutoff {} is below 2", options.cutoff));
+    if let Some(cutoff @ ..2) = options.cutoff {
+        let error = Error::input(format!("the cutoff {cutoff} is below 2"));
         return Err(error.cure("the usual cutoff is 10"));
     }
+    let rows = sites.par_iter().flat_map_iter(|(site, counts)| {
+        rows(counts.clone(), options).into_iter().map(|row| Row { group: site.clone(), ..row })
+    });
+    Ok(Estimates { rows: rows.collect(), headline: Some("chao1".into()), ..Estimates::default() })
+}
+
+fn rows(mut counts: Counts, options: &SpeciesOptions) -> Vec<Row> {
+    let absent = counts.closed.remove(&0).unwrap_or(0.0);
     let survey = Survey { counts: &counts, observed: counts.units(), z: options.level.z() };
     let mut rows = vec![Row::new("observed", survey.observed, "species seen")];
     rows.extend(Row::tally("absent", absent as u64, "species listed with a count of 0, left out"));
     rows.extend(counts.missing_row());
+    if survey.observed == 0.0 {
+        return rows;
+    }
+    if counts.at(1) == 0.0 && counts.known_to(1).is_ok() {
+        let why = "no estimate: singletons seem to have been filtered out, and every estimator \
+                   rests on them; if none was, there is no sign of unseen species";
+        let names = ["chao1"].iter().chain(&BY_COVERAGE).chain(&BY_LIKELIHOOD).chain(&["npmle"]);
+        rows.extend(names.map(|name| Row::none(name, why)));
+        return rows;
+    }
     rows.push(survey.chao1());
     rows.extend(survey.by_coverage(options.cutoff));
     rows.extend(survey.by_likelihood());
     rows.extend(npmle::rows(&counts));
-    Ok(Estimates { rows, headline: Some("chao1".into()), ..Estimates::default() })
+    rows
 }
 
 struct Survey<'a> {
@@ -85,10 +104,7 @@ impl Survey<'_> {
     fn extrapolate(&self, name: &str, note: &str, unseen: &Expr, cutoff: u64) -> Row {
         if let Err(why) = self.counts.known_to(cutoff) {
             let row = Row::none(name, why);
-            return if cutoff > 2 { row.remark("lower the cutoff") } else { row };
-        }
-        if self.counts.at(1) == 0.0 {
-            return self.row(name, note, 0.0, 0.0);
+            return if cutoff > 2 { row.remark("set the option `cutoff` below it") } else { row };
         }
         let slope =
             |i| unseen.derivative(Var::Spare(i)).map_or(f64::NAN, |e| self.evaluate(&e, cutoff));
@@ -112,20 +128,21 @@ impl Survey<'_> {
         }
         let factor = exp(self.z * log1p(variance / (unseen * unseen)).sqrt());
         let ends = (self.observed + unseen / factor, self.observed + unseen * factor);
-        row.with_se(variance.sqrt()).with_interval(ends)
+        row.with_se(variance.sqrt()).with_interval("lognormal", ends)
     }
 
     fn chao1(&self) -> Row {
         let [.., once, twice] = &statistics();
-        let note = "a lower bound on the number of species";
-        if self.counts.at(2) > 0.0 {
-            return self.extrapolate("chao1", note, &(once * once / (2 * twice)), 2);
-        }
-        let note = format!("{note}, bias-corrected as there are no doubletons");
-        self.extrapolate("chao1", &note, &(once * (once - 1) / 2), 2)
+        let (form, unseen) = match self.counts.at(2) {
+            0.0 => ("bias-corrected as there are no doubletons", once * (once - 1) / 2),
+            _ => ("in the classic form f1^2/(2 f2), not bias-corrected", once * once / (2 * twice)),
+        };
+        let note = format!("a lower bound on the number of species, {form}");
+        Row { upper: None, ..self.extrapolate("chao1", &note, &unseen, 2) }
     }
 
-    fn by_coverage(&self, cutoff: u64) -> [Row; 4] {
+    fn by_coverage(&self, cutoff: Option<u64>) -> [Row; 4] {
+        let (usual, widest) = (cutoff.unwrap_or(10), cutoff.unwrap_or(u64::MAX));
         let [rare, individuals, pairs, once, _] = &statistics();
         let coverage = &((individuals - once) / individuals);
         let crowding = &(pairs / (coverage * (individuals - 1)));
@@ -136,29 +153,27 @@ impl Survey<'_> {
         let repeated = &(individuals * individuals - once * (pairs + individuals));
         let bunge = (rare - once) * individuals * individuals / repeated - rare;
 
-        let refusal = |divisor: &Expr, why: &'static str| {
-            let is_known = self.counts.at(1) > 0.0 && self.counts.known_to(cutoff).is_ok();
-            (is_known && self.evaluate(divisor, cutoff) <= 0.0).then_some(why)
-        };
-        let bare =
-            refusal(coverage, "undefined: every rare species is a singleton, so the coverage is 0");
+        let bare = (coverage, "undefined: every rare species is a singleton, so the coverage is 0");
         let uneven =
-            refusal(repeated, "no finite estimate: the abundances are too uneven for its formula");
-        [
-            ("darroch_ratcliff", "rare species are equally common", ace(&0.into()), bare),
-            ("ace", "rare species differ moderately", ace(variation), bare),
-            ("ace1", "rare species differ greatly", ace(corrected), bare),
-            ("chao_bunge", "abundances follow a gamma law", bunge, bare.or(uneven)),
-        ]
-        .map(|(name, premise, unseen, refusal)| match refusal {
-            Some(why) => Row::none(name, why),
-            None => self.extrapolate(name, &format!("all species, if {premise}"), &unseen, cutoff),
+            (repeated, "no finite estimate: the abundances are too uneven for its formula");
+        let estimators = [
+            ("rare species are equally common", ace(&0.into()), usual, bare),
+            ("rare species differ moderately", ace(variation), usual, bare),
+            ("rare species differ greatly", ace(corrected), usual, bare),
+            ("abundances follow a gamma law", bunge, widest, uneven),
+        ];
+        std::array::from_fn(|at| {
+            let (name, (premise, unseen, cutoff, (divisor, why))) =
+                (BY_COVERAGE[at], &estimators[at]);
+            if self.counts.known_to(*cutoff).is_ok() && self.evaluate(divisor, *cutoff) <= 0.0 {
+                return Row::none(name, *why);
+            }
+            self.extrapolate(name, &format!("all species, if {premise}"), unseen, *cutoff)
         })
     }
 
     /// The conditional maximum likelihood estimates; for the gamma law, also its shape and a test.
     fn by_likelihood(&self) -> Vec<Row> {
-        const NAMES: [&str; 3] = ["equal_cmle", "exponential_cmle", "gamma_cmle"];
         const ENDLESS: &str = "no finite estimate: the likelihood rises as species are added";
         let refusal = match self.counts.known_to(2) {
             Err(why) => Some(why),
@@ -166,59 +181,41 @@ impl Survey<'_> {
             _ => (self.counts.at(1) == self.observed).then(|| ENDLESS.into()),
         };
         if let Some(why) = refusal {
-            return NAMES.map(|name| Row::none(name, &why)).into();
+            return BY_LIKELIHOOD.map(|name| Row::none(name, &why)).into();
         }
         let likelihood = Likelihood { counts: self.counts, truncated: true };
         let estimate = |name: &str, premise: &str, law: Gamma| {
             let unseen = self.observed * exp(law.log_mass(0.0)) / law.seen();
             let gradient =
                 [law.mean_score(0.0), law.shape_score(0.0)].map(|x| x * unseen / law.seen());
+            let is_shape_fitted = name == BY_LIKELIHOOD[2];
             let variance =
-                unseen / law.seen() + likelihood.variance(law, gradient, name == NAMES[2]);
+                unseen / law.seen() + likelihood.variance(law, gradient, is_shape_fitted);
+            let misfit = likelihood.misfit(law, 1 + u32::from(is_shape_fitted));
             self.row(name, &format!("all species, if abundances {premise}"), unseen, variance)
+                .unless_rejected(misfit.map(|[.., p]| p))
         };
         let mut rows = vec![
-            estimate(NAMES[0], "are equal", likelihood.fit_mean(POISSON_SHAPE)),
-            estimate(NAMES[1], "follow an exponential law", likelihood.fit_mean(1.0)),
+            estimate(BY_LIKELIHOOD[0], "are equal", likelihood.fit_mean(POISSON_SHAPE)),
+            estimate(BY_LIKELIHOOD[1], "follow an exponential law", likelihood.fit_mean(1.0)),
         ];
         let Some(law) = likelihood.fit() else {
-            rows.push(Row::none(NAMES[2], ENDLESS));
+            rows.push(Row::none(BY_LIKELIHOOD[2], ENDLESS));
             return rows;
         };
-        let row = estimate(NAMES[2], "follow a gamma law", law);
+        let row = estimate(BY_LIKELIHOOD[2], "follow a gamma law", law);
+        let misfit = likelihood.misfit(law, 2);
         if law.is_poisson() {
             rows.push(row.remark("the fit is its Poisson limit, of equal abundances"));
         } else {
             let se = likelihood.variance(law, [0.0, law.shape], true).sqrt();
-            rows.extend([
-                row,
-                Row::new("gamma_shape", law.shape, "the shape of that law").with_se(se),
-            ]);
+            let shape = Row::new("gamma_shape", law.shape, "the shape of that law").with_se(se);
+            rows.extend([row, shape.unless_rejected(misfit.map(|[.., p]| p))]);
         }
-        rows.extend(self.misfit(&likelihood, law));
+        rows.extend(misfit.map(|[statistic, freedom, p_value]| {
+            let note = format!("chi-square of the gamma fit, on {freedom} degrees of freedom");
+            Row::new("gamma_misfit", statistic, note).with_p_value(p_value)
+        }));
         rows
-    }
-
-    /// Pearson's statistic, over classes that each expect five species or more.
-    fn misfit(&self, likelihood: &Likelihood, law: Gamma) -> Option<Row> {
-        const LEAST_EXPECTED: f64 = 5.0;
-        let last = self.counts.open.map_or(1000, |(start, _)| start);
-        let (mut classes, mut class) = (Vec::new(), (0.0, 0.0));
-        let mut rest = (self.observed, self.observed);
-        for k in 1..last {
-            let expected = self.observed * likelihood.mass(law, k as f64);
-            class = (class.0 + self.counts.at(k), class.1 + expected);
-            if class.1 >= LEAST_EXPECTED && rest.1 - class.1 >= LEAST_EXPECTED {
-                rest = (rest.0 - class.0, rest.1 - class.1);
-                classes.push(std::mem::take(&mut class));
-            }
-        }
-        classes.push(rest);
-        let statistic: f64 = classes.iter().map(|(seen, mean)| (seen - mean).powi(2) / mean).sum();
-        let freedom = classes.len() as f64 - 3.0;
-        let p_value =
-            ChiSquared::new(freedom).ok().filter(|_| statistic.is_finite())?.sf(statistic);
-        let note = format!("chi-square of the gamma fit, on {freedom} degrees of freedom");
-        Some(Row::new("gamma_misfit", statistic, note).with_p_value(p_value))
     }
 }

@@ -52,10 +52,16 @@ fn at_count(counts: &Counts, at: u64, z: f64) -> Vec<Row> {
     if let Err(why) = counts.known_to(at) {
         return NAMES.map(|name| Row::none(name, &why)).into();
     }
-    let units = Row::new("units_at", counts.at(at), format!("units with a count of {at}"));
-    let rows = if counts.at(at) == 0.0 {
+    let is_unseen = at == 0 && !counts.lists_zero;
+    let units = match is_unseen {
+        true => {
+            Row::none("units_at", "no count of 0 is listed, so those units are taken as unseen")
+        }
+        false => Row::new("units_at", counts.at(at), format!("units with a count of {at}")),
+    };
+    let rows = if counts.at(at) == 0.0 && !is_unseen {
         let note = format!("no unit has a count of {at}, so the sum is exactly 0");
-        NAMES.map(|name| Row::new(name, 0.0, &note).with_se(0.0).with_interval((0.0, 0.0)))
+        NAMES.map(|name| Row::new(name, 0.0, &note).with_se(0.0).with_interval("exact", (0.0, 0.0)))
     } else {
         [robbins(counts, at, z), plug_in(counts, at, false, z), plug_in(counts, at, true, z)]
     };
@@ -76,7 +82,7 @@ fn prediction(name: &str, note: &str, (value, error): (f64, f64), z: f64, least:
     let row = Row::new(name, value, note);
     if error > 0.0 {
         let (lower, upper) = symmetric(value, z * error.sqrt());
-        row.with_se(error.sqrt()).with_interval((lower.max(least), upper))
+        row.with_se(error.sqrt()).with_interval("normal", (lower.max(least), upper))
     } else {
         row.remark("too few counts bear on it to judge its error")
     }
@@ -98,12 +104,17 @@ fn robbins(counts: &Counts, at: u64, z: f64) -> Row {
 /// The Bayes rule under a fitted prior. Its error is that of the rule plus that of the fit.
 fn plug_in(counts: &Counts, at: u64, is_shape_fitted: bool, z: f64) -> Row {
     let name = if is_shape_fitted { "gamma" } else { "exponential" };
-    let note = format!("the same sum, if the prior is {name}");
+    let truncated = !counts.lists_zero;
+    let fitted = if truncated { ", fitted as truncated at 0" } else { "" };
+    let mut note = format!("the same sum, if the prior is {name}{fitted}");
     if counts.least_total() == 0.0 {
         return prediction(name, &note, (0.0, 0.0), z, 0.0);
     }
-    let likelihood = Likelihood { counts, truncated: false };
-    let law = match (is_shape_fitted, counts.known_to(1)) {
+    if truncated && (counts.closed.is_empty() || counts.at(1) == counts.units()) {
+        return Row::none(name, "no fit: no two units have different counts");
+    }
+    let likelihood = Likelihood { counts, truncated };
+    let law = match (is_shape_fitted, counts.known_to(1 + u64::from(truncated))) {
         (false, _) => Some(likelihood.fit_mean(1.0)),
         (true, Ok(())) => likelihood.fit(),
         (true, Err(why)) => return Row::none(name, why),
@@ -112,15 +123,30 @@ fn plug_in(counts: &Counts, at: u64, is_shape_fitted: bool, z: f64) -> Row {
         return Row::none(name, NO_FIT);
     };
     let (units, k, q) = (counts.at(at), at as f64, mean / (mean + shape));
-    let value = units * (k + shape) * q;
-    let gradient = [value * (1.0 - q), units * q * (1.0 - q) * (mean - k)];
-    let error = value * q + likelihood.variance(law, gradient, is_shape_fitted);
-    if !law.is_poisson() {
-        return prediction(name, &note, (value, error), z, 0.0);
+    let (value, mut error, gradient) = if truncated && at == 0 {
+        // Each unit seen adds g = f(1)/(1 − f(0)) to the estimate, and each unseen its mean a to the
+        // target. The difference has mean 0, and E[a²; Y = 0] = 2f(2).
+        let [zero, g, two] = [0.0, 1.0, 2.0].map(|k| libm::exp(law.log_mass(k)) / law.seen());
+        let n = counts.units();
+        let slope =
+            |score: fn(Gamma, f64) -> f64| n * g * (score(law, 1.0) + zero * score(law, 0.0));
+        (n * g, n * (g * g + 2.0 * two), [Gamma::mean_score, Gamma::shape_score].map(slope))
+    } else {
+        let value = units * (k + shape) * q;
+        (value, value * q, [value * (1.0 - q), units * q * (1.0 - q) * (mean - k)])
+    };
+    error += likelihood.variance(law, gradient, is_shape_fitted);
+    if law.is_poisson() {
+        note += "; the fit has equal means";
+        if truncated {
+            return Row::new(name, value, note)
+                .remark("on that boundary there is no standard error");
+        }
+        // The limit of the shape's share of the error, which does not vanish on the boundary.
+        error += 2.0 * (units * (k - mean)).powi(2) / counts.units();
     }
-    // The limit of the shape's share of the error, which does not vanish on the boundary.
-    let of_shape = 2.0 * (units * (k - mean)).powi(2) / counts.units();
-    prediction(name, &note, (value, error + of_shape), z, 0.0).remark("the fit has equal means")
+    let misfit = likelihood.misfit(law, 1 + u32::from(is_shape_fitted));
+    prediction(name, &note, (value, error), z, 0.0).unless_rejected(misfit.map(|[.., p]| p))
 }
 
 /// The u,v estimate for the weight written in `text`.

@@ -51,6 +51,7 @@ fn cells(row: &estimate::Row, digits: Option<u32>) -> Row {
         .with("lower", number(row.lower))
         .with("upper", number(row.upper))
         .with("p_value", row.p_value.map(|p| Cell::rounded(p, digits.unwrap_or(2))))
+        .with("interval", row.interval.clone())
         .with("note", row.note.clone())
 }
 
@@ -79,9 +80,17 @@ fn plot(estimates: &Estimates) -> Option<Plot> {
             groups.iter().fold(plot, |plot, g| plot.series(name(g), Mark::Dots, points(g))),
         );
     }
-    let bar =
-        |row: &estimate::Row| Some((row.quantity.clone(), (row.value?, row.lower.zip(row.upper)?)));
-    let (names, bars): (Vec<_>, Vec<_>) = estimates.rows.iter().filter_map(bar).unzip();
+    let bar = |row: &estimate::Row| {
+        let name = row.group.iter().chain([&row.quantity]).cloned().collect::<Vec<_>>().join(" ");
+        // The bar of a lower bound ends at the estimate.
+        Some((name, (row.value?, (row.lower?, row.upper.or(row.value)?))))
+    };
+    // Several sites are compared by the headline alone.
+    let is_shown = |row: &&estimate::Row| {
+        row.group.is_none() || estimates.headline.as_ref() == Some(&row.quantity)
+    };
+    let (names, bars): (Vec<_>, Vec<_>) =
+        estimates.rows.iter().filter(is_shown).filter_map(bar).unzip();
     let value =
         Axis::suiting("estimate", bars.iter().flat_map(|(_, (lower, upper))| [*lower, *upper]));
     let plot = Plot::new("Estimates and their intervals", Axis::categories("", names), value);

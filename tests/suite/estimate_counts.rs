@@ -49,6 +49,40 @@ fn sums_at_the_edges_of_a_table() {
 }
 
 #[test]
+fn a_prior_is_fitted_as_truncated_unless_zeros_are_listed() {
+    let seen = [(1, 20), (2, 14), (3, 7), (4, 4), (5, 2), (6, 1), (8, 1), (12, 1)];
+    let counts = Counts::from_iter(seen);
+    close(row(&sum_at(&counts, 0), "gamma").value, 21.235_266_626_145_537, 1e-10);
+    close(row(&sum_at(&counts, 0), "gamma").se, 6.554_962_037_060_432, 1e-6);
+    close(row(&sum_at(&counts, 2), "gamma").value, 24.292_590_305_557_76, 1e-10);
+    let listed = seen.into_iter().chain([(0, 0)]).collect();
+    assert_eq!(row(&sum_at(&listed, 0), "robbins").upper, Some(0.0));
+    assert_eq!(row(&sum_at(&Counts::from_iter([(1, 9)]), 0), "exponential").value, None);
+}
+
+#[test]
+fn a_law_that_the_data_reject_gives_no_standard_error() {
+    // In proportion to a geometric law.
+    let counts: Counts = (1..12).map(|k| (k, 1 << (11 - k))).collect();
+    let results = species(&counts, &Default::default()).unwrap();
+    let has_se = |name| row(&results, name).se.is_some();
+    assert_eq!(["equal_cmle", "exponential_cmle"].map(has_se), [false, true]);
+    let humped = sum_at(&Counts::from_iter([(0, 50), (1, 150), (2, 220), (3, 220), (4, 170)]), 0);
+    assert!(row(&humped, "exponential").note.contains("reject"));
+    assert_eq!((row(&humped, "exponential").se, row(&humped, "exponential").upper), (None, None));
+}
+
+#[test]
+fn chao_bunge_uses_every_count_and_chao1_has_no_upper_limit() {
+    // The expected table of 2^50 species whose abundances are exponential with mean 1.
+    let counts: Counts = (1..50).map(|k| (k, 1 << (49 - k))).collect();
+    let results = species(&counts, &Default::default()).unwrap();
+    close(row(&results, "chao_bunge").value, 2f64.powi(50), 1e-10);
+    let chao1 = row(&results, "chao1");
+    assert!(chao1.lower.is_some() && chao1.upper.is_none() && chao1.note.contains("classic"));
+}
+
+#[test]
 fn gaps_in_a_table_do_not_move_the_cutoff() {
     let results = species_of(&[(0, 9), (1, 10), (2, 4), (3, 2), (5, 1), (8, 1)], 10);
     close(row(&results, "ace").value, 35.325_102_880_658_44, 1e-13);
@@ -135,7 +169,7 @@ fn missing_keys_are_a_category_unless_they_match_anything() {
         let (plain, widened) = (risk_of(text, matches), risk_of(&widened, matches));
         assert_eq!(plain.records.iter().map(|record| record.count).collect::<Vec<_>>(), expected);
         assert_eq!(plain.records, widened.records);
-        for name in ["negbin_uniques", "loglinear_uniques"] {
+        for name in ["mixed_uniques", "negbin_uniques", "loglinear_uniques"] {
             assert_eq!(row(&plain, name), row(&widened, name));
         }
     }
@@ -145,4 +179,20 @@ fn missing_keys_are_a_category_unless_they_match_anything() {
 fn the_negative_binomial_risk_counts_the_empty_cells() {
     let text = format!("a,b,w\n1,1,10\n2,2,20\n3,3,10\n{}1,3,10\n1,3,10\n", "2,1,10\n".repeat(6));
     close(row(&risk_of(&text, false), "negbin_uniques").value, 0.44912224763397, 1e-10);
+}
+
+#[test]
+fn the_mixed_risk_matches_its_likelihood_and_bayes_rule() {
+    let counts = [19, 1, 0, 1, 12, 1, 0, 1, 8];
+    let records = (0..9).map(|at| format!("{},{},10\n", at / 3, at % 3).repeat(counts[at]));
+    let results = risk_of(&format!("a,b,w\n{}", records.collect::<String>()), false);
+    close(row(&results, "mixed_uniques").value, 0.651_183_566_254_115_7, 1e-6);
+    assert_eq!(row(&results, "loglinear_uniques").se, None);
+}
+
+#[test]
+fn the_test_of_independence_has_the_moments_of_all_permutations() {
+    // From the mean and variance of X² over all 70 arrangements of the second key.
+    let text = "a,b,w\n0,0,9\n0,0,9\n0,0,9\n1,0,9\n1,1,9\n1,1,9\n2,1,9\n2,1,9\n";
+    close(row(&risk_of(text, false), "loglinear_uniques").p_value, 0.075_477_102_531_323_82, 1e-12);
 }

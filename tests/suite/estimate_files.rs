@@ -2,12 +2,13 @@
 
 use crate::estimate::{close, row, table};
 use latentcheck::Result;
-use latentcheck::estimate::{Counts, Decimal, Estimates, Layout, Subjects, Table, mean};
+use latentcheck::estimate::{Column, Counts, Decimal, Estimates, Layout, Subjects, Table, mean};
+use latentcheck::estimate::{RiskOptions, SiteColumns, Sites, risk};
 
 const CLEAN: &str = "id,score\na,1.5\nb,2\na,3\nc,7.25\nb,-4\n";
 
 fn analyse(table: Table) -> Result<Estimates> {
-    let layout = Layout::Observations { subject: "id".into(), value: "score".into() };
+    let layout = Layout::Observations { subject: vec!["id".into()], value: "score".into() };
     mean(&Subjects::read(table, &layout, None)?, &Default::default())
 }
 
@@ -37,6 +38,9 @@ fn other_ways_of_saving_give_the_same_result() {
         CLEAN.replace("id,score", "\"ID\",Score "),
         CLEAN.replace("-4", "−4"),
         CLEAN.trim_end().to_owned(),
+        CLEAN.replace(',', " "),
+        CLEAN.replacen("a,", "\u{e9},", 1).replacen("a,", "e\u{301},", 1),
+        format!("The score of each id\n{CLEAN}"),
         format!("\u{feff}{CLEAN}"),
         format!("Scores, by id\n\nscore\n{CLEAN}"),
     ];
@@ -78,13 +82,15 @@ fn what_could_be_misread_is_refused() {
         ("id,score\nab,1\nAB,2\n", "`ab` and `AB`"),
         ("id,score\n007,1\n7,2\n", "`007` and `7`"),
         ("id,score\n7,1\n７,2\n", "spelt two ways"),
-        ("id,score\nZo\u{e9},1\nZoe\u{301},2\n", "spelt two ways"),
         ("id,score\nab,1\nab.,2\n", "spelt two ways"),
         ("id,score\n1e+05,1\n100000,2\n", "spelt two ways"),
         ("id,score\n1.23457E+11,1\n", "spreadsheet"),
+        ("id,score\n1E+11,1\n", "spreadsheet"),
         ("id,score\n#REF!,1\n", "spreadsheet"),
         (&format!("id,score\nunknown,1\n{numbered}"), "except `unknown`"),
         ("id,score,note\na,1,\"open\nb,2,x\n", "a quote opens"),
+        ("id,score,note\r\na,1,\"open\r\nb,2,x\r\n", "a quote opens"),
+        ("id,score,note\na,1,\"open\nb,2,x", "a quote opens"),
         ("i\0d\0,\0", "not plain text"),
         ("id,score\n", "no rows"),
         ("id,score\na,NA\n", "every value is missing"),
@@ -126,13 +132,13 @@ fn totals_are_added_up_by_subject_and_checked() {
         let layout = Layout::Totals {
             size: "n".into(),
             total: "s".into(),
-            subject: subject.map(Into::into),
+            subject: subject.into_iter().map(Into::into).collect(),
         };
         mean(&Subjects::read(table(text), &layout, None)?, &Default::default())
     };
     let split = read("id,n,s\na,1,1\nb,2,0\na,2,1\n", Some("id")).unwrap();
     assert_eq!(split, read("n,s\n3,2\n2,0\n", None).unwrap());
-    assert_eq!(split, analyse(table("id,score\na,TRUE\na,0\na,1\nb,FALSE\nb,0\n")).unwrap());
+    assert_eq!(split, analyse(table("id,score\na,TRUE\na,no\na,Yes\nb,FALSE\nb,0\n")).unwrap());
     refused(read("n,s\n3,4\n", None), &["line 2, column `s`", "exceeds"]);
     refused(read("n,s\n3.5,1\n", None), &["`3.5`", "whole"]);
     refused(read("n,s\n3,1\n4,2\n5,2\n12,5\n", None), &["line 5", "totals"]);
@@ -147,4 +153,49 @@ fn frequency_tables_are_checked() {
     refused(read("k,f\n-1,2\n"), &["`-1`"]);
     refused(read("k,f\n1,\n"), &["frequency is missing"]);
     refused(read("k,f\n1,14.000\n2,500\n"), &["`14.000`"]);
+}
+
+#[test]
+fn summaries_and_ids_of_several_columns_name_the_same_subjects() {
+    let read = |text: &str, layout| {
+        mean(&Subjects::read(table(text), &layout, None)?, &Default::default())
+    };
+    let subject = vec!["class".to_owned(), "seat".into()];
+    let rows = "class,seat,x\n1,11,1\n11,1,4\n1,11,2\n1,1,9\n1,11,3\n1,11,6\n11,1,4\n";
+    let expected = read(rows, Layout::Observations { subject: subject.clone(), value: "x".into() });
+    assert_eq!(expected.as_ref().unwrap().subjects[0].means, [3.0, 4.0, 9.0]);
+    let layout = Layout::Summaries { subject, size: "n".into(), mean: "m".into(), sd: "s".into() };
+    let summaries = "class,seat,n,m,s\n1,11,3,2,1\n11,1,2,4,0\n1,1,1,9,NA\n1,11,1,6,\n";
+    assert_eq!(read(summaries, layout.clone()), expected);
+    refused(read("class,seat,n,m,s\n1,1,2,4,NA\n", layout.clone()), &["column `s`", "missing"]);
+    refused(read("class,seat,n,m,s\n1,,2,4,1\n", layout), &["column `seat`", "blank"]);
+}
+
+#[test]
+fn a_wide_table_does_not_count_its_totals_as_a_species() {
+    let columns = SiteColumns { wide: true, by: Some("site".into()), ..Default::default() };
+    refused(Sites::read(table("site,oak,ash,Total\nA,1,2,3\n"), &columns), &["`Total`", "ignore"]);
+}
+
+#[test]
+fn columns_in_memory_serve_as_a_file() {
+    let frame = |scores: &[f64]| {
+        let ids = [Some("a"), Some("b, \"c\""), Some("a"), None].map(|id| id.map(Into::into));
+        let columns = [
+            ("id", Column::Text(ids.into())),
+            ("score", Column::Numbers(scores.into())),
+            ("k", Column::Numbers(vec![1.0, 1.0, f64::NAN, 2.0])),
+        ];
+        Table::from_columns("frame", columns.map(|(name, column)| (name.into(), column)).into())
+    };
+    let scores = [1.234, 950.0, 1.0 / 3.0, 7.0];
+    let text = format!("id,score,k\na,1.234,1\nb,950,1\na,{},NA\nNA,7,2\n", 1.0 / 3.0);
+    assert_eq!(analyse(frame(&scores)).unwrap(), analyse(table(&text)).unwrap());
+    let counts = |table| Counts::read(table, "k", None).unwrap();
+    assert_eq!(counts(frame(&scores)), counts(table(&text)));
+    let options =
+        RiskOptions { keys: vec!["id".into()], weight: "score".into(), ..Default::default() };
+    assert_eq!(risk(frame(&scores), &options).unwrap(), risk(table(&text), &options).unwrap());
+    refused(analyse(frame(&[1.0, f64::INFINITY, 2.0, 4.0])), &["frame, row 2, column `score`"]);
+    refused(analyse(frame(&[1.0])), &["`id` has 4 rows, but `score` has 1"]);
 }

@@ -2,7 +2,7 @@
 
 use crate::estimate::{close, row, table};
 use crate::thorough::cases;
-use latentcheck::estimate::{Estimates, Layout, MeanOptions, Subjects, mean};
+use latentcheck::estimate::{Estimates, Interval, Layout, MeanOptions, Subjects, mean};
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
@@ -14,7 +14,7 @@ fn analyse(subjects: &[Vec<f64>], statistics: &[&str]) -> Estimates {
 }
 
 fn read(text: &str, by: Option<&str>, nested: bool) -> Estimates {
-    let layout = Layout::Observations { subject: "id".into(), value: "x".into() };
+    let layout = Layout::Observations { subject: vec!["id".into()], value: "x".into() };
     let subjects = Subjects::read(table(text), &layout, by).unwrap();
     mean(&subjects, &MeanOptions { nested, ..Default::default() }).unwrap()
 }
@@ -37,7 +37,8 @@ fn variances_do_not_cancel_under_an_offset() {
     let subjects = [vec![1.0, 2.0, 3.0], vec![5.0, 7.0], vec![10.0], vec![2.0, 4.0, 4.0, 6.0]];
     let results = analyse(&shifted(&subjects), &[]);
     close(row(&results, "within").value, 17.0 / 9.0, 1e-14);
-    close(row(&results, "between").value, 10.682_870_370_370_37, 1e-14);
+    // 35/3 − (1/3 + 2/2 + 17/9 + 8/12)/4
+    close(row(&results, "between").value, 385.0 / 36.0, 1e-14);
     close(row(&results, "mu3_star").value, 1e9 + 5.375_105_237_090_768, 2e-16);
 }
 
@@ -152,16 +153,57 @@ fn degenerate_samples_say_what_is_missing() {
 }
 
 #[test]
-fn skewed_counts_get_an_interval_that_leans_upwards() {
-    let subjects = [0.0, 0.0, 1.0, 0.0, 2.0, 9.0].map(|x| vec![x]);
-    let results = analyse(&subjects, &[]);
-    let mu1 = row(&results, "mu1");
-    // By mpmath, from the sample's own moments.
-    close(mu1.lower, 0.31519148643176, 1e-11);
-    close(mu1.upper, 28.7902748388969, 1e-11);
-    // One large subject gives mu2 a standard error many times its value.
-    let uneven = analyse(&[vec![11.0, 13.0], [vec![1.0], vec![0.0; 16]].concat()], &[]);
-    assert!(row(&uneven, "mu2").upper.is_some_and(|upper| upper < 1e4));
+fn every_interval_follows_a_shift_a_scale_and_a_reflection() {
+    let whole = |x: f64| 8.0 * x;
+    let subjects = random_subjects(12, 30, &mut Pcg64::seed_from_u64(6));
+    let [plain, moved] = [&whole as &dyn Fn(f64) -> f64, &|x| 0.3 - 2.5 * whole(x)].map(|change| {
+        let changed = subjects.iter().map(|values| values.iter().map(|&x| change(x)).collect());
+        analyse(&changed.collect::<Vec<_>>(), &[])
+    });
+    for name in ["mu1", "mu2", "mu3_star"] {
+        close(row(&moved, name).lower, 0.3 - 2.5 * row(&plain, name).upper.unwrap(), 1e-10);
+        close(row(&moved, name).upper, 0.3 - 2.5 * row(&plain, name).lower.unwrap(), 1e-10);
+    }
+    for name in ["between", "within"] {
+        close(row(&moved, name).upper, 6.25 * row(&plain, name).upper.unwrap(), 1e-10);
+    }
+}
+
+#[test]
+fn a_test_and_its_interval_agree() {
+    let (rng, mut significant) = (&mut Pcg64::seed_from_u64(7), 0);
+    for case in 0..cases(48) {
+        let (is_binary, nested) = (case % 2 == 0, case % 4 < 2);
+        let interval = [Interval::Auto, Interval::Student, Interval::Hall][case % 3];
+        let mut text = String::from("id,x,arm\n");
+        for arm in (0..90).map(|row| row % 3) {
+            let x = rng.random::<f64>().powi(3) * f64::from(2 + arm * arm);
+            let x = if is_binary { f64::from(x > 0.7) } else { x };
+            text += &format!("{},{x},{arm}\n", rng.random_range(1..12));
+        }
+        let layout = Layout::Observations { subject: vec!["id".into()], value: "x".into() };
+        let subjects = Subjects::read(table(&text), &layout, Some("arm")).unwrap();
+        let results = mean(&subjects, &MeanOptions { nested, interval, ..Default::default() });
+        for row in results.unwrap().rows.iter().filter(|row| row.p_value.is_some()) {
+            let excludes = row.lower.unwrap() > 0.0 || row.upper.unwrap() < 0.0;
+            assert_eq!(row.p_value < Some(0.05), excludes, "{row:?}");
+            significant += usize::from(excludes);
+        }
+    }
+    assert!(significant > 40, "{significant}");
+}
+
+#[test]
+fn subjects_with_one_observation_leave_the_variances_open() {
+    // Half have the means ±1 and no variance. The others' variance of 9 could be of either kind.
+    let subject = |i: usize| [vec![1.0; 2], vec![-1.0; 2], vec![3.0], vec![-3.0]][i % 4].clone();
+    let results = analyse(&(0..40_000).map(subject).collect::<Vec<_>>(), &[]);
+    close(row(&results, "between").lower, 0.5, 0.02);
+    close(row(&results, "between").upper, 5.0, 0.02);
+    assert_eq!(row(&results, "within").lower, Some(0.0));
+    close(row(&results, "within").upper, 4.5, 0.02);
+    // With none, each subject has its own noise taken off: 8 − (2/2 + 9/3)/2.
+    close(row(&analyse(&[vec![0.0, 2.0], vec![2.0, 5.0, 8.0]], &[]), "between").value, 6.0, 1e-14);
 }
 
 #[test]
@@ -170,8 +212,8 @@ fn a_rare_outcome_in_few_subjects_gets_a_longer_side() {
     let rare = [0, 0, 1, 0, 2, 0, 7, 0, 0, 3].map(subject);
     let common = rare.clone().map(|values| values.iter().map(|x| 1.0 - x).collect());
     let (rare, common) = (analyse(&rare, &[]), analyse(&common, &[]));
-    // By mpmath, from the formulas in the manual.
-    let [lower, upper] = [0.00398985122204089, 0.138003734638101];
+    // Hall's cubic solved by bisection. Wilson's interval, 0.0040 to 0.0415, lies within.
+    let [lower, upper] = [0.001_905_519_307_285_523, 0.071_855_949_752_781_53];
     close(row(&rare, "mu1").lower, lower, 1e-11);
     close(row(&rare, "mu1").upper, upper, 1e-11);
     close(row(&common, "mu1").lower, 1.0 - upper, 1e-11);
@@ -179,34 +221,33 @@ fn a_rare_outcome_in_few_subjects_gets_a_longer_side() {
 }
 
 #[test]
-fn intervals_cover_a_rate_that_few_subjects_hold() {
-    // Wilson's interval alone covers 87% of these samples.
-    let (rng, prior) = (&mut Pcg64::seed_from_u64(5), rand_distr::Beta::new(0.1, 1.0).unwrap());
-    let (samples, mut hits) = (cases(600), [0; 3]);
-    for _ in 0..samples {
-        let subject = |_| {
-            let (a, size) = (rng.sample(prior), rng.random_range(1..=100));
-            (0..size).map(|_| f64::from(rng.random_bool(a))).collect()
-        };
-        let results = analyse(&(0..10).map(subject).collect::<Vec<_>>(), &[]);
-        for (hits, row) in
-            hits.iter_mut().zip(["mu1", "mu2", "mu3_star"].map(|name| row(&results, name)))
-        {
-            *hits += usize::from((row.lower.unwrap()..=row.upper.unwrap()).contains(&(1.0 / 11.0)));
-        }
-    }
-    assert!(hits.iter().all(|&hits| 100 * hits >= 93 * samples), "{hits:?} of {samples}");
-}
-
-#[test]
-fn ids_that_recur_across_groups_are_not_taken_as_independent() {
+fn ids_that_recur_across_groups_are_paired_unless_nested() {
     let text = "id,x,arm\n1,1,10\n2,3,10\n1,2,9\n2,6,9\n3,5,\n";
-    let (unsure, nested) = (read(text, Some("arm"), false), read(text, Some("arm"), true));
-    let difference = unsure.row(Some("10 - 9"), "mu1").unwrap();
-    assert_eq!((difference.value, difference.se), (Some(-2.0), None));
+    let (paired, nested) = (read(text, Some("arm"), false), read(text, Some("arm"), true));
+    let difference = paired.row(Some("10 - 9"), "mu1").unwrap();
+    assert_eq!(difference.value, Some(-2.0));
+    close(difference.se, 1.0, 1e-14);
     close(nested.row(Some("10 - 9"), "mu1").unwrap().se, 5f64.sqrt(), 1e-14);
     assert_eq!(nested.row(Some("NA"), "mu1").unwrap().value, Some(5.0));
     assert_eq!(nested.subjects[0].means, [2.0, 6.0]);
+}
+
+#[test]
+fn paired_differences_match_the_paired_t_test() {
+    let difference = |shift: usize| {
+        let rows = [(1, 2), (3, 6), (4, 5), (8, 13), (9, 10)].into_iter().zip(1..);
+        let rows: String =
+            rows.map(|((x, y), id)| format!("{id},{x},a\n{},{y},b\n", id + shift)).collect();
+        read(&format!("id,x,arm\n{rows}"), Some("arm"), false).row(Some("b - a"), "mu1").cloned()
+    };
+    // SciPy's ttest_rel, and Hall's cubic solved by bisection.
+    let paired = difference(0).unwrap();
+    close(paired.se, 0.8, 1e-14);
+    close(paired.p_value, 0.051_374_430_844_368_07, 1e-10);
+    close(paired.lower, -0.021_156_084_158_234_556, 1e-9);
+    close(paired.upper, 10.094_041_346_955_839, 1e-10);
+    // Four pairs, and a subject in each group alone: the two variances less twice the covariance.
+    close(difference(1).unwrap().se, 1.794_435_844_492_636_3, 1e-14);
 }
 
 #[test]

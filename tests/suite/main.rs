@@ -13,6 +13,7 @@ mod efficiency;
 mod efficiency_score;
 mod estimate;
 mod estimate_counts;
+mod estimate_coverage;
 mod estimate_files;
 mod estimate_mean;
 mod language;

@@ -204,6 +204,13 @@ fn a_regression_on_many_rows_is_that_on_their_frequencies() {
 }
 
 #[test]
+fn a_regression_that_the_data_reject_gives_no_standard_error() {
+    let ignored = regression(Link::Logit, &[], |x| 1.0 / (1.0 + exp(-x)));
+    let row = row(&ignored, "logit_uniques");
+    assert!(row.value.is_some() && row.se.is_none() && row.p_value < Some(1e-9), "{row:?}");
+}
+
+#[test]
 fn d6_needs_identifiability() {
     // One sample, equally likely under both rates, has two risks.
     close(row(&two_way(&[1], 1, 2.0), "loglinear_uniques").value, 0.632_120_558_828_557_7, 1e-14);

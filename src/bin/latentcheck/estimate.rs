@@ -2,12 +2,16 @@
 
 use crate::files::Files;
 use crate::flags::{Definitions, Shared};
-use latentcheck::Result;
+use calamine::Reader;
+use flate2::read::MultiGzDecoder;
 use latentcheck::estimate::{
-    self, CellRiskOptions, Counts, Decimal, Estimates, Layout, Level, Link, MeanOptions,
-    RiskOptions, SpeciesOptions, Subjects, SumOptions, Table,
+    self, CellRiskOptions, Counts, Decimal, Estimates, Interval, Layout, Level, Link, MeanOptions,
+    RiskOptions, SiteColumns, Sites, SpeciesOptions, Subjects, SumOptions, Table,
 };
 use latentcheck::report::Report;
+use latentcheck::{Error, Result};
+use std::fs::File;
+use std::io::Cursor;
 use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
@@ -18,6 +22,7 @@ Examples:
   latentcheck estimate sum policies.csv --count claims --at 0
   latentcheck estimate species examples/data/butterflies.csv --count k \\
       --frequency n_k
+  latentcheck estimate species plots.xlsx --wide --by plot
   latentcheck estimate risk survey.csv --keys age,sex,town --weight weight";
 
 /// Apply the estimators to data
@@ -41,9 +46,15 @@ enum Command {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Data")]
 struct Data {
-    /// A table with a header; standard input if it is - or left out
+    /// A table with a header, as text, .gz or .xlsx; standard input if it is - or left out
     #[arg(default_value = "-", hide_default_value = true)]
     file: PathBuf,
+    /// The sheet of a workbook [default: its only one]
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+    /// The encoding of text, such as windows-1252 [default: UTF-8]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
     /// The decimal mark, for numbers with thousands separators
     #[arg(long, value_enum, value_name = "MARK")]
     decimal: Option<Decimal>,
@@ -55,40 +66,45 @@ struct Data {
     level: f64,
 }
 
-#[derive(clap::Args)]
-struct CountColumns {
-    /// The column of counts; the last may be open, as in 25+
-    #[arg(long, value_name = "COL")]
-    count: String,
-    /// The column that says how many have each count [default: one a row]
-    #[arg(long, value_name = "COL")]
-    frequency: Option<String>,
-}
-
 /// The mean of the subjects' latent means, from repeated observations
 #[derive(clap::Args)]
 struct Mean {
-    /// The column that names the subject
-    #[arg(long, value_name = "COL")]
-    subject: Option<String>,
+    /// The column that names the subject, or several that do so together
+    #[arg(long, value_name = "COL,...", value_delimiter = ',')]
+    subject: Vec<String>,
     /// The column of observations, one a row
-    #[arg(long, value_name = "COL", requires = "subject", required_unless_present_any = ["size", "total"])]
+    #[arg(long, value_name = "COL", requires = "subject", required_unless_present_any = ["size", "summary"])]
     value: Option<String>,
-    /// Instead, for binary data: the column of numbers of trials
-    #[arg(long, value_name = "COL", requires = "total", conflicts_with = "value")]
+    /// Instead, with a row for each subject: the column of numbers of observations
+    #[arg(long, value_name = "COL", requires = "summary", conflicts_with = "value")]
     size: Option<String>,
-    /// The column of numbers of successes
-    #[arg(long, value_name = "COL", requires = "size", conflicts_with = "value")]
+    /// The column of numbers of successes, for binary data
+    #[arg(
+        long,
+        value_name = "COL",
+        group = "summary",
+        requires = "size",
+        conflicts_with = "value"
+    )]
     total: Option<String>,
+    /// The column of means, for other data
+    #[arg(long, value_name = "COL", group = "summary", requires_all = ["size", "sd"], conflicts_with = "value")]
+    mean: Option<String>,
+    /// The column of their standard deviations
+    #[arg(long, value_name = "COL", requires = "mean", conflicts_with_all = ["value", "total"])]
+    sd: Option<String>,
     /// Estimate each group of this column, and their differences
     #[arg(long, value_name = "COL")]
     by: Option<String>,
-    /// The same id in two groups means two subjects
+    /// The same id in two groups means two subjects, and not a pair
     #[arg(long, requires = "by")]
     nested: bool,
-    /// Size says nothing of a subject's mean, so mu3_star is the headline
+    /// Size says nothing of a subject, so mu3_star is the headline
     #[arg(long)]
     independent: bool,
+    /// The rule for intervals
+    #[arg(long, value_enum, value_name = "RULE", default_value_t)]
+    interval: Interval,
     /// Your own estimator, such as 'sum(sqrt(N) * Ybar) / sum(sqrt(N))'
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
     statistic: Vec<String>,
@@ -101,8 +117,12 @@ struct Mean {
 /// The sum of the Poisson means of the units that have a given count
 #[derive(clap::Args)]
 struct Sum {
-    #[command(flatten)]
-    columns: CountColumns,
+    /// The column of counts; the last may be open, as in 25+
+    #[arg(long, value_name = "COL")]
+    count: String,
+    /// The column that says how many have each count [default: one a row]
+    #[arg(long, value_name = "COL")]
+    frequency: Option<String>,
     /// The count of the units to sum over
     #[arg(
         long,
@@ -123,11 +143,27 @@ struct Sum {
 /// The number of species, seen and unseen
 #[derive(clap::Args)]
 struct Species {
-    #[command(flatten)]
-    columns: CountColumns,
-    /// The highest count of a rare species
-    #[arg(long, value_name = "K", default_value_t = SpeciesOptions::default().cutoff, allow_negative_numbers = true)]
-    cutoff: u64,
+    /// The column of counts; the last may be open, as in 25+
+    #[arg(long, value_name = "COL", required_unless_present_any = ["species", "wide"])]
+    count: Option<String>,
+    /// The column that says how many have each count [default: one a row]
+    #[arg(long, value_name = "COL", conflicts_with = "species")]
+    frequency: Option<String>,
+    /// The column of names, whose rows are added up [default: one called species]
+    #[arg(long, value_name = "COL")]
+    species: Option<String>,
+    /// Estimate each site of this column, and all of them pooled
+    #[arg(long, value_name = "COL")]
+    by: Option<String>,
+    /// Each other column is a site (with --species) or a species (with --by)
+    #[arg(long, conflicts_with_all = ["count", "frequency"])]
+    wide: bool,
+    /// The columns of a wide table that are not counts
+    #[arg(long, value_name = "A,B,C", value_delimiter = ',', requires = "wide")]
+    ignore: Vec<String>,
+    /// The highest count of a rare species [default: 10, and none for chao_bunge]
+    #[arg(long, value_name = "K", allow_negative_numbers = true)]
+    cutoff: Option<u64>,
     #[command(flatten)]
     data: Data,
 }
@@ -168,19 +204,17 @@ struct Risk {
 
 pub fn run(args: Args, shared: &Shared) -> Result<u8> {
     args.files.check()?;
-    let mut estimates = match args.command {
+    let estimates = match args.command {
         Command::Mean(args) => mean(args),
-        Command::Sum(Sum { columns, at, weight, definitions, data }) => {
-            let (table, level) = data.open()?;
-            let (at, definitions) = (at.map(u64::from), definitions.lines);
-            estimate::sum(&columns.read(table)?, &SumOptions { at, weight, definitions, level })
-        }
-        Command::Species(Species { columns, cutoff, data }) => {
-            let (table, level) = data.open()?;
-            estimate::species(&columns.read(table)?, &SpeciesOptions { cutoff, level })
-        }
+        Command::Sum(args) => sum(args),
+        Command::Species(args) => species(args),
         Command::Risk(args) => risk(args),
-    }?;
+    };
+    let mut estimates = estimates.map_err(|error| match error {
+        Error::Input(_) => Error::input(with_flags(&error.to_string())),
+        other => other,
+    })?;
+    estimates.rows.iter_mut().for_each(|row| row.note = with_flags(&row.note));
     if !args.files.show_plots() {
         // A plot of a million subjects would take as long as their jackknife.
         estimates.subjects.clear();
@@ -188,19 +222,36 @@ pub fn run(args: Args, shared: &Shared) -> Result<u8> {
     args.files.export(&Report::of_estimates(&estimates, shared.digits), shared).map(|()| 0)
 }
 
+/// The library's options are this command's flags.
+fn with_flags(message: &str) -> String {
+    message.replace("the option `", "`--")
+}
+
 fn mean(args: Mean) -> Result<Estimates> {
-    let Mean { subject, independent, nested, statistic: statistics, .. } = args;
+    let Mean { subject, independent, nested, interval, statistic: statistics, .. } = args;
     let (table, level) = args.data.open()?;
-    let layout = match args.size.zip(args.total) {
-        Some((size, total)) => Layout::Totals { size, total, subject },
-        None => {
-            let (subject, value) = subject.zip(args.value).unwrap_or_default();
-            Layout::Observations { subject, value }
-        }
+    let layout = match (args.size, args.total, args.mean.zip(args.sd)) {
+        (Some(size), Some(total), _) => Layout::Totals { subject, size, total },
+        (Some(size), _, Some((mean, sd))) => Layout::Summaries { subject, size, mean, sd },
+        _ => Layout::Observations { subject, value: args.value.unwrap_or_default() },
     };
     let definitions = args.definitions.lines;
-    let options = MeanOptions { independent, nested, statistics, definitions, level };
+    let options = MeanOptions { independent, nested, statistics, definitions, interval, level };
     estimate::mean(&Subjects::read(table, &layout, args.by.as_deref())?, &options)
+}
+
+fn sum(Sum { count, frequency, at, weight, definitions, data }: Sum) -> Result<Estimates> {
+    let (table, level) = data.open()?;
+    let options =
+        SumOptions { at: at.map(u64::from), weight, definitions: definitions.lines, level };
+    estimate::sum(&Counts::read(table, &count, frequency.as_deref())?, &options)
+}
+
+fn species(args: Species) -> Result<Estimates> {
+    let Species { count, frequency, species, by, wide, ignore, cutoff, data } = args;
+    let (table, level) = data.open()?;
+    let sites = Sites::read(table, &SiteColumns { species, count, frequency, by, wide, ignore })?;
+    estimate::species_by_site(&sites, &SpeciesOptions { cutoff, level })
 }
 
 fn risk(args: Risk) -> Result<Estimates> {
@@ -216,17 +267,79 @@ fn risk(args: Risk) -> Result<Estimates> {
 
 impl Data {
     fn open(&self) -> Result<(Table<'static>, Level)> {
-        let mut table = match self.file.to_str() {
-            Some("-") => Table::new("standard input", std::io::stdin()),
-            _ => Table::open(&self.file)?,
+        let name = self.file.display().to_string();
+        let extension = self.file.extension().unwrap_or_default().to_ascii_lowercase();
+        let is_workbook =
+            ["xlsx", "xlsm", "xlsb", "xls", "ods"].iter().any(|own| extension == *own);
+        let (mut decimal, mut encoding) = (self.decimal, self.encoding.clone());
+        let mut table = if is_workbook {
+            encoding = None;
+            let (text, has_text_numbers) = self.sheet().map_err(|error| error.within(&name))?;
+            decimal = decimal.or((!has_text_numbers).then_some(Decimal::Point));
+            Table::new(name, Cursor::new(text))
+        } else if self.sheet.is_some() {
+            return Err(Error::input("only a workbook has sheets")
+                .within(name)
+                .cure("leave out --sheet"));
+        } else if extension == "gz" {
+            let file = File::open(&self.file).map_err(|error| unreadable(error).within(&name))?;
+            Table::new(name, MultiGzDecoder::new(file))
+        } else if name == "-" {
+            Table::new("standard input", std::io::stdin())
+        } else {
+            Table::open(&self.file)?
         };
-        (table.decimal, table.literal) = (self.decimal, self.literal);
+        (table.decimal, table.encoding, table.literal) = (decimal, encoding, self.literal);
         Ok((table, Level::new(self.level)?))
+    }
+
+    /// A sheet as CSV, with a line for each of its rows, and whether a cell of text may be a number
+    /// whose marks are in doubt.
+    fn sheet(&self) -> Result<(Vec<u8>, bool)> {
+        let mut workbook = calamine::open_workbook_auto(&self.file).map_err(unreadable)?;
+        let names = workbook.sheet_names();
+        let is_wanted = |name: &&String| self.sheet.as_ref().is_none_or(|sheet| sheet == *name);
+        let read = names.iter().filter(is_wanted).map(|name| workbook.worksheet_range(name));
+        let mut sheets = read.collect::<Result<Vec<_>, _>>().map_err(unreadable)?;
+        sheets.retain(|sheet| !sheet.is_empty());
+        let [sheet] = &sheets[..] else {
+            let message = match &self.sheet {
+                Some(name) => format!("there is no sheet `{name}` with data"),
+                None => format!("{} sheets have data", sheets.len()),
+            };
+            let cure = format!("give --sheet with one of `{}`", names.join("`, `"));
+            return Err(Error::input(message).cure(cure));
+        };
+        let above = sheet.start().map_or(0, |(row, _)| row as usize);
+        let mut writer = csv::Writer::from_writer(vec![b'\n'; above]);
+        for row in sheet.rows() {
+            writer
+                .write_record(row.iter().map(|cell| cell_text(cell, self.decimal)))
+                .map_err(unreadable)?;
+        }
+        let is_marked = |text: &str| {
+            text.contains(['.', ',']) && text.replace(['.', ',', ' '], "").parse::<i64>().is_ok()
+        };
+        let in_doubt = |(.., cell): (_, _, &calamine::Data)| matches!(cell, calamine::Data::String(text) if is_marked(text));
+        Ok((writer.into_inner().map_err(unreadable)?, sheet.used_cells().any(in_doubt)))
     }
 }
 
-impl CountColumns {
-    fn read(&self, table: Table) -> Result<Counts> {
-        Counts::read(table, &self.count, self.frequency.as_deref())
+/// A date is written out, so that it can be a label but is never taken for a number.
+fn cell_text(cell: &calamine::Data, decimal: Option<Decimal>) -> String {
+    match cell {
+        calamine::Data::Float(x) if decimal == Some(Decimal::Comma) => {
+            x.to_string().replace('.', ",")
+        }
+        calamine::Data::DateTime(time) if time.is_datetime() => {
+            let (year, month, day, hour, minute, second, _) = time.to_ymd_hms_milli();
+            let text = format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}");
+            text.trim_end_matches(" 00:00:00").to_owned()
+        }
+        _ => cell.to_string(),
     }
+}
+
+fn unreadable(error: impl std::fmt::Display) -> Error {
+    Error::input(format!("cannot read the data: {error}"))
 }

@@ -1,83 +1,121 @@
 //! Finds the header: the first row that, under some delimiter, holds every column asked for.
 
-use super::quote;
+use super::{NOT_UTF8, quote};
 use crate::{Error, Result};
 use csv::{ByteRecord, ReaderBuilder, Trim};
 use std::cmp::Reverse;
+use unicode_normalization::UnicodeNormalization;
 
-const DELIMITERS: [u8; 4] = *b",;\t|";
 /// The most rows of titles and notes above the header.
 const MOST_ABOVE: usize = 100;
 
+#[derive(Default)]
 pub struct Header {
+    pub names: ByteRecord,
     pub delimiter: u8,
-    /// The number of rows above it, not counting empty lines.
-    pub above: usize,
-    /// Its number of cells.
-    pub width: usize,
-    /// The place of each column asked for.
-    pub places: Vec<usize>,
+    pub line_end: u8,
+    /// The number of rows down to it, not counting empty lines.
+    pub skip: usize,
 }
 
 impl Header {
+    pub fn dialect(delimiter: u8) -> ReaderBuilder {
+        let mut builder = ReaderBuilder::new();
+        builder.delimiter(delimiter).has_headers(false).flexible(true).buffer_capacity(1 << 16);
+        // R's write.table, which separates by spaces, writes a quote within quotes as \".
+        builder.escape((delimiter == b' ').then_some(b'\\'));
+        builder
+    }
+
     pub fn find(head: &[u8], names: &[&str]) -> Result<Self> {
         if head.contains(&0) {
             let message = "this is not plain text, but a workbook, an archive or unmarked UTF-16";
             return Err(Error::input(message).cure("save it as CSV in UTF-8"));
         }
-        let candidates = DELIMITERS.into_iter().flat_map(|delimiter| {
-            let mut builder = ReaderBuilder::new();
-            builder.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
-            let rows = builder.from_reader(head).into_byte_records().map_while(Result::ok);
-            rows.take(MOST_ABOVE + 1).enumerate().map(move |(above, row)| (delimiter, above, row))
-        });
-        let best = candidates.min_by_key(|(_, above, row)| {
-            let lacking = names.iter().filter(|name| places(row, name).is_empty()).count();
-            let filled = row.iter().filter(|cell| !cell.is_empty()).count();
+        let candidates = b",;\t| ".iter().flat_map(|&mark| Self::candidates(head, mark, names));
+        let best = candidates.min_by_key(|header| {
+            let lacking = names.iter().filter(|name| header.matches(name).is_empty()).count();
             // Among rows that lack a column, one with a single cell is more likely a title.
-            (lacking, lacking > 0 && filled < 2, *above, Reverse(row.len()))
+            let is_title = lacking > 0 && filled(&header.names) < 2;
+            (lacking, is_title, header.delimiter == b' ', header.skip, Reverse(header.names.len()))
         });
-        let (delimiter, above, row) = best.ok_or_else(|| Error::input("the file is empty"))?;
-        let place = |name: &&str| match places(&row, name)[..] {
-            [place] => Ok(place),
-            [] => Err(no_column(name, &row)),
-            [first, second, ..] => Err(Error::input(format!(
-                "columns {} and {} are both called `{name}`",
-                first + 1,
-                second + 1
-            ))
-            .cure("rename one of them")),
+        best.ok_or_else(|| Error::input("the file is empty"))
+    }
+
+    /// The rows that could be the header under `delimiter`.
+    fn candidates(head: &[u8], delimiter: u8, names: &[&str]) -> Vec<Self> {
+        let rows = Self::dialect(delimiter).trim(Trim::All).from_reader(head).into_byte_records();
+        let rows: Vec<ByteRecord> = rows.map_while(Result::ok).take(MOST_ABOVE + 2).collect();
+        let start = |row: &ByteRecord| row.position().map_or(0, |at| at.byte() as usize);
+        let is_quoted = |row| head[start(row)..].trim_ascii_start().starts_with(b"\"");
+        let could_be_data = names.iter().any(|name| name.trim().parse::<f64>().is_ok());
+        let candidate = |(at, row): (usize, &ByteRecord)| {
+            let next = rows.get(at + 1).unwrap_or(row);
+            let mut names = row.clone();
+            // R quotes its row names, and gives their column no name.
+            let ends_filled = next.iter().next_back().is_some_and(|cell| !cell.is_empty());
+            if next.len() == row.len() + 1 && ends_filled && is_quoted(&rows[at]) {
+                let mut below = rows[at + 1..].iter();
+                let mut seen = std::collections::BTreeSet::new();
+                if below.all(|row| is_quoted(row) && seen.insert(&row[0])) {
+                    names = [&b""[..]].into_iter().chain(row).collect();
+                }
+            }
+            let has_marks = row.as_slice().iter().any(|byte| b",;\t|".contains(byte));
+            let is_prose = delimiter == b' '
+                && (names.len() != next.len() || has_marks && !is_quoted(&rows[at]));
+            // Below a row that is as full as a header, a number is a value and not a name.
+            let is_header = |above| filled(above) + 1 >= row.len() && above.len() == row.len();
+            let is_data = could_be_data && rows[..at].iter().any(is_header);
+            let ends_in_return = head[..start(next)].ends_with(b"\r");
+            let line_end = if ends_in_return { b'\r' } else { b'\n' };
+            (!is_prose && !is_data).then_some(Self { names, delimiter, line_end, skip: at + 1 })
         };
-        let places = names.iter().map(place).collect::<Result<_>>()?;
-        Ok(Self { delimiter, above, width: row.len(), places })
+        rows.iter().take(MOST_ABOVE + 1).enumerate().filter_map(candidate).collect()
     }
-}
 
-/// The cells that are `name`, or failing that, are it but for case and word separators.
-fn places(row: &ByteRecord, name: &str) -> Vec<usize> {
-    let matching = |spell: fn(&str) -> String| {
-        let name = spell(name.trim());
-        let is_it = |&at: &usize| spell(&String::from_utf8_lossy(&row[at])) == name;
-        (0..row.len()).filter(is_it).collect::<Vec<_>>()
-    };
-    let exact = matching(str::to_owned);
-    let loosely = |text: &str| text.trim().to_lowercase().replace([' ', '.', '-'], "_");
-    if exact.is_empty() { matching(loosely) } else { exact }
-}
-
-fn no_column(name: &str, row: &ByteRecord) -> Error {
-    const MOST_SHOWN: usize = 50;
-    let mut known: Vec<String> = row.iter().take(MOST_SHOWN).map(quote).collect();
-    if row.len() > MOST_SHOWN {
-        known.push(format!("and {} more", row.len() - MOST_SHOWN));
+    /// The columns called `name`, or failing that, called so but for case and word separators.
+    pub fn matches(&self, name: &str) -> Vec<usize> {
+        let matching = |spell: fn(&str) -> String| {
+            let name = spell(name.trim());
+            let is_it = |&at: &usize| spell(&String::from_utf8_lossy(&self.names[at])) == name;
+            (0..self.names.len()).filter(is_it).collect::<Vec<_>>()
+        };
+        let exact = matching(|text| text.nfc().collect());
+        let loosely = |text: &str| {
+            let text: String = text.trim().nfc().filter(|&c| c != ',').collect();
+            text.to_lowercase().replace([' ', '.', '-'], "_")
+        };
+        if exact.is_empty() { matching(loosely) } else { exact }
     }
-    let advice = match row.len() {
-        _ if str::from_utf8(row.as_slice()).is_err() => {
-            "; the file is not UTF-8, so save it as that"
+
+    /// The one column called `name`.
+    pub fn column(&self, name: &str) -> Result<usize> {
+        const MOST_SHOWN: usize = 50;
+        match self.matches(name)[..] {
+            [at] => return Ok(at),
+            [] => {}
+            [x, y, ..] => {
+                let message = format!("columns {} and {} are both called `{name}`", x + 1, y + 1);
+                return Err(Error::input(message).cure("rename one of them"));
+            }
         }
-        1 => "; separate cells by commas, semicolons, tabs or bars",
-        _ => "",
-    };
-    Error::input(format!("there is no column `{name}`"))
-        .cure(format!("the columns are {}{advice}", known.join(", ")))
+        let mut known: Vec<String> = self.names.iter().take(MOST_SHOWN).map(quote).collect();
+        if self.names.len() > MOST_SHOWN {
+            known.push(format!("and {} more", self.names.len() - MOST_SHOWN));
+        }
+        let advice = if str::from_utf8(self.names.as_slice()).is_err() {
+            format!("; the file is not UTF-8, so {NOT_UTF8}")
+        } else if self.names.len() == 1 && self.skip > 0 {
+            "; separate cells by commas, semicolons, tabs, bars or single spaces".into()
+        } else {
+            String::new()
+        };
+        Err(Error::input(format!("there is no column `{name}`"))
+            .cure(format!("the columns are {}{advice}", known.join(", "))))
+    }
+}
+
+fn filled(row: &ByteRecord) -> usize {
+    row.iter().filter(|cell| !cell.is_empty()).count()
 }

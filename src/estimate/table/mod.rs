@@ -1,31 +1,29 @@
-//! Reads named columns of a delimited file, block by block.
+//! Reads named columns of a table, block by block.
 //!
-//! One thread splits the text into cells while another reads their labels and numbers and tallies
-//! them, and no row outlives its block.
+//! One thread reads rows while another turns their cells into labels and numbers and tallies them,
+//! and no row outlives its block.
 
-mod cell;
 mod header;
 mod labels;
 mod numbers;
+mod rows;
 mod spelling;
-mod split;
 
 pub(super) use labels::{BLANK, Labels, MISSING};
 pub(super) use numbers::Kind;
+pub(super) use rows::is_summary;
 
 use crate::{Error, Result};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use header::Header;
 use numbers::Numbers;
-use split::Cells;
-use std::fs::File;
-use std::io::{Cursor, Read};
-use std::path::Path;
-use std::sync::mpsc::{channel, sync_channel};
+use rows::{Cells, Place, Rows};
+use std::{fs::File, io::Read, path::Path, sync::mpsc::sync_channel};
 
-/// The header must lie within this many bytes of the start.
-const HEAD: u64 = 1 << 20;
-const LITERAL: &str = "or give --literal to take the file as it stands";
+const LITERAL: &str = "or set the option `literal` to take the data as they stand";
+const NOT_UTF8: &str = "set the option `encoding`, such as to windows-1252, or save it in UTF-8";
+
+/// How spreadsheets, R, pandas, SQL and Stata write a missing value.
+const MISSING_WORDS: [&str; 9] = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "."];
 
 /// The mark between the whole part of a number and its fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,19 +35,44 @@ pub enum Decimal {
     Comma,
 }
 
-/// A table of text with a header, its cells separated by commas, semicolons, tabs or bars.
+/// A column in memory. Either kind may serve as labels or as numbers.
+#[derive(Clone, Debug)]
+pub enum Column {
+    /// Numbers, of which NaN is missing.
+    Numbers(Vec<f64>),
+    /// Text, which is read as the cells of a file are. `None` is missing.
+    Text(Vec<Option<String>>),
+}
+
+enum Source<'a> {
+    Text(Box<dyn Read + 'a>),
+    Columns(Vec<(String, Column)>),
+}
+
+/// Named columns of data, in delimited text or in memory.
 pub struct Table<'a> {
     name: String,
-    bytes: Box<dyn Read + 'a>,
+    source: Source<'a>,
     /// The decimal mark. Stating it allows thousands separators; otherwise they are refused.
     pub decimal: Option<Decimal>,
     /// Accepts what looks like a mistake: a row of totals, or both `a7` and `A7` as labels.
     pub literal: bool,
+    /// The encoding of text that has no byte order mark, such as `windows-1252`; by default UTF-8.
+    pub encoding: Option<String>,
+}
+
+/// A table whose header has been found.
+pub(super) struct Reader<'a> {
+    name: String,
+    pub header: Header,
+    rows: Rows<'a>,
+    decimal: Option<Decimal>,
+    literal: bool,
 }
 
 /// Consecutive rows of the columns that were asked for.
-pub(super) struct Block<'a> {
-    pub lines: &'a [u64],
+pub(super) struct Block {
+    pub places: Vec<Place>,
     /// For each column of labels, each row's index among its [`Labels`].
     pub labels: Vec<Vec<u32>>,
     /// For each column of numbers, each row's value, or NaN where it is missing.
@@ -57,99 +80,105 @@ pub(super) struct Block<'a> {
 }
 
 impl<'a> Table<'a> {
-    /// The table in a file.
+    /// The table in a file of text.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let name = path.as_ref().display().to_string();
         let file = File::open(path).map_err(|e| unreadable(e).within(&name))?;
         Ok(Self::new(name, file))
     }
 
-    /// The table in `bytes`, which errors call `name`.
+    /// The table in the text `bytes`, which errors call `name`.
     pub fn new(name: impl Into<String>, bytes: impl Read + 'a) -> Self {
-        Self { name: name.into(), bytes: Box::new(bytes), decimal: None, literal: false }
+        let source = Source::Text(Box::new(bytes));
+        Self { name: name.into(), source, decimal: None, literal: false, encoding: None }
     }
 
-    /// Hands every row to `take`, and returns the labels met in each column of labels.
+    /// The table of these named columns, of one length. Errors call it `name`, and count its rows from 1.
+    pub fn from_columns(name: impl Into<String>, columns: Vec<(String, Column)>) -> Self {
+        let (source, decimal) = (Source::Columns(columns), Some(Decimal::Point));
+        Self { name: name.into(), source, decimal, literal: false, encoding: None }
+    }
+
+    /// Finds the header that holds `names`.
+    pub(super) fn reader(self, names: &[&str]) -> Result<Reader<'a>> {
+        let Self { name, source, decimal, literal, encoding } = self;
+        let found = match source {
+            Source::Text(bytes) => rows::of_text(bytes, encoding.as_deref(), names, literal),
+            Source::Columns(columns) => rows::of_columns(columns),
+        };
+        let (header, rows) = found.map_err(|error| error.within(&name))?;
+        Ok(Reader { name, header, rows, decimal, literal })
+    }
+
+    /// [`Reader::read`], where the columns are known beforehand.
     pub(super) fn read(
         self,
         labels: &[&str],
         numbers: &[(&str, Kind)],
         take: impl FnMut(&Block) -> Result<()> + Send,
     ) -> Result<Vec<Labels>> {
-        let name = self.name.clone();
-        self.scan(labels, numbers, take).map_err(|error| error.within(name))
+        self.reader(&names(labels, numbers))?.read(labels, numbers, take)
+    }
+}
+
+impl Reader<'_> {
+    /// Hands every row to `take`, and returns the labels met in each column of labels.
+    pub fn read(
+        mut self,
+        labels: &[&str],
+        numbers: &[(&str, Kind)],
+        take: impl FnMut(&Block) -> Result<()> + Send,
+    ) -> Result<Vec<Labels>> {
+        self.scan(labels, numbers, take).map_err(|error| error.within(self.name))
     }
 
     fn scan(
-        self,
+        &mut self,
         label_names: &[&str],
         number_names: &[(&str, Kind)],
         mut take: impl FnMut(&Block) -> Result<()> + Send,
     ) -> Result<Vec<Labels>> {
-        let Self { bytes, decimal, literal, .. } = self;
-        let mut text =
-            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        let mut head = Vec::new();
-        text.by_ref().take(HEAD).read_to_end(&mut head).map_err(unreadable)?;
-        let names = label_names.iter().copied().chain(number_names.iter().map(|(name, _)| *name));
-        let header = Header::find(&head, &names.collect::<Vec<_>>())?;
-
-        let mut labels: Vec<Labels> = label_names.iter().map(|_| Labels::new()).collect();
-        let column = |&(name, kind)| Numbers::new(name, kind, decimal);
+        let names = names(label_names, number_names);
+        let wanted =
+            names.iter().map(|name| self.header.column(name)).collect::<Result<Vec<_>>>()?;
+        let mut labels: Vec<Labels> = label_names.iter().map(|name| Labels::new(name)).collect();
+        let column = |&(name, kind)| Numbers::new(name, kind, self.decimal);
         let mut numbers: Vec<Numbers> = number_names.iter().map(column).collect();
-        let mut convert = |cells: &Cells| {
-            let indices = labels.iter_mut().zip(0..).map(|(column, at)| column.index(cells, at));
+        let convert = |cells: Cells| {
+            let indices = labels.iter_mut().zip(0..).map(|(column, at)| column.index(&cells, at));
             let labels: Vec<_> = indices.collect();
             let columns = numbers.iter_mut().zip(labels.len()..);
             let numbers =
-                columns.map(|(column, at)| column.parse(cells, at)).collect::<Result<_>>()?;
-            take(&Block { lines: &cells.lines, labels, numbers })
+                columns.map(|(column, at)| column.parse(&cells, at)).collect::<Result<_>>()?;
+            take(&Block { places: cells.places, labels, numbers })
         };
-        let last = std::thread::scope(|scope| {
-            let ((sender, receiver), (returner, spent)) = (sync_channel(8), channel());
-            let converter = scope.spawn(move || {
-                receiver
-                    .into_iter()
-                    .try_for_each(|cells| convert(&cells).map(|()| _ = returner.send(cells)))
-            });
-            let header = &header;
-            let send = move |cells| {
-                sender
-                    .send(cells)
-                    .ok()
-                    .map(|()| spent.try_recv().unwrap_or_else(|_| Cells::new(header)))
-            };
-            let last = split::rows(Cursor::new(head).chain(text), header, literal, send);
+        let (last, is_numbered) = std::thread::scope(|scope| {
+            let (sender, receiver) = sync_channel(8);
+            let converter = scope.spawn(move || receiver.into_iter().try_for_each(convert));
+            let last = self.send_rows(&wanted, sender);
             converter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(last)
         })?;
 
-        numbers.iter().try_for_each(|column| column.check_marks(header.delimiter))?;
-        if !literal {
-            let has_evidence = numbers.len() > 1 || !numbers.is_empty() && !last.starts_with_digit;
+        numbers.iter().try_for_each(|column| column.check_marks(self.header.delimiter))?;
+        if !self.literal {
+            let has_evidence = numbers.len() > 1 || !numbers.is_empty() && !is_numbered;
             if has_evidence && numbers.iter().all(Numbers::ends_with_total) {
-                return Err(Error::input("the last row holds the totals of the others")
-                    .within(format!("line {}", last.line))
-                    .cure(format!("delete it, {LITERAL}")));
+                let error = Error::input("the last row holds the totals of the others");
+                return Err(error.within(last).cure(format!("delete it, {LITERAL}")));
             }
-            for (column, name) in labels.iter().zip(label_names) {
-                column.check_spellings().map_err(|e| e.within(format!("column `{name}`")))?;
-            }
+            labels.iter().try_for_each(Labels::check_spellings)?;
         }
         Ok(labels)
     }
 }
 
-/// An error about the cell of `column` on `line`.
-pub(super) fn bad_cell(line: u64, column: &str, message: impl Into<String>) -> Error {
-    Error::input(message).within(format!("line {line}, column `{column}`"))
+fn names<'n>(labels: &[&'n str], numbers: &[(&'n str, Kind)]) -> Vec<&'n str> {
+    labels.iter().copied().chain(numbers.iter().map(|&(name, _)| name)).collect()
 }
 
-fn unreadable(error: std::io::Error) -> Error {
+fn unreadable(error: impl std::fmt::Display) -> Error {
     Error::input(format!("cannot read the data: {error}"))
 }
-
-/// How spreadsheets, R, pandas, SQL and Stata write a missing value.
-const MISSING_WORDS: [&str; 9] = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "."];
 
 /// The start of a cell, fit for a message.
 fn quote(cell: &[u8]) -> String {

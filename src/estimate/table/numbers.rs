@@ -1,15 +1,15 @@
 //! Turns the cells of a column into numbers, without guessing what `1.234` or `1,234` means.
 
-use super::split::Cells;
-use super::{Decimal, MISSING_WORDS, bad_cell, quote};
-use crate::{Error, Result};
+use super::rows::{Cells, Place};
+use super::{Decimal, MISSING_WORDS, quote};
+use crate::Result;
 
 /// Beyond this, doubles skip whole numbers.
 const MOST_WHOLE: f64 = 1e15;
 /// Sums of fourth powers of such numbers are still finite.
 const MOST_REAL: f64 = 1e70;
 const CHOOSE_MARK: &str =
-    "give --decimal point for numbers like 1,234.5, or --decimal comma for numbers like 1.234,5";
+    "set the option `decimal` to point for numbers like 1,234.5, or to comma for 1.234,5";
 
 /// What a column of numbers may hold.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,8 +22,8 @@ pub enum Kind {
     Count,
 }
 
-/// A cell, and its line.
-type Example = Option<(u64, Vec<u8>)>;
+/// A cell, and its place.
+type Example = Option<(Place, Vec<u8>)>;
 
 pub struct Numbers<'a> {
     name: &'a str,
@@ -48,30 +48,17 @@ impl<'a> Numbers<'a> {
 
     /// The value of each cell of column `at`, or NaN where it is missing.
     pub fn parse(&mut self, cells: &Cells, at: usize) -> Result<Vec<f64>> {
-        let (cell, has_points) = (cells.column(at), self.decimal != Some(Decimal::Comma));
-        let short = |row| cell(row).short_decimal().filter(|_| has_points).unwrap_or(f64::NAN);
-        let mut out: Vec<f64> = (0..cells.lines.len()).map(short).collect();
-        let (mut sum, mut nonzero) = (0.0, 0);
-        for (row, x) in out.iter_mut().enumerate() {
-            if !self.admits(*x) {
-                *x = self.read(cell(row).trimmed().text(), cells.lines[row])?;
-            } else if self.certain[0].is_none() && cell(row).length > 1 {
-                self.note_mark(0, cell(row).text(), cells.lines[row]);
-            }
-            sum += if x.is_nan() { 0.0 } else { *x };
-            nonzero += u64::from(x.abs() > 0.0);
+        let (cell, mut out) = (cells.column(at), Vec::with_capacity(cells.places.len()));
+        for (row, &place) in cells.places.iter().enumerate() {
+            self.last = match self.number(cell(row), place) {
+                Some(x) if self.admits(x) => x,
+                number => self.unusual(cell(row), place, number)?,
+            };
+            self.sum += if self.last.is_nan() { 0.0 } else { self.last };
+            self.nonzero += u64::from(self.last.abs() > 0.0);
+            out.push(self.last);
         }
-        (self.sum, self.nonzero) = (self.sum + sum, self.nonzero + nonzero);
-        self.last = out.last().copied().unwrap_or(self.last);
         Ok(out)
-    }
-
-    #[inline(never)]
-    fn read(&mut self, cell: &[u8], line: u64) -> Result<f64> {
-        match self.number(cell, line) {
-            Some(x) if self.admits(x) => Ok(x),
-            number => self.unusual(cell, line, number),
-        }
     }
 
     #[inline]
@@ -83,11 +70,12 @@ impl<'a> Numbers<'a> {
         }
     }
 
-    fn number(&mut self, cell: &[u8], line: u64) -> Option<f64> {
+    #[inline]
+    fn number(&mut self, cell: &[u8], place: Place) -> Option<f64> {
         let usual = (self.decimal != Some(Decimal::Comma)).then(|| fast_float2::parse(cell).ok());
         if let Some(Some(x)) = usual {
             if self.certain[0].is_none() {
-                self.note_mark(0, cell, line);
+                self.note_mark(0, cell, place);
             }
             return Some(x);
         }
@@ -98,12 +86,12 @@ impl<'a> Numbers<'a> {
             None => text,
         };
         let x = text.replace(',', ".").parse().ok()?;
-        (0..2).for_each(|mark| self.note_mark(mark, text.as_bytes(), line));
+        (0..2).for_each(|mark| self.note_mark(mark, text.as_bytes(), place));
         Some(x)
     }
 
     /// Remembers what a number shows about the point (0) or the comma (1).
-    fn note_mark(&mut self, mark: usize, cell: &[u8], line: u64) {
+    fn note_mark(&mut self, mark: usize, cell: &[u8], place: Place) {
         let digits = cell.strip_prefix(b"-").unwrap_or(cell);
         let Some(at) = digits.iter().position(|&byte| byte == b".,"[mark]) else {
             self.has_hundreds |= digits.len() == 3 && digits.iter().all(u8::is_ascii_digit);
@@ -114,23 +102,23 @@ impl<'a> Numbers<'a> {
             && digits.len() == at + 4
             && digits[at + 1..].iter().all(u8::is_ascii_digit);
         let examples = if could_group { &mut self.doubtful } else { &mut self.certain };
-        examples[mark].get_or_insert_with(|| (line, cell.to_vec()));
+        examples[mark].get_or_insert_with(|| (place, cell.to_vec()));
     }
 
     /// Reads a cell that is not simply a number of the right kind, or says what is wrong with it.
     #[cold]
-    fn unusual(&mut self, cell: &[u8], line: u64, number: Option<f64>) -> Result<f64> {
+    fn unusual(&mut self, cell: &[u8], place: Place, number: Option<f64>) -> Result<f64> {
         if cell.is_empty() || MISSING_WORDS.iter().any(|word| word.as_bytes() == cell) {
             return Ok(f64::NAN);
         }
-        let truth =
-            [&b"false"[..], b"true"].iter().position(|word| cell.eq_ignore_ascii_case(word));
+        let is_it = |word: &&str| cell.eq_ignore_ascii_case(word.as_bytes());
+        let truth = ["false", "true", "no", "yes"].iter().position(is_it);
         if let Some(truth) = truth.filter(|_| self.kind != Kind::Positive) {
-            return Ok(truth as f64);
+            return Ok((truth % 2) as f64);
         }
         let open = cell.strip_suffix(b"+").or_else(|| cell.strip_prefix(b">="));
         let open = open.filter(|_| self.kind == Kind::Count);
-        let open = open.and_then(|start| self.number(start.trim_ascii(), line));
+        let open = open.and_then(|start| self.number(start.trim_ascii(), place));
         if let Some(start) = open.filter(|&start| start > 0.0 && self.admits(start)) {
             return Ok(-start);
         }
@@ -140,7 +128,7 @@ impl<'a> Numbers<'a> {
             (Some(_), Kind::Positive) => "is not a positive number below 1e70",
             (Some(_), Kind::Whole | Kind::Count) => "is not a whole number from 0 to 1e15",
         };
-        let error = bad_cell(line, self.name, format!("{} {fault}", quote(cell)));
+        let error = place.error(self.name, format!("{} {fault}", quote(cell)));
         let text = String::from_utf8_lossy(cell);
         let is_grouped = |(mark, other)| {
             ungrouped(&text, mark, other).is_some_and(|plain| plain.len() < text.len())
@@ -148,7 +136,8 @@ impl<'a> Numbers<'a> {
         Err(error.cure(if [('.', ','), (',', '.')].into_iter().any(is_grouped) {
             format!("if it has thousands separators, {CHOOSE_MARK}")
         } else if self.kind == Kind::Count && number.is_none() {
-            "write a count as 3, an open last class as 25+, and a missing count as NA".to_owned()
+            "write a count as 3, an open last class as 25+, and a missing count as NA; a wide table \
+             of species has the option `ignore` for columns that are not counts".to_owned()
         } else {
             "correct it, write NA if it is missing, or delete the row if it is not data".to_owned()
         }))
@@ -158,26 +147,20 @@ impl<'a> Numbers<'a> {
     pub fn check_marks(&self, delimiter: u8) -> Result<()> {
         let first = |mark: usize| self.certain[mark].as_ref().or(self.doubtful[mark].as_ref());
         let unsettled = |mark: usize| first(mark).filter(|_| self.certain[mark].is_none());
-        // Where commas separate cells, points are decimal marks unless something suggests otherwise.
-        let point = unsettled(0).filter(|_| delimiter != b',' || self.has_hundreds);
-        let refuse = |line: u64, message: String| -> Error {
-            bad_cell(line, self.name, message).cure(CHOOSE_MARK)
-        };
-        match (first(0), first(1), unsettled(1).or(point)) {
-            _ if self.decimal.is_some() => Ok(()),
-            (.., Some((line, cell))) => {
-                Err(refuse(*line, format!("{} could be a decimal or thousands", quote(cell))))
+        // Where commas or spaces separate cells, points are decimal marks unless something suggests otherwise.
+        let point = unsettled(0).filter(|_| !b", ".contains(&delimiter) || self.has_hundreds);
+        let (place, message) = match (first(0), first(1), unsettled(1).or(point)) {
+            _ if self.decimal.is_some() => return Ok(()),
+            (.., Some((place, cell))) => {
+                (place, format!("{} could be a decimal or thousands", quote(cell)))
             }
-            (Some((line, point)), Some((other, comma)), _) => Err(refuse(
-                *line,
-                format!(
-                    "{} has a point, but {} on line {other} a comma",
-                    quote(point),
-                    quote(comma)
-                ),
-            )),
-            _ => Ok(()),
-        }
+            (Some((place, point)), Some((other, comma)), _) => {
+                let (point, comma) = (quote(point), quote(comma));
+                (place, format!("{point} has a point, but {comma} on {other} a comma"))
+            }
+            _ => return Ok(()),
+        };
+        Err(place.error(self.name, message).cure(CHOOSE_MARK))
     }
 
     /// Whether the last number is the sum of at least three others.

@@ -10,14 +10,18 @@ use xxhash_rust::xxh3::xxh3_64;
 const SPREADSHEET_ERRORS: [&str; 6] = ["#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"];
 
 impl Labels {
+    fn refusal(&self, message: String, cure: &str) -> Error {
+        Error::input(message).within(&self.column).cure(format!("{cure}, {LITERAL}"))
+    }
+
     /// Refuses the only word among twenty or more numbered ids, such as `All` or `unknown`.
     pub fn check_ids(&self) -> Result<()> {
-        let labels = (MISSING as usize + 1..self.len()).map(|at| self.bytes(at));
+        let labels = self.texts.iter().skip(MISSING as usize + 1);
         let mut words = labels.filter(|label| !label[0].is_ascii_digit());
         match (words.next(), words.next()) {
             (Some(word), None) if self.len() > 22 => {
                 let message = format!("every id is a number, except {}", quote(word));
-                Err(Error::input(message).cure(format!("correct it, write NA, {LITERAL}")))
+                Err(self.refusal(message, "correct it, write NA"))
             }
             _ => Ok(()),
         }
@@ -26,7 +30,8 @@ impl Labels {
     /// Refuses two spellings of what may be one label, and one spelling of what may be several.
     pub(super) fn check_spellings(&self) -> Result<()> {
         let indices = MISSING as usize + 1..self.len();
-        let mut unusual = indices.clone().map(|at| self.bytes(at)).filter(|label| !is_plain(label));
+        let mut unusual =
+            indices.clone().map(|at| &self.texts[at]).filter(|label| !is_plain(label));
         if unusual.clone().next().is_none() {
             return Ok(());
         }
@@ -34,19 +39,19 @@ impl Labels {
             |label: &[u8]| SPREADSHEET_ERRORS.iter().any(|word| word.as_bytes() == label);
         if let Some(label) = unusual.find(|label| is_rounded(label) || is_error(label)) {
             let message = format!("{} is what a spreadsheet has left of a label", quote(label));
-            return Err(Error::input(message).cure(format!("restore it as text, {LITERAL}")));
+            return Err(self.refusal(message, "restore it as text"));
         }
-        let key = |at: usize| (xxh3_64(&plain(self.bytes(at))), at);
+        let key = |at: usize| (xxh3_64(&plain(&self.texts[at])), at);
         let mut keys: Vec<(u64, usize)> = indices.into_par_iter().map(key).collect();
         keys.par_sort_unstable();
         let alike = keys.windows(2).filter(|pair| pair[0].0 == pair[1].0);
-        let mut alike = alike.map(|pair| (self.bytes(pair[0].1), self.bytes(pair[1].1)));
+        let mut alike = alike.map(|pair| (&self.texts[pair[0].1], &self.texts[pair[1].1]));
         match alike.find(|(first, second)| plain(first) == plain(second)) {
             None => Ok(()),
             Some((first, second)) => {
                 let (first, second) = (quote(first), quote(second));
-                Err(Error::input(format!("{first} and {second} may be one label, spelt two ways"))
-                    .cure(format!("spell them alike, {LITERAL}")))
+                let message = format!("{first} and {second} may be one label, spelt two ways");
+                Err(self.refusal(message, "spell them alike"))
             }
         }
     }
@@ -74,8 +79,9 @@ fn plain(label: &[u8]) -> Cow<'_, [u8]> {
     (if is_number { text.trim_start_matches('0').to_owned() } else { text }).into_bytes().into()
 }
 
-/// Whether `label` is like `1.23457E+11`, as which Excel saves numbers of twelve digits or more.
+/// Whether `label` is like `1E+11` or `1.23457E+11`, as which numbers of twelve digits are saved.
 fn is_rounded(label: &[u8]) -> bool {
-    let [_, b'.' | b',', fraction @ .., b'E', b'+', tens, units] = label else { return false };
-    fraction.len() <= 5 && fraction.iter().all(u8::is_ascii_digit) && [*tens, *units] >= *b"11"
+    let [b'1'..=b'9', fraction @ .., b'E' | b'e', b'+', tens, units] = label else { return false };
+    let is_fraction = fraction.iter().all(|byte| b".,0123456789".contains(byte));
+    is_fraction && tens.is_ascii_digit() && [*tens, *units] >= *b"11"
 }

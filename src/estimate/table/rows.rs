@@ -1,0 +1,195 @@
+//! The rows of text or of columns, and the cells of them that were asked for.
+
+use super::header::Header;
+use super::{Column, LITERAL, Reader, quote, unreadable};
+use crate::{Error, Result};
+use csv::ByteRecord;
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use std::io::{Cursor, Read};
+use std::{fmt, mem, sync::mpsc::SyncSender};
+
+/// The header must lie within this many bytes of the start.
+const HEAD: u64 = 1 << 20;
+const BLOCK_CELLS: usize = 1 << 13;
+const SUMMARY_WORDS: [&str; 9] =
+    ["total", "totals", "subtotal", "sum", "mean", "average", "overall", "gesamt", "summe"];
+
+/// Where a row is.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Line(u64),
+    Row(u64),
+}
+
+impl Place {
+    /// An error about this row's cell of `column`.
+    pub fn error(self, column: &str, message: impl Into<String>) -> Error {
+        Error::input(message).within(format!("{self}, column `{column}`"))
+    }
+
+    pub fn number(self) -> u64 {
+        let (Self::Line(number) | Self::Row(number)) = self;
+        number
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", if let Self::Line(_) = self { "line" } else { "row" }, self.number())
+    }
+}
+
+/// Fills in the next row, if there is one.
+pub type Rows<'a> = Box<dyn FnMut(&mut ByteRecord) -> Result<Option<Place>> + 'a>;
+
+pub fn of_text<'a>(
+    bytes: impl Read + 'a,
+    encoding: Option<&str>,
+    names: &[&str],
+    literal: bool,
+) -> Result<(Header, Rows<'a>)> {
+    let known = |name: &str| {
+        Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
+            Error::input(format!("there is no encoding `{name}`"))
+                .cure("name one such as windows-1252, macintosh, shift_jis or utf-16le")
+        })
+    };
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    decoder.encoding(encoding.map(known).transpose()?).bom_override(true);
+    let (mut text, mut head) = (decoder.utf8_passthru(true).strip_bom(true).build(bytes), vec![]);
+    text.by_ref().take(HEAD).read_to_end(&mut head).map_err(unreadable)?;
+    let header = Header::find(&head, names)?;
+    let Header { delimiter, line_end, mut skip, .. } = header;
+    let width = header.names.len();
+    let text = Cursor::new(head).chain(text).chain(Cursor::new([line_end]));
+    let (mut reader, mut last) = (Header::dialect(delimiter).from_reader(text), 0);
+    let next = move |row: &mut ByteRecord| loop {
+        if !reader.read_byte_record(row).map_err(unreadable)? {
+            return Ok(None);
+        }
+        // The reader counts the line feeds that it has passed, and it stops at a carriage return.
+        let mut line = (last + 1).max(reader.position().line() - u64::from(line_end == b'\n'));
+        let previous = mem::replace(&mut last, line);
+        let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');
+        if (line > previous + 1 || line_end == b'\r') && row.as_slice().iter().any(is_break) {
+            let feeds = row.as_slice().iter().filter(|&&byte| byte == b'\n').count();
+            line = line.saturating_sub(feeds as u64).max(previous + 1);
+            let is_row = |text: &[u8]| text.split(|&byte| byte == delimiter).count() == width;
+            let below = row.as_slice().split(is_break).skip(1);
+            if skip == 0 && !literal && below.filter(|text| !text.is_empty()).any(is_row) {
+                let error = Error::input("a quote opens here and takes in the rows below it");
+                return Err(error.within(Place::Line(line)).cure(format!("close it, {LITERAL}")));
+            }
+        }
+        if skip == 0 {
+            return Ok(Some(Place::Line(line)));
+        }
+        skip -= 1;
+    };
+    Ok((header, Box::new(next)))
+}
+
+pub fn of_columns<'a>(columns: Vec<(String, Column)>) -> Result<(Header, Rows<'a>)> {
+    let length = |(_, column): &(String, Column)| match column {
+        Column::Numbers(values) => values.len(),
+        Column::Text(values) => values.len(),
+    };
+    let count = columns.first().map_or(0, length);
+    if let Some(other) = columns.iter().find(|column| length(column) != count) {
+        let (first, name, rows) = (&columns[0].0, &other.0, length(other));
+        return Err(Error::input(format!("`{first}` has {count} rows, but `{name}` has {rows}")));
+    }
+    let names = columns.iter().map(|(name, _)| name.trim()).collect();
+    let mut rows = 0..count;
+    let next = move |row: &mut ByteRecord| {
+        let Some(at) = rows.next() else { return Ok(None) };
+        row.clear();
+        // A double is written in digits that read back as itself.
+        row.extend(columns.iter().map(|(_, column)| match column {
+            Column::Numbers(values) => (values[at] + 0.0).to_string(),
+            Column::Text(values) => values[at].as_deref().unwrap_or("NA").to_owned(),
+        }));
+        Ok(Some(Place::Row(at as u64 + 1)))
+    };
+    Ok((Header { names, ..Header::default() }, Box::new(next)))
+}
+
+/// The cells that were asked for in consecutive rows, row after row.
+pub struct Cells {
+    cells: ByteRecord,
+    pub places: Vec<Place>,
+}
+
+impl Cells {
+    fn new() -> Self {
+        let cells = ByteRecord::with_capacity(8 * BLOCK_CELLS, BLOCK_CELLS);
+        Self { cells, places: Vec::with_capacity(BLOCK_CELLS / 2) }
+    }
+
+    /// The cell in `row` of the column that was asked for as number `at`.
+    pub fn column<'c>(&'c self, at: usize) -> impl Fn(usize) -> &'c [u8] + Copy {
+        let width = self.cells.len() / self.places.len().max(1);
+        move |row| self.cells[row * width + at].trim_ascii()
+    }
+}
+
+impl Reader<'_> {
+    /// Sends the `wanted` columns until the rows end or none is taken. Returns the place of the
+    /// last row, and whether it starts with a digit.
+    pub(super) fn send_rows(
+        &mut self,
+        wanted: &[usize],
+        to: SyncSender<Cells>,
+    ) -> Result<(Place, bool)> {
+        let (mut row, mut block, mut last) = (ByteRecord::new(), Cells::new(), None);
+        let end = loop {
+            let place = match (self.rows)(&mut row) {
+                Ok(Some(place)) => place,
+                end => break end.map(drop),
+            };
+            let mut cells = row.iter().map(<[u8]>::trim_ascii);
+            let Some(first) = cells.find(|cell| !cell.is_empty()) else { continue };
+            if row.len() != self.header.names.len() || is_summary(first) && !self.literal {
+                break Err(self.refusal(&row, first).within(place));
+            }
+            last = Some((place, row[0].first().is_some_and(u8::is_ascii_digit)));
+            wanted.iter().for_each(|&at| block.cells.push_field(&row[at]));
+            block.places.push(place);
+            let is_full = block.cells.len() >= BLOCK_CELLS;
+            if is_full && to.send(mem::replace(&mut block, Cells::new())).is_err() {
+                break Ok(());
+            }
+        };
+        // A fault in an earlier row is to be named first.
+        _ = to.send(block);
+        end.and(last.ok_or_else(|| Error::input("there are no rows below the header")))
+    }
+
+    fn refusal(&self, row: &ByteRecord, first: &[u8]) -> Error {
+        let (found, wanted, start) = (row.len(), self.header.names.len(), quote(first));
+        if is_summary(first) && !self.literal {
+            return Error::input(format!("the row {start} looks like a summary of other rows"))
+                .cure(format!("delete it, {LITERAL}"));
+        }
+        let message =
+            format!("the header has {wanted} cells, but the row that starts {start} has {found}");
+        Error::input(message).cure(if found > wanted {
+            "name every column, and quote any cell that holds the separator, such as \"12,5\""
+        } else {
+            "delete the row if it is a note, and otherwise give it a cell for every column"
+        })
+    }
+}
+
+/// Whether a cell reads like the label of a spreadsheet's totals.
+#[inline]
+pub fn is_summary(cell: &[u8]) -> bool {
+    if cell.last().is_some_and(u8::is_ascii_digit) {
+        return false;
+    }
+    let cell = cell.strip_suffix(b":").unwrap_or(cell);
+    let tail = &cell[cell.len().saturating_sub(6)..];
+    tail.eq_ignore_ascii_case(b" total")
+        || SUMMARY_WORDS.iter().any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
+}
