@@ -222,14 +222,6 @@ fn binomial_trial(stream: &mut Stream, [n, p]: [&[f64]; 2], out: &mut [f64]) {
 }
 
 impl Stream {
-    /// Counts with mean `r` × `odds`, as a gamma mixture of Poisson laws.
-    pub fn negative_binomial(&mut self, r: &Column, odds: &Column, out: &mut Column) {
-        let mut mean = Column::ZERO;
-        self.gamma(r, &mut mean);
-        dispatch!(self.level, simd => each!(simd, mean, (x = mean, odds = odds) => x * odds));
-        self.poisson(&mean, out);
-    }
-
     /// Fills `out` with a Poisson count for each mean: by inversion if it is small, or else by rejection.
     pub fn poisson(&mut self, mean: &[f64], out: &mut [f64]) {
         with_generator!(self, |simd, random| for i in (0..out.len() / LANES).step_by(ABREAST) {

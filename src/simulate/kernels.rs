@@ -1,51 +1,47 @@
 //! The vector loops that carry out a program's steps. NaN stands for undefined.
 
-use super::compile::Step;
-use super::lanes::{Column, EXP_REACH, LANES, Vector, each, exp, log, splat, to_bits};
-use crate::lang::Expr;
+use super::batch::Tile;
+use super::lanes::{Column, EXP_REACH, LANES, Vector, WIDTH, each, exp, log, splat};
+use crate::lang::{Expr, Head};
 use crate::number::Op;
 use fearless_simd::prelude::*;
 
-/// Discrete values tie if no more than this many doubles lie between them.
-const SLACK: u64 = 128;
+/// The numbers of two look-ups that the simulator supplies itself. The first gives its argument if
+/// that is finite, and otherwise 0. The second draws its argument again until that has a value.
+pub const OR_ZERO: usize = usize::MAX;
+pub const ACCEPTED: usize = usize::MAX - 1;
 
-/// What one step does.
+pub fn or_zero(x: &Expr) -> Expr {
+    if x.as_number().is_some() { x.clone() } else { Expr::new(Head::Lookup(OR_ZERO), [x.clone()]) }
+}
+
+/// What one vector loop does.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kernel {
-    /// An operation, and whether its arguments are discrete, and so may recur or tie.
-    Op(Op, bool),
+    Op(Op),
+    /// A slow operation whose arguments recur.
+    Remembered(Op),
     /// A whole power from 2 to 64.
     Power(u32),
-    /// The numbered function, and how many keys it takes.
-    Lookup(usize, usize),
-    /// Adds its argument to its output.
-    Gather,
-    /// Adds the product of its arguments to its output.
-    GatherProduct,
-    /// Copies its argument to a column that is kept for the tile, and back.
-    Keep(usize),
-    Recall(usize),
+    /// The numbered function.
+    Lookup(usize),
+    OrZero,
+    Fill(f64),
+    /// Takes the tile's subjects into the output, by `Add`, `Mul`, `Min` or `Max`.
+    Fold(Op),
+    /// The same for a sum of products.
+    AddProduct,
+    /// Gives each of this group's observations the value of its subject.
+    Spread(usize),
+    /// Adds each of this group's observations to its subject's place in the output.
+    Total(usize),
 }
 
 impl Kernel {
-    /// The kernel for an operation, and those of the arguments that it takes.
-    pub fn choose(op: Op, args: &[Expr], discrete: bool) -> (Self, &[Expr]) {
-        match args.get(1).and_then(Expr::as_integer) {
-            Some(power @ 2..=64) if op == Op::Pow => (Self::Power(power as u32), &args[..1]),
-            _ => (Self::Op(op, discrete), args),
-        }
+    /// Whether a function's vector loop is quicker than looking its values up.
+    pub fn is_quick(op: Op) -> bool {
+        matches!(op, Op::Exp | Op::Log | Op::Log1p)
     }
-
-    pub fn gathers(self) -> bool {
-        matches!(self, Self::Gather | Self::GatherProduct)
-    }
-}
-
-/// x − y, or 0 if that is only rounding error.
-#[inline(always)]
-fn gap<S: Simd>(x: Vector<S>, y: Vector<S>) -> Vector<S> {
-    let (is_tie, gap) = ((to_bits(x) - to_bits(y) + SLACK).simd_le(2 * SLACK), x - y);
-    is_tie.select(gap * 0.0, gap)
 }
 
 /// `value` where the mask holds, and NaN elsewhere.
@@ -54,55 +50,72 @@ fn only_if<S: Simd>(holds: <Vector<S> as SimdBase<S>>::Mask, value: Vector<S>) -
     holds.select(value, splat(value.simd, f64::NAN))
 }
 
-/// Carries out `step`, whose sums take in only the first `live` places. Returns whether that is
+/// `Add`, `Min`, `Max` or `Mul`. A product that underflows counts as an overflow, since later factors
+/// could have restored it.
+#[inline(always)]
+pub fn combine<S: Simd>(op: Op, x: Vector<S>, y: Vector<S>) -> Vector<S> {
+    match op {
+        Op::Add => x + y,
+        Op::Min => (x.simd_lt(y) | x.is_nan()).select(x, y),
+        Op::Max => (x.simd_gt(y) | x.is_nan()).select(x, y),
+        _ => {
+            let is_lost = (x * y).abs().simd_lt(1e-300) & !x.simd_eq(0.0) & !y.simd_eq(0.0);
+            is_lost.select(splat(x.simd, f64::INFINITY), x * y)
+        }
+    }
+}
+
+/// Carries out `kernel` on a tile, or on one column of its observations. Returns whether that is
 /// all: otherwise each NaN in the output is still to be worked out on its own.
 #[inline(always)]
 pub fn apply<S: Simd>(
     simd: S,
-    step: &Step,
-    registers: &mut [Column],
-    kept: &mut [Column],
-    live: usize,
+    kernel: Kernel,
+    [xs, ys, zs]: [&Column; 3],
+    out: &mut Column,
+    (tile, column): (&Tile, usize),
 ) -> bool {
-    if let Kernel::Keep(column) = step.kernel {
-        each!(simd, kept[column], (x = registers[step.out]) => x);
-        return true;
-    }
-    let (below, rest) = registers.split_at_mut(step.out);
-    let Some((out, above)) = rest.split_first_mut() else { return true };
-    let argument = |i: usize| below.get(i).unwrap_or_else(|| &above[i - step.out - 1]);
-    let (xs, ys, zs) = (argument(step.args[0]), argument(step.args[1]), argument(step.args[2]));
     let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
     macro_rules! set {
         (|$x:ident| $value:expr) => { each!(simd, out, ($x = xs) => $value) };
         (|$x:ident, $y:ident| $value:expr) => { each!(simd, out, ($x = xs, $y = ys) => $value) };
     }
     macro_rules! compare {
-        ($test:ident, $discrete:expr) => {
-            if $discrete {
-                set!(|x, y| {
-                    let gap = gap(x, y);
-                    gap.is_nan().select(gap, gap.$test(zero).select(one, zero))
-                })
-            } else {
-                set!(|x, y| only_if(!(x - y).is_nan(), x.$test(y).select(one, zero)))
-            }
+        ($test:ident) => {
+            set!(|x, y| only_if(!(x - y).is_nan(), x.$test(y).select(one, zero)))
         };
     }
-    match step.kernel {
-        Kernel::Gather | Kernel::GatherProduct if live < out.len() => {
-            let is_product = step.kernel == Kernel::GatherProduct;
+    macro_rules! fold {
+        (|$so_far:ident, $x:ident, $y:ident| $value:expr) => {{
             let mut place = Vector::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
-            each!(simd, out, (sum = out, x = xs, y = ys) => {
-                let is_live = place.simd_lt(live as f64);
+            each!(simd, out, ($so_far = out, $x = xs, $y = ys) => {
+                let is_live = place.simd_lt(tile.live as f64);
                 place += LANES as f64;
-                is_live.select(sum + if is_product { x * y } else { x }, sum)
-            });
+                is_live.select($value, $so_far)
+            })
+        }};
+    }
+    match kernel {
+        Kernel::Fill(x) => each!(simd, out, () => splat(simd, x)),
+        Kernel::Fold(Op::Add) if tile.live == WIDTH => {
+            each!(simd, out, (sum = out, x = xs) => sum + x)
         }
-        Kernel::Gather => each!(simd, out, (sum = out, x = xs) => sum + x),
-        Kernel::GatherProduct => each!(simd, out, (sum = out, x = xs, y = ys) => sum + x * y),
-        Kernel::Keep(_) => {}
-        Kernel::Recall(column) => each!(simd, out, (x = kept[column]) => x),
+        Kernel::AddProduct if tile.live == WIDTH => {
+            each!(simd, out, (sum = out, x = xs, y = ys) => sum + x * y)
+        }
+        Kernel::Fold(op) => fold!(|so_far, x, _y| combine(op, so_far, x)),
+        Kernel::AddProduct => fold!(|sum, x, y| sum + x * y),
+        Kernel::Spread(group) => {
+            let owners = tile.owners(group, column);
+            out.iter_mut().zip(owners).for_each(|(x, &owner)| *x = xs.0[usize::from(owner)]);
+            let last = out[owners.len() - 1];
+            out[owners.len()..].fill(last);
+        }
+        Kernel::Total(group) => {
+            let owners = tile.owners(group, column);
+            xs.iter().zip(owners).for_each(|(x, &owner)| out.0[usize::from(owner)] += x);
+        }
+        Kernel::OrZero => set!(|x| x.abs().simd_le(f64::MAX).select(x, zero)),
         Kernel::Power(2) => set!(|x| x * x),
         Kernel::Power(n) => set!(|x| {
             let mut power = x;
@@ -111,37 +124,35 @@ pub fn apply<S: Simd>(
             }
             power
         }),
-        Kernel::Op(Op::Neg, _) => set!(|x| -x),
-        Kernel::Op(Op::Abs, _) => set!(|x| x.abs()),
-        Kernel::Op(Op::Sqrt, _) => set!(|x| x.sqrt()),
-        Kernel::Op(Op::Floor, false) => set!(|x| x.floor()),
-        Kernel::Op(Op::Floor, true) => set!(|x| {
-            let next = x.floor() + 1.0;
-            gap(next, x).simd_eq(zero).select(next, x.floor())
-        }),
-        Kernel::Op(Op::Add, false) => set!(|x, y| x + y),
-        Kernel::Op(Op::Add, true) => set!(|x, y| gap(x, -y)),
-        Kernel::Op(Op::Sub, false) => set!(|x, y| x - y),
-        Kernel::Op(Op::Sub, true) => set!(|x, y| gap(x, y)),
-        Kernel::Op(Op::Mul, _) => set!(|x, y| x * y),
-        Kernel::Op(Op::Div, _) => set!(|x, y| only_if(!y.simd_eq(zero), x / y)),
-        Kernel::Op(Op::Min, _) => set!(|x, y| (x.simd_lt(y) | x.is_nan()).select(x, y)),
-        Kernel::Op(Op::Max, _) => set!(|x, y| (x.simd_gt(y) | x.is_nan()).select(x, y)),
-        Kernel::Op(Op::Less, discrete) => compare!(simd_lt, discrete),
-        Kernel::Op(Op::LessEq, discrete) => compare!(simd_le, discrete),
-        Kernel::Op(Op::Equal, discrete) => compare!(simd_eq, discrete),
-        Kernel::Op(Op::If, _) => each!(simd, out, (x = xs, y = ys, z = zs) => {
+        Kernel::Op(Op::Neg) => set!(|x| -x),
+        Kernel::Op(Op::Abs) => set!(|x| x.abs()),
+        Kernel::Op(Op::Sqrt) => set!(|x| x.sqrt()),
+        Kernel::Op(Op::Floor) => set!(|x| x.floor()),
+        Kernel::Op(Op::Add) => set!(|x, y| x + y),
+        Kernel::Op(Op::Sub) => set!(|x, y| x - y),
+        Kernel::Op(Op::Mul) => set!(|x, y| x * y),
+        Kernel::Op(Op::Div) => set!(|x, y| only_if(!y.simd_eq(zero), x / y)),
+        Kernel::Op(Op::Min) => set!(|x, y| combine(Op::Min, x, y)),
+        Kernel::Op(Op::Max) => set!(|x, y| combine(Op::Max, x, y)),
+        Kernel::Op(Op::Less) => compare!(simd_lt),
+        Kernel::Op(Op::LessEq) => compare!(simd_le),
+        Kernel::Op(Op::Equal) => compare!(simd_eq),
+        Kernel::Op(Op::If) => each!(simd, out, (x = xs, y = ys, z = zs) => {
             x.is_nan().select(x, x.simd_eq(zero).select(z, y))
         }),
-        Kernel::Op(op @ (Op::Exp | Op::Log | Op::Pow), discrete) if op != Op::Pow || !discrete => {
+        Kernel::Op(op @ (Op::Exp | Op::Log | Op::Log1p | Op::Pow)) => {
             match op {
                 Op::Exp => set!(|x| exp_within_reach(x)),
                 Op::Log => set!(|x| log_within_reach(x)),
+                // The second term restores what rounding took from 1 + x.
+                Op::Log1p => {
+                    set!(|x| log_within_reach(x + 1.0) + (x - (x + 1.0 - 1.0)) / (x + 1.0))
+                }
                 _ => set!(|x, y| exp_within_reach(y * log_within_reach(x))),
             }
             return false;
         }
-        Kernel::Op(..) | Kernel::Lookup(..) => {
+        Kernel::Op(_) | Kernel::Remembered(_) | Kernel::Lookup(_) => {
             out.fill(f64::NAN);
             return false;
         }

@@ -1,139 +1,276 @@
-//! Runs a program on columns.
+//! Runs a program on a batch.
 
-use super::compile::{Program, SUBJECT, Step};
-use super::kernels::{self, Kernel};
-use super::lanes::{Column, Places, WIDTH};
-use super::memo::Memo;
+use super::batch::{Batch, Layout, Tile, list_owners};
+use super::draw::Draw;
+use super::kernels::{self, Kernel, combine};
+use super::lanes::{Column, LANES, Places, WIDTH, each};
+use super::memo::{MOST_KEYS, Memo};
+use super::order;
+use super::program::{Action, Place, Program, Step};
+use super::stream::Stream;
+use crate::Error;
 use crate::number::Op;
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, dispatch, prelude::*};
 
-/// How samples lie in columns. A *batch* is `abreast` samples, and a *tile* is a column of their
-/// subjects, in which place i belongs to sample i mod `abreast`. A sample's statistic fills all of
-/// that sample's places, so steps need not tell subjects from samples.
-#[derive(Clone, Copy, Debug)]
-pub struct Layout {
-    pub m: u64,
-    /// A power of two, up to `WIDTH`.
-    pub abreast: usize,
-}
+/// The most times that a draw is made again in search of one that is accepted.
+const MOST_ROUNDS: usize = 1 << 20;
 
-impl Layout {
-    /// The subjects of one sample in a tile.
-    pub fn depth(self) -> u64 {
-        (WIDTH / self.abreast) as u64
-    }
-
-    pub fn tiles(self) -> u64 {
-        self.m.div_ceil(self.depth())
-    }
+/// Where the loops around a step have got to.
+#[derive(Clone, Copy, Default)]
+pub struct At {
+    tile: usize,
+    /// The column of observations.
+    column: usize,
+    /// The enclosing subject.
+    outer: usize,
 }
 
 /// A program, with one thread's registers.
 pub struct Machine<'a> {
     program: &'a Program,
-    level: Level,
-    registers: Vec<Column>,
-    /// The columns that are kept between passes, tile by tile.
-    kept: Vec<Column>,
+    pub level: Level,
+    pub layout: Layout,
+    pub registers: Vec<Column>,
     pub memo: Memo<'a>,
+    /// The draws that the program makes, each with the number of its stream.
+    pub draws: &'a [(usize, Draw)],
+    pub streams: Vec<Stream>,
     /// If set, whether any step has come near the ends of the range of doubles.
     pub strained: Option<bool>,
 }
 
-impl<'a> Machine<'a> {
-    pub fn new(program: &'a Program, level: Level) -> Self {
-        let mut registers = vec![Column::ZERO; program.registers];
-        program.constants.iter().for_each(|&(register, x)| registers[register].fill(x));
-        Self { program, level, registers, kept: Vec::new(), memo: Memo::default(), strained: None }
+/// The columns that a step may read: all but its output.
+struct Operands<'a> {
+    below: &'a [Column],
+    above: &'a [Column],
+    tile: &'a Tile,
+    column: usize,
+}
+
+impl<'a> Operands<'a> {
+    #[inline(always)]
+    fn new(
+        registers: &'a mut [Column],
+        step: &Step,
+        tile: &'a Tile,
+        at: At,
+    ) -> (Self, &'a mut Column) {
+        let (below, rest) = registers.split_at_mut(step.out);
+        let (out, above) = rest.split_at_mut(1);
+        (Self { below, above, tile, column: at.column }, &mut out[0])
     }
 
-    pub fn output(&self, index: usize) -> &Column {
-        &self.registers[self.program.outputs[index]]
-    }
-
-    /// Runs a program with no sum on a tile, whose columns are the first of `SUBJECT`.
-    pub fn run_subjects(&mut self, subjects: &[Column]) {
-        self.registers[..subjects.len()].clone_from_slice(subjects);
-        self.run(&self.program.last, 0, WIDTH);
-    }
-
-    /// Runs the program on a batch. `supply(tile, columns)` writes a tile's `SUBJECT`
-    /// columns, and must give the same subjects in every pass that asks.
-    pub fn run_sample(&mut self, layout: Layout, mut supply: impl FnMut(u64, &mut [Column])) {
-        let kept = self.program.kept;
-        self.kept.resize(layout.tiles() as usize * kept, Column::ZERO);
-        for (number, pass) in self.program.passes.iter().enumerate() {
-            self.run(&pass.before, 0, WIDTH);
-            pass.sums.iter().for_each(|&sum| self.registers[sum].fill(0.0));
-            for tile in 0..layout.tiles() {
-                if number == 0 || kept == 0 {
-                    supply(tile, &mut self.registers[..SUBJECT.len()]);
-                }
-                let subjects = layout.depth().min(layout.m - tile * layout.depth());
-                self.run(&pass.each, tile as usize * kept, subjects as usize * layout.abreast);
-            }
-            pass.sums
-                .iter()
-                .for_each(|&sum| share_totals(&mut self.registers[sum], layout.abreast));
+    #[inline(always)]
+    fn get(&self, place: Option<&Place>) -> &'a Column {
+        match place {
+            Some(&Place::Register(i)) if i < self.below.len() => &self.below[i],
+            Some(&Place::Register(i)) => &self.above[i - self.below.len() - 1],
+            Some(&Place::Tile(i)) => &self.tile.columns[i],
+            Some(&Place::Observed(i)) => &self.tile.observed[i][self.column],
+            None => &Column::ZERO,
         }
-        self.run(&self.program.last, 0, WIDTH);
     }
 
-    fn run(&mut self, steps: &[Step], first_kept: usize, live: usize) {
-        dispatch!(self.level, simd => for step in steps {
-            if !kernels::apply(simd, step, &mut self.registers, &mut self.kept[first_kept..], live) {
-                self.finish(step);
-            }
-            if self.strained == Some(false) {
-                self.strained = Some(self.strains(step));
-            }
-        });
-    }
-
-    /// Works out the places that a vector loop has left.
-    #[inline(never)]
-    fn finish(&mut self, step: &Step) {
-        let [x, y, z] = step.args;
-        Places::missing(self.level, &self.registers[step.out]).for_each(|place| {
-            let args =
-                [self.registers[x][place], self.registers[y][place], self.registers[z][place]];
-            self.registers[step.out][place] = self.memo.value(step.kernel, args);
-        });
-    }
-
-    #[cold]
-    fn strains(&self, step: &Step) -> bool {
-        let is_extreme = |x: &f64| x.abs() > 1e150 || *x != 0.0 && x.abs() < 1e-150;
-        // Rounding can also put a value on the edge of a later step's domain.
-        let is_on_edge = |place: usize| {
-            let [x, y, out] =
-                [step.args[0], step.args[1], step.out].map(|r| self.registers[r][place]);
-            match step.kernel {
-                Kernel::Op(Op::Exp, _) => out == 0.0,
-                Kernel::Op(Op::Pnorm | Op::Pt, _) => out == 0.0 || out == 1.0,
-                Kernel::Op(op, _) if op.is_of_law() => {
-                    x > 0.0 && x != 1.0 && (out == 0.0 || out == 1.0)
-                }
-                Kernel::Op(Op::Add | Op::Sub, _) => x * y != 0.0 && (out == x || out == y),
-                _ => false,
-            }
-        };
-        let mut touched = step.args.iter().chain([&step.out]);
-        touched.any(|&register| self.registers[register].iter().any(is_extreme))
-            || (0..WIDTH).any(is_on_edge)
+    #[inline(always)]
+    fn first_three(&self, args: &[Place]) -> [&'a Column; 3] {
+        [self.get(args.first()), self.get(args.get(1)), self.get(args.get(2))]
     }
 }
 
-/// Adds up each sample's places, and writes the total in all of them.
-fn share_totals(sums: &mut Column, abreast: usize) {
-    let mut len = WIDTH;
-    while len > abreast {
-        len /= 2;
-        let (low, high) = sums.split_at_mut(len);
-        low.iter_mut().zip(high).for_each(|(x, y)| *x += *y);
+impl<'a> Machine<'a> {
+    pub fn new(program: &'a Program, layout: Layout, level: Level) -> Self {
+        let mut registers = vec![Column::ZERO; program.registers];
+        program.constants.iter().for_each(|&(register, x)| registers[register].fill(x));
+        let (memo, streams) = (Memo::default(), Vec::new());
+        Self { program, level, layout, registers, memo, draws: &[], streams, strained: None }
     }
+
+    /// One of the program's results, after a run that left `tile` as the first.
+    pub fn output<'b>(&'b self, index: usize, tile: &'b Tile) -> &'b Column {
+        match self.program.outputs[index] {
+            Place::Register(register) => &self.registers[register],
+            Place::Tile(column) | Place::Observed(column) => &tile.columns[column],
+        }
+    }
+
+    /// Runs a program with no sum on one tile.
+    pub fn run_tile(&mut self, tile: &mut Tile) {
+        self.run_batch(&mut Batch { tiles: std::slice::from_mut(tile), supply: None });
+    }
+
+    pub fn run_batch(&mut self, batch: &mut Batch) {
+        self.run(&self.program.steps, batch, At::default());
+    }
+
+    pub fn run(&mut self, steps: &[Step], batch: &mut Batch, at: At) {
+        dispatch!(self.level, simd => for step in steps {
+            if let Action::Compute(kernel) = step.action {
+                let tile = &batch.tiles[at.tile];
+                let (operands, out) = Operands::new(&mut self.registers, step, tile, at);
+                let args = operands.first_three(&step.args);
+                if !kernels::apply(simd, kernel, args, out, (tile, at.column)) {
+                    finish(self.level, kernel, &step.args, &operands, out, &mut self.memo);
+                }
+                if self.strained == Some(false) {
+                    self.strained = Some(strains(kernel, args, out));
+                }
+            } else {
+                self.act(step, batch, at);
+            }
+        });
+    }
+
+    /// Carries out a step that is not one vector loop.
+    #[inline(never)]
+    fn act(&mut self, step: &Step, batch: &mut Batch, at: At) {
+        let (level, layout) = (self.level, self.layout);
+        match step.action {
+            Action::EachTile => self.each_tile(&step.body, batch, at),
+            Action::EachObservation(group) => {
+                for column in 0..batch.tiles[at.tile].owners[group].len().div_ceil(WIDTH) {
+                    self.run(&step.body, batch, At { column, ..at });
+                }
+            }
+            Action::EachOuter => {
+                for outer in 0..layout.m as usize {
+                    self.run(&step.body, batch, At { outer, ..at });
+                }
+            }
+            Action::UntilAccepted => self.until_accepted(step, batch, at),
+            Action::Select(column, ref wanted) => wanted.apply(level, layout, batch.tiles, column),
+            Action::Rank(columns, op) => order::rank(layout, batch.tiles, columns, op),
+            Action::Share(op) => share(level, op, &mut self.registers[step.out], layout.abreast),
+            Action::Read(column, subject) => {
+                let (tile, place) = layout.locate(subject.unwrap_or(at.outer));
+                let (row, out) =
+                    (&batch.tiles[tile].columns[column], &mut self.registers[step.out]);
+                out[..layout.abreast].copy_from_slice(&row[place..][..layout.abreast]);
+                repeat(out, layout.abreast);
+            }
+            Action::Draw(index) => {
+                let tile = &batch.tiles[at.tile];
+                let (operands, out) = Operands::new(&mut self.registers, step, tile, at);
+                let (stream, draw) = &self.draws[index];
+                draw.fill(&mut self.streams[*stream], operands.first_three(&step.args), out);
+            }
+            Action::Store(_) | Action::Write(_) | Action::Count(_) => self.write(step, batch, at),
+            Action::Compute(_) => self.run(std::slice::from_ref(step), batch, at),
+        }
+    }
+
+    /// Runs `body` on each tile, after drawing it unless the batch is kept.
+    fn each_tile(&mut self, body: &[Step], batch: &mut Batch, at: At) {
+        for number in 0..self.layout.tiles() {
+            let tile = if batch.supply.is_none() { number as usize } else { 0 };
+            if let Some(supply) = &mut batch.supply {
+                supply(number, &mut batch.tiles[tile]);
+            }
+            self.run(body, batch, At { tile, ..at });
+        }
+    }
+
+    /// Carries out a step that writes its argument into the tiles.
+    fn write(&mut self, step: &Step, batch: &mut Batch, at: At) {
+        let copy;
+        let value = if let Place::Register(register) = step.args[0] {
+            &self.registers[register]
+        } else {
+            let tile = &batch.tiles[at.tile];
+            copy =
+                Operands::new(&mut self.registers, step, tile, at).0.get(step.args.first()).clone();
+            &copy
+        };
+        let (tile, layout) = (&mut batch.tiles[at.tile], self.layout);
+        match step.action {
+            Action::Store(Place::Tile(column)) => tile.columns[column].copy_from_slice(value),
+            Action::Store(Place::Observed(place)) => {
+                match tile.observed[place].get_mut(at.column) {
+                    Some(column) => column.copy_from_slice(value),
+                    None => tile.observed[place].push(value.clone()),
+                }
+            }
+            Action::Write(column) => {
+                let (tile, place) = layout.locate(at.outer);
+                let row = &mut batch.tiles[tile].columns[column][place..];
+                row[..layout.abreast].copy_from_slice(&value[..layout.abreast]);
+            }
+            Action::Count(group) => {
+                if let Err(error) = list_owners(&value[..tile.live], &mut tile.owners[group]) {
+                    self.memo.error.get_or_insert(error);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn until_accepted(&mut self, step: &Step, batch: &mut Batch, at: At) {
+        self.registers[step.out].fill(f64::NAN);
+        for _ in 0..if self.memo.error.is_none() { MOST_ROUNDS } else { 0 } {
+            self.run(&step.body, batch, at);
+            let (operands, out) =
+                Operands::new(&mut self.registers, step, &batch.tiles[at.tile], at);
+            let new = operands.get(step.args.first());
+            dispatch!(self.level, simd => each!(simd, out, (x = out, y = new) => x.is_nan().select(y, x)));
+            if Places::missing(self.level, out).len() == 0 {
+                return;
+            }
+        }
+        self.memo.error.get_or_insert(Error::out_of_reach(
+            "for some subjects, a truncated law has too little of its mass in its range to be simulated",
+        ));
+    }
+}
+
+/// Works out the places that a vector loop has left.
+#[inline(never)]
+fn finish(
+    level: Level,
+    kernel: Kernel,
+    args: &[Place],
+    operands: &Operands,
+    out: &mut Column,
+    memo: &mut Memo,
+) {
+    let missing = Places::missing(level, out);
+    if missing.len() > 0 {
+        let columns: [&Column; MOST_KEYS] = std::array::from_fn(|i| operands.get(args.get(i)));
+        missing.for_each(|place| {
+            out[place] = memo.value(kernel, columns.map(|column| column[place]), args.len());
+        });
+    }
+}
+
+#[cold]
+fn strains(kernel: Kernel, args: [&Column; 3], out: &Column) -> bool {
+    let is_extreme = |x: &f64| x.abs() > 1e150 || *x != 0.0 && x.abs() < 1e-150;
+    let is_never_zero =
+        matches!(kernel, Kernel::Op(Op::Exp | Op::Pnorm) | Kernel::Remembered(Op::Pnorm));
+    let is_start = matches!(kernel, Kernel::Fill(_) | Kernel::Fold(Op::Min | Op::Max));
+    args.iter().any(|column| column.iter().any(is_extreme))
+        || !is_start && out.iter().any(is_extreme)
+        || is_never_zero && out.contains(&0.0)
+}
+
+/// Combines each sample's places, and writes the result in all of them.
+fn share(level: Level, op: Op, column: &mut Column, abreast: usize) {
+    let mut len = WIDTH;
+    dispatch!(level, simd => while len > abreast {
+        len /= 2;
+        // Less than a vector is padded to one, whose other lanes are never used.
+        let padded = len.max(LANES);
+        let mut short = [0.0; LANES];
+        short.copy_from_slice(&column[len..][..LANES]);
+        let (low, high) = column.split_at_mut(padded);
+        let high = if len < padded { &short[..] } else { &*high };
+        each!(simd, low, (x = low, y = high) => combine(op, x, y));
+    });
+    repeat(column, abreast);
+}
+
+/// Fills a column with copies of its first `len` places.
+fn repeat(column: &mut Column, mut len: usize) {
     while len < WIDTH {
-        sums.copy_within(..len, len);
+        column.copy_within(..len, len);
         len *= 2;
     }
 }

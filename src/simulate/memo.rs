@@ -2,7 +2,7 @@
 
 use super::Lookup;
 use super::kernels::Kernel;
-use crate::number::Algebra;
+use crate::number::{Algebra, Op};
 use crate::{Error, Result};
 use foldhash::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -11,8 +11,11 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 const OWN: usize = 1 << 13;
 const MOST_SHARED: usize = 1 << 18;
 
+/// The most arguments of a look-up.
+pub const MOST_KEYS: usize = 6;
+
 /// A function's number and the bits of its arguments.
-type Key = (usize, [u64; 3]);
+type Key = (usize, [u64; MOST_KEYS]);
 type Answer = Arc<OnceLock<Result<f64>>>;
 
 /// The lookups of a job, and the values that any thread has asked of them.
@@ -46,43 +49,38 @@ impl<'a> Lookups<'a> {
 pub struct Memo<'a> {
     pub lookups: Option<&'a Lookups<'a>>,
     known: Vec<(Key, f64)>,
-    /// The first error of a lookup, which gave NaN.
+    /// The first error of a step.
     pub error: Option<Error>,
 }
 
 impl Memo<'_> {
-    /// The value of a kernel at one point.
+    /// The value of a kernel at one point, which has `len` coordinates and then zeros.
     #[inline(always)]
-    pub fn value(&mut self, kernel: Kernel, args: [f64; 3]) -> f64 {
+    pub fn value(&mut self, kernel: Kernel, args: [f64; MOST_KEYS], len: usize) -> f64 {
         let number = match kernel {
-            Kernel::Op(op, false) => return f64::apply(op, &args[0], &args[1], &args[2]),
-            Kernel::Op(op, true) => usize::MAX - op as usize,
-            Kernel::Lookup(index, _) => index,
+            Kernel::Op(op) => return apply(op, &args[..len]),
+            Kernel::Remembered(op) => usize::MAX - op as usize,
+            Kernel::Lookup(index) => index,
             _ => return f64::NAN,
         };
-        let key @ (_, [x, y, z]) =
-            (number, [args[0].to_bits(), args[1].to_bits(), args[2].to_bits()]);
-        let mixed = x.rotate_left(24) ^ y.rotate_left(44) ^ z ^ number as u64;
-        let place = (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - OWN.ilog2())) as usize;
+        let key = (number, args.map(f64::to_bits));
+        let mixed = key.1.iter().fold(number as u64, |mixed, x| mixed.rotate_left(21) ^ x);
+        let mixed = (mixed ^ mixed >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let place = (mixed >> (64 - OWN.ilog2())) as usize;
+        let differences =
+            |bits: &[u64; MOST_KEYS]| (0..MOST_KEYS).fold(0, |d, i| d | bits[i] ^ key.1[i]);
         match self.known.get(place) {
-            Some(&((own, [u, v, w]), value))
-                if (own == number) & ((u ^ x) | (v ^ y) | (w ^ z) == 0) =>
-            {
-                value
-            }
-            _ => self.learn(kernel, key, place),
+            Some(((own, bits), value)) if *own == number && differences(bits) == 0 => *value,
+            _ => self.learn(kernel, key, &args[..len], place),
         }
     }
 
     #[inline(never)]
-    fn learn(&mut self, kernel: Kernel, key: Key, place: usize) -> f64 {
-        let args = key.1.map(f64::from_bits);
+    fn learn(&mut self, kernel: Kernel, key: Key, args: &[f64], place: usize) -> f64 {
         let value = match (kernel, self.lookups) {
-            (Kernel::Op(op, _), _) => f64::apply(op, &args[0], &args[1], &args[2]),
-            (Kernel::Lookup(_, keys), Some(lookups))
-                if !args[..keys].iter().any(|x| x.is_nan()) =>
-            {
-                lookups.call(key, &args[..keys]).unwrap_or_else(|error| {
+            (Kernel::Remembered(op), _) => apply(op, args),
+            (_, Some(lookups)) if !args.iter().any(|x| x.is_nan()) => {
+                lookups.call(key, args).unwrap_or_else(|error| {
                     self.error.get_or_insert(error);
                     f64::NAN
                 })
@@ -94,4 +92,10 @@ impl Memo<'_> {
         self.known[place] = (key, value);
         value
     }
+}
+
+#[inline(always)]
+fn apply(op: Op, args: &[f64]) -> f64 {
+    let arg = |i: usize| args.get(i).unwrap_or(&args[0]);
+    f64::apply(op, arg(0), arg(1), arg(2))
 }

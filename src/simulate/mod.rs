@@ -1,26 +1,34 @@
-//! Simulation: draws `a`, `N` and the data, and estimates brackets from the draws.
+//! Simulation: draws the model's variables, and estimates brackets from the draws.
 //!
 //! Everything works on columns of [`lanes::WIDTH`] numbers, so that each step is a short vector
 //! loop. No step depends on the processor or on the number of threads.
 
+mod batch;
 mod compile;
 mod counts;
+mod double_double;
+mod draw;
+mod formula;
 mod kernels;
+mod key;
 mod lanes;
 mod machine;
 mod memo;
+mod needs;
+mod order;
+mod passes;
 mod pilot;
-mod prior;
+mod program;
+mod ranks;
+mod rounding;
 mod run;
-mod sizes;
-mod spread;
 mod stream;
 mod subjects;
 mod summary;
+mod table;
 mod target;
 #[cfg(test)]
 mod tests;
-mod ties;
 mod worker;
 
 use crate::Result;

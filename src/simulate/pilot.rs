@@ -1,59 +1,71 @@
 //! What is found out beside the main run: its cost, typical values, and the effect of rounding.
 
 use super::Simulated;
+use super::batch::{Layout, Tile};
+use super::formula::Blur;
+use super::kernels::or_zero;
 use super::lanes::WIDTH;
-use super::machine::Layout;
-use super::prior::Blur;
-use super::subjects::{self, Source};
+use super::needs::mentioned;
+use super::rounding::{Precision, Rounding};
+use super::subjects::Source;
 use super::target::{Typical, averaged};
 use super::worker::{Setting, Worker};
-use crate::lang::{Expr, Head, Var, Vars};
+use crate::lang::{Expr, Head, Vars};
 use crate::number::Op;
 use crate::{Error, Result};
-use foldhash::HashMap;
 
 /// The pilot's block, which no run reaches.
 const PILOT: u64 = u64::MAX;
 /// The most rejected subjects and single observations in a run, unless they are few for each subject.
 const MOST_EXTRA: f64 = 5e10;
 const FEW: f64 = 100.0;
-/// The columns of subjects that are tried for the few that meet a condition.
-const MOST_SIFTS: usize = 1 << 14;
+/// The most subjects and observations that are tried for the few subjects that meet a condition.
+const MOST_SIFTED: f64 = 4.2e6;
+/// Rounding could move a result if its bound is more than this share of what it is set against.
+const CLOSE: f64 = 1e-5;
 
-/// How many of a subject's variables these expressions need.
-pub fn stages(exprs: &[Expr]) -> usize {
-    let vars = Expr::postorder(exprs, |_| true).iter().fold(Vars::NONE, |vars, e| vars | e.vars());
-    subjects::stages(vars)
-}
-
-pub fn undefined_condition() -> Error {
-    Error::Undefined("the `given` condition has no value for some subjects".into())
+/// About how many single observations are drawn for each subject.
+pub fn observations(setting: Setting) -> Result<f64> {
+    let model = setting.population.model;
+    if setting.population.needs.singly == Vars::NONE {
+        return Ok(0.0);
+    }
+    let layout = Layout { m: model.m, abreast: 1, width: 1 };
+    let (mut source, mut tile) = (
+        Source::new(setting.population, layout, setting.level),
+        Tile::new(model.variables.len(), 0),
+    );
+    source.seek(setting.key_of(PILOT));
+    let (mut subjects, mut observations) = (0, 0);
+    while subjects < 16 && observations < 1 << 20 {
+        // The subjects are spread over the design.
+        observations +=
+            source.observations((u128::from(model.m) * subjects / 16) as u64, &mut tile);
+        subjects += 1;
+    }
+    source.error().cloned().map_or(Ok(observations as f64 / subjects as f64), Err)
 }
 
 /// Refuses a run that would not end in good time.
-pub fn check_work(setting: Setting, stages: usize, subjects: f64) -> Result<()> {
+pub fn check_work(setting: Setting, subjects: f64) -> Result<()> {
     let refuse = |why: String| Err(Error::out_of_reach(why));
-    let mut source = Source::new(setting.population, 2, setting.level);
-    source.seek(setting.key_of(PILOT));
-    let mut observations = 1.0;
-    if setting.population.draws_observations(stages) {
-        observations += source.mean_size();
-    }
-    let is_too_much = |each: f64| each > FEW && each * subjects.max(WIDTH as f64) > MOST_EXTRA;
-    if is_too_much(observations) {
+    let each = 1.0 + setting.observations;
+    let is_too_much = |each: f64| each > FEW && each * subjects > MOST_EXTRA;
+    if is_too_much(each) {
         return refuse(format!(
-            "{subjects:.1e} subjects of about {observations:.1e} observations each are too many to \
+            "{subjects:.1e} subjects of about {each:.1e} observations each are too many to \
              simulate one by one; ask for fewer replicates"
         ));
     }
-    let (mut sifts, mut accepted) = (0, 0);
-    while accepted < 16 && (sifts as f64) < MOST_SIFTS as f64 / observations.max(10.0) * 10.0 {
-        (sifts, accepted) = (sifts + 1, accepted + source.sift());
+    let mut source = Source::new(setting.population, setting.layout, setting.level);
+    source.seek(setting.key_of(PILOT));
+    let (mut tried, mut accepted) = (0, 0);
+    while accepted < 16 && (tried < 16 || tried as f64 * (each / 10.0).max(1.0) < MOST_SIFTED) {
+        (tried, accepted) = (tried + setting.layout.width, accepted + source.sift());
     }
-    let tried = sifts * WIDTH;
-    if source.is_condition_undefined {
-        Err(undefined_condition())
-    } else if accepted < 4 || is_too_much(observations * tried as f64 / accepted as f64) {
+    if let Some(error) = source.error() {
+        Err(error.clone())
+    } else if accepted < 4 || is_too_much(each * tried as f64 / accepted as f64) {
         refuse(format!(
             "only {accepted} of {tried} simulated subjects meet the `given` condition, which is too \
              few to draw {subjects:.1e} of them"
@@ -63,64 +75,163 @@ pub fn check_work(setting: Setting, stages: usize, subjects: f64) -> Result<()> 
     }
 }
 
-/// The median of each argument in a few replicates. Any value near it would serve as its centre.
-pub fn typical(
-    setting: Setting,
-    stages: usize,
-    arguments: &[Expr],
-) -> Result<HashMap<Expr, Typical>> {
-    let Layout { m, abreast } = setting.layout;
-    let abreast = (WIDTH as u64 / m).clamp(4, 16).next_power_of_two().min(abreast as u64) as usize;
-    let (mut roots, mut starts) = (Vec::new(), HashMap::default());
-    for x in arguments {
-        starts.entry(x.clone()).or_insert_with(|| {
-            let size = Expr::add_all(x.terms().iter().map(|(_, term)| term.unary(Op::Abs)));
-            roots.extend([averaged(x, m), averaged(&size, m)]);
-            roots.len() - 2
-        });
+/// The finite values of each of `roots` in a few replicates, in order.
+fn try_out(setting: Setting, roots: &[Expr]) -> Result<Vec<Vec<f64>>> {
+    let Layout { m, abreast, .. } = setting.layout;
+    let replicates = (2 * WIDTH as u64 / m).clamp(4, WIDTH as u64).next_power_of_two() as usize;
+    let abreast = abreast.min(replicates);
+    let setting = Setting { layout: Layout { abreast, ..setting.layout }, ..setting };
+    let program = setting.compile(roots)?;
+    let mut worker = Worker::new(setting, &program);
+    worker.run(PILOT, abreast.max(4));
+    if let Some(error) = worker.source.error() {
+        return Err(error.clone());
     }
-    let setting = Setting { layout: Layout { m, abreast }, ..setting };
-    let program = setting.compile(&roots)?;
-    let mut worker = Worker::new(setting, stages, &program);
-    worker.run(PILOT, abreast);
-    let median = |output: usize| {
-        let mut values = worker.series[output].values.clone();
+    let sorted = |mut values: Vec<f64>| {
         values.retain(|x| x.is_finite());
         values.sort_by(f64::total_cmp);
-        values.get(values.len() / 2).copied().unwrap_or(0.0)
+        values
     };
-    let typical = |(x, start)| (x, Typical { value: median(start), size: median(start + 1) });
-    Ok(starts.into_iter().map(typical).collect())
+    Ok(worker.series.into_iter().map(|series| sorted(series.values)).collect())
+}
+
+/// The sum of `x` over all that it varies with in a sample, without the places where it has no value.
+fn over_sample(x: &Expr) -> Expr {
+    let mut x = or_zero(x);
+    if x.has(Vars::OBSERVATION) {
+        // The observations themselves say how many they are.
+        x = x.total(&Expr::undefined());
+    }
+    while x.has(Vars::SUBJECT | Vars::OUTER) {
+        x = x.sum();
+    }
+    x
+}
+
+/// How a target's arguments fare in one precision.
+struct Trial {
+    arguments: Vec<Typical>,
+    /// How many judged differences are within their bounds, and how many more are close to them.
+    ties: f64,
+    near_misses: f64,
+}
+
+impl Trial {
+    fn new(setting: Setting, arguments: &[Expr], precision: Precision) -> Result<Self> {
+        let (model, layout) = (setting.population.model, setting.layout);
+        let additions = layout.m.min(layout.tiles() + u64::from(WIDTH.ilog2()));
+        let rounding = Rounding::new(model, precision, additions, arguments);
+        let within = |reach: f64| {
+            let count = |(gap, bound): &(Expr, Expr)| {
+                let is_within = gap.unary(Op::Abs).less(bound * Expr::float(reach));
+                // All pairs of a large sample would cost more than the run, which may only sort them.
+                let is_cheap = !is_within.has(Vars::OUTER) || model.m <= 1000;
+                if is_cheap { over_sample(&is_within) } else { 0.into() }
+            };
+            Expr::add_all(rounding.judged.iter().map(count))
+        };
+        let mut roots = vec![within(1.0), within(1.0 / CLOSE)];
+        for x in arguments {
+            roots.extend([rounding.value(x), rounding.bound(x)].map(|x| averaged(&x, model.m)));
+        }
+        let found = try_out(setting, &roots)?;
+        let [ties, close] = [0, 1].map(|i| found[i].iter().sum::<f64>());
+        let typical = |(x, found): (&Expr, &[Vec<f64>])| {
+            let at = |values: &[f64], quarter: usize| {
+                values.get(values.len() * quarter / 4).copied().unwrap_or(0.0)
+            };
+            Typical {
+                formula: rounding.value(x),
+                value: at(&found[0], 2),
+                spread: found[0].last().map_or(0.0, |most| most - found[0][0]),
+                rounding: at(&found[1], 3),
+            }
+        };
+        let arguments = arguments.iter().zip(found[2..].chunks(2)).map(typical).collect();
+        Ok(Self { arguments, ties, near_misses: close - ties })
+    }
+}
+
+/// How each of a target's arguments is to be worked out, and what it is like. Doubles serve unless
+/// double-doubles show that rounding could move a result.
+pub fn typical(setting: Setting, arguments: &[Expr]) -> Result<Vec<Typical>> {
+    let plain = Trial::new(setting, arguments, Precision::Double)?;
+    let is_noisy = |x: &Typical| x.rounding > CLOSE * x.spread;
+    if plain.ties + plain.near_misses == 0.0 && !plain.arguments.iter().any(is_noisy) {
+        return Ok(plain.arguments);
+    }
+    let precise = Trial::new(setting, arguments, Precision::DoubleDouble)?;
+    if precise.near_misses > 2.0 {
+        return Err(Error::out_of_reach(
+            "the two sides of a comparison are often too close for rounding to tell whether they \
+             are equal; write it so that less cancels",
+        ));
+    }
+    // A value that hardly varies gains nothing from digits beyond its tenth.
+    let gains = |(x, y): (&Typical, &Typical)| {
+        let is_constant =
+            y.spread <= 4.0 * y.rounding && x.rounding < 1e-10 * y.value.abs().max(1.0);
+        is_noisy(x) && !is_constant && y.rounding < x.rounding / 4.0
+    };
+    let is_moved = plain.near_misses > 0.0
+        || plain.ties != precise.ties
+        || plain.arguments.iter().zip(&precise.arguments).any(gains);
+    Ok(if is_moved { precise.arguments } else { plain.arguments })
+}
+
+/// The share of the draws that each of the population's blurs takes.
+pub fn blurred_shares(setting: Setting) -> Result<Vec<f64>> {
+    let (model, blurs) = (setting.population.model, &setting.population.blurs);
+    let mean = |blur: &Blur| match blur.mass.has(Vars::RANDOM) {
+        true => over_sample(&blur.mass) / model.m as i64,
+        false => blur.mass.clone(),
+    };
+    let found = try_out(setting, &blurs.iter().map(mean).collect::<Vec<_>>())?;
+    Ok(found.iter().map(|all| all.iter().sum::<f64>() / all.len().max(1) as f64).collect())
 }
 
 /// Casts doubt on an estimate that depends on digits which the draws have lost, as `log(1 - a)`
 /// does where `a` is often within 1e-16 of 1.
-pub fn heed_blurs(mut found: Simulated, target: &Expr, blurs: &[Blur]) -> Simulated {
+pub fn heed_blurs(
+    mut found: Simulated,
+    arguments: &[Expr],
+    setting: Setting,
+    shares: &[f64],
+) -> Result<Simulated> {
+    let (model, blurs) = (setting.population.model, &setting.population.blurs);
     let is_formula = |e: &Expr| {
         !e.contains(|e| !matches!(e.head(), Head::Number(_) | Head::Var(_) | Head::Op(_)))
     };
-    for &Blur { var, at, mass } in blurs.iter().filter(|blur| blur.mass > 1e-12) {
-        let mut parts = Expr::postorder(std::slice::from_ref(target), |e| !is_formula(e));
+    for (&Blur { var, at, .. }, mass) in blurs.iter().zip(shares).filter(|blur| *blur.1 > 1e-12) {
+        let Some(at) = at else {
+            if !mentioned(arguments).meets(var) {
+                continue;
+            }
+            return Err(Error::out_of_reach(format!(
+                "`{var}` varies by too little beside its size for doubles to hold it; measure it \
+                 from a nearer origin"
+            )));
+        };
+        let mut parts = Expr::postorder(arguments, |e| !is_formula(e));
         parts.retain(|e| e.has(var) && is_formula(e));
         let change = |part: &Expr| {
             let leaf = |x: f64| {
                 move |e: &Expr| match e.head() {
                     Head::Var(own) if *own == var => x,
-                    Head::Var(Var::N) => 2.0,
-                    Head::Var(Var::A) => 0.5,
-                    _ => 1.0,
+                    Head::Var(other) if model.support.whole.meets(*other) => 2.0,
+                    _ => 0.5,
                 }
             };
             (part.evaluate(leaf(at[0])) - part.evaluate(leaf(at[1]))).abs()
         };
         // The true values may lie thousands of halvings closer to the limit.
         if parts.iter().any(|part| 1e4 * mass * change(part) > found.se) {
+            let limit = 2.0 * at[0] - at[1];
             found.dominance = 1.0;
-            let (name, limit) = (Expr::from(var), 2.0 * at[0] - at[1]);
             found.doubt = Some(format!(
-                "`{name}` is often too close to {limit} for doubles to tell the difference"
+                "`{var}` is often too close to {limit} for doubles to tell the difference"
             ));
         }
     }
-    found
+    Ok(found)
 }

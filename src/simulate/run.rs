@@ -1,88 +1,113 @@
 //! Shares a simulation among threads, in blocks of replicates that each have their own streams.
 
-use super::compile::Program;
+use super::batch::Layout;
+use super::key::key;
 use super::lanes::WIDTH;
-use super::machine::Layout;
 use super::memo::Lookups;
+use super::needs::{Needs, mentioned};
 use super::pilot;
-use super::subjects::{Population, specialise};
+use super::program::{Action, Program};
+use super::subjects::Population;
 use super::summary::Summary;
 use super::target::{self, NO_VARIATION, Target, overflow};
-use super::ties::split_sums;
 use super::worker::{Setting, Worker};
 use super::{Job, Simulated};
 use crate::lang::{Expr, Head, Vars};
 use crate::model::Model;
-use crate::number::{Ball, Real};
 use crate::{Error, Result};
 use fearless_simd::Level;
 use foldhash::HashMap;
-use std::hash::Hash;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
-use xxhash_rust::xxh3::Xxh3Default;
 
 /// About how many subjects make a batch, which stays in cache between passes, and a block.
 const BATCH: u64 = 8192;
 const BLOCK: u64 = 65_536;
+/// About the most observations in a tile.
+const TILE: f64 = 65_536.0;
 /// The most replicates in a block.
 const MOST_IN_BLOCK: u64 = 4096;
+/// The most pairs of subjects in a run.
+const MOST_PAIRS: f64 = 2e11;
 
 /// Estimates each target, with the vector instructions of `level`.
 pub fn simulate(job: &Job, level: Level) -> Result<Vec<Result<Simulated>>> {
     if job.replicates < 2 {
         return Err(Error::input("a standard error takes at least 2 replicates"));
     }
-    let (model, population) = (job.model, Population::new(job.model)?);
-    let prepare = |e| specialise(&split_sums(e, &model.family, population.discrete), model);
-    let targets: Vec<Expr> = job.targets.iter().map(prepare).collect();
-    let settled: Vec<Option<Result<Simulated>>> = targets.iter().map(settle).collect();
-    let open = targets.into_iter().zip(&settled).filter(|(_, answer)| answer.is_none());
-    let open: Vec<Expr> = open.map(|(target, _)| target).collect();
-    let (lookups, layout) = (Lookups::new(job.lookups), Layout::for_run(model.m, job.replicates));
-    let key = key(job.seed, model);
-    let setting = Setting { population: &population, lookups: &lookups, layout, key, level };
-    let in_all = model.m.saturating_mul(job.replicates);
+    let (model, lookups) = (job.model, Lookups::new(job.lookups));
+    // Targets share their draws if they need the same observations one by one.
+    let (mut answers, mut groups) = (Vec::new(), Vec::<(Needs, Vec<(usize, Expr)>)>::new());
+    for (i, target) in job.targets.iter().enumerate() {
+        let wanted = mentioned(&[target.clone(), model.given.clone()]);
+        let needs = Needs::new(model, wanted, Vars::NONE);
+        let target = prepare(target, model, needs);
+        answers.push(target.as_ref().map_or_else(|error| Some(Err(error.clone())), settle));
+        let (Ok(target), None) = (target, &answers[i]) else { continue };
+        match groups.iter_mut().find(|(shared, _)| shared.singly == needs.singly) {
+            Some((shared, targets)) => {
+                shared.all = shared.all | needs.all;
+                targets.push((i, target));
+            }
+            None => groups.push((needs, vec![(i, target)])),
+        }
+    }
+    let in_all = model.m.saturating_mul(job.replicates).saturating_mul(groups.len() as u64);
     let report = |done: u64| job.progress.iter().for_each(|progress| progress(done, in_all));
-    let mut found = estimate(setting, &open, job.replicates, &report)?.into_iter();
-    Ok(settled.into_iter().filter_map(|answer| answer.or_else(|| found.next())).collect())
+    for (needs, targets) in groups {
+        let (places, targets): (Vec<usize>, Vec<Expr>) = targets.into_iter().unzip();
+        let found = Population::new(model, needs).and_then(|population| {
+            let (layout, key) =
+                (Layout::for_run(model.m, job.replicates, 0.0), key(job.seed, model));
+            let (population, lookups) = (&population, &lookups);
+            let setting = Setting { population, lookups, layout, observations: 0.0, key, level };
+            let observations = pilot::observations(setting)?;
+            let layout = Layout::for_run(model.m, job.replicates, observations);
+            estimate(Setting { layout, observations, ..setting }, &targets, job.replicates, &report)
+        });
+        let found = found.unwrap_or_else(|error| vec![Err(error); places.len()]);
+        places.into_iter().zip(found).for_each(|(i, found)| answers[i] = Some(found));
+    }
+    Ok(answers.into_iter().flatten().collect())
 }
 
-/// The answer for a target that needs no draws, or that cannot be simulated.
-fn settle(target: &Expr) -> Option<Result<Simulated>> {
-    let brackets = target::brackets(target);
-    if brackets.is_empty() {
-        let (value, doubt) = (target.constant::<f64>(), Some(NO_VARIATION.into()));
-        return Some(match value.is_finite() {
-            true => Ok(Simulated { value, se: 0.0, doubt, dominance: 1.0 }),
-            false if target.constant::<Ball>().is_undefined() => {
-                Err(Error::Undefined(format!("`{target}` has no value")))
-            }
-            false => {
-                Err(Error::out_of_reach(format!("`{target}` is lost to rounding or overflow")))
-            }
-        });
-    }
-    brackets.iter().find_map(|bracket| match bracket.head() {
-        Head::Expect | Head::Cov => Program::new(bracket.args(), Vars::NONE).err().map(Err),
-        _ => Some(Err(Error::out_of_reach(format!("`{bracket}` cannot be simulated")))),
+/// `target` with what the model settles written out, unless it cannot be simulated.
+fn prepare(target: &Expr, model: &Model, needs: Needs) -> Result<Expr> {
+    target.try_rewrite(&mut |e| match e.head() {
+        Head::Op(_) => Ok(None),
+        Head::Expect | Head::Cov => {
+            let args = e.args().iter().map(|x| needs.specialise(model, x));
+            Ok(Some(e.with_args(args.collect::<Result<Vec<_>>>()?)))
+        }
+        Head::Number(_) | Head::Var(_) => needs.specialise(model, e).map(Some),
+        _ => Err(Error::out_of_reach(format!("`{e}` cannot be simulated"))),
     })
 }
 
-/// What every stream of a run is derived from. The targets have no part in it.
-fn key(seed: u64, model: &Model) -> u128 {
-    let mut hasher = Xxh3Default::new();
-    (seed, &model.family, &model.prior, &model.size, model.m, &model.given).hash(&mut hasher);
-    hasher.digest128()
+/// The answer for a target that needs no draws.
+fn settle(target: &Expr) -> Option<Result<Simulated>> {
+    let value = target::brackets(target).is_empty().then(|| target.constant::<f64>())?;
+    if !value.is_finite() {
+        return Some(Err(Error::Undefined(format!("`{target}` has no value"))));
+    }
+    Some(Ok(Simulated { value, se: 0.0, doubt: Some(NO_VARIATION.into()), dominance: 1.0 }))
 }
 
 impl Layout {
     /// Puts as many replicates side by side as fit a batch, rounded up to a power of two.
-    fn for_run(m: u64, replicates: u64) -> Self {
-        let fitting = (BATCH / m).clamp(1, WIDTH as u64).min(replicates);
-        Self { m, abreast: fitting.next_power_of_two() as usize }
+    pub fn for_run(m: u64, replicates: u64, observations: f64) -> Self {
+        let width = ((TILE / (1.0 + observations)) as usize).clamp(1, WIDTH).next_power_of_two();
+        let subjects = BATCH / (1 + observations as u64 / 8);
+        let fitting = (subjects / m).clamp(1, width as u64).min(replicates);
+        Self { m, abreast: fitting.next_power_of_two() as usize, width }
     }
+}
+
+/// The distinct arguments of a target's outermost brackets.
+fn arguments(target: &Expr) -> Vec<Expr> {
+    let all = target::brackets(target).into_iter().flat_map(|bracket| bracket.args().to_vec());
+    Expr::postorder(&all.collect::<Vec<_>>(), |_| false)
 }
 
 /// Runs the pilot and then every block, and concludes each of `exprs` from the merged moments.
@@ -92,13 +117,16 @@ fn estimate(
     replicates: u64,
     report: &(dyn Fn(u64) + Sync),
 ) -> Result<Vec<Result<Simulated>>> {
-    let Layout { m, abreast } = setting.layout;
-    let brackets = exprs.iter().flat_map(target::brackets);
-    let arguments: Vec<Expr> = brackets.flat_map(|bracket| bracket.args().to_vec()).collect();
-    let stages = pilot::stages(&arguments);
-    pilot::check_work(setting, stages, m as f64 * replicates as f64)?;
-    let typical = pilot::typical(setting, stages, &arguments)?;
-    let targets: Vec<Target> = exprs.iter().map(|e| Target::new(e, m, &typical)).collect();
+    let Layout { m, abreast, .. } = setting.layout;
+    pilot::check_work(setting, m as f64 * replicates as f64)?;
+    let try_out = |e: &Expr| {
+        let arguments = arguments(e);
+        check_pairs(setting, &arguments, replicates)?;
+        let typical = pilot::typical(setting, &arguments)?;
+        Ok(Target::new(e, m, &arguments.into_iter().zip(typical).collect()))
+    };
+    let tried: Vec<Result<Target>> = exprs.iter().map(try_out).collect();
+    let targets: Vec<&Target> = tried.iter().flatten().collect();
     let (mut features, mut numbers) = (Vec::new(), HashMap::default());
     for feature in targets.iter().flat_map(|target| &target.features) {
         numbers.entry(feature.clone()).or_insert_with(|| {
@@ -106,11 +134,11 @@ fn estimate(
             features.len() - 1
         });
     }
-    let program = setting.compile(&features)?;
-    let block = (BLOCK / m).clamp(1, MOST_IN_BLOCK).next_multiple_of(abreast as u64);
+    let (program, shares) = (setting.compile(&features)?, pilot::blurred_shares(setting)?);
+    let subjects = BLOCK / (1 + setting.observations as u64 / 8);
+    let block = (subjects / m).clamp(1, MOST_IN_BLOCK).next_multiple_of(abreast as u64);
     let run = Run {
         setting,
-        stages,
         program: &program,
         targets: &targets,
         outputs: targets.iter().map(|t| t.features.iter().map(|f| numbers[f]).collect()).collect(),
@@ -120,22 +148,42 @@ fn estimate(
         idle: Mutex::default(),
         report,
     };
-    let summaries = run.blocks(0..replicates.div_ceil(block));
-    let blurs = setting.population.blurs();
-    let conclude = |(i, summary): (usize, Option<Summary>)| match summary {
-        Some(summary) if summary.is_finite() => {
-            targets[i].conclude(&summary).map(|found| pilot::heed_blurs(found, &exprs[i], &blurs))
+    let blocks =
+        if targets.is_empty() { Vec::new() } else { run.blocks(0..replicates.div_ceil(block)) };
+    let mut summaries = blocks.into_iter().enumerate();
+    let conclude = |(target, e): (&Result<Target>, &Expr)| {
+        let target = target.as_ref().map_err(Error::clone)?;
+        match summaries.next().ok_or_else(overflow)? {
+            (_, Some(summary)) if summary.is_finite() => {
+                pilot::heed_blurs(target.conclude(&summary)?, &arguments(e), setting, &shares)
+            }
+            (i, _) => Err(run.explain(i)),
         }
-        _ => Err(run.explain(i)),
     };
-    Ok(summaries.into_iter().enumerate().map(conclude).collect())
+    Ok(tried.iter().zip(exprs).map(conclude).collect())
+}
+
+/// Refuses statistics that visit too many pairs of subjects.
+fn check_pairs(setting: Setting, arguments: &[Expr], replicates: u64) -> Result<()> {
+    let m = setting.layout.m;
+    if !arguments.iter().any(|x| x.contains(|e| e.has(Vars::OUTER))) {
+        return Ok(());
+    }
+    let averages: Vec<Expr> = arguments.iter().map(|x| target::averaged(x, m)).collect();
+    let loops = setting.compile(&averages)?.count(|action| matches!(action, Action::EachOuter));
+    let each = loops as f64 * m as f64 * m as f64;
+    if each * replicates as f64 > MOST_PAIRS {
+        return Err(Error::out_of_reach(format!(
+            "{replicates} replicates of {each:.1e} pairs of subjects are past the work limit; ask for fewer"
+        )));
+    }
+    Ok(())
 }
 
 struct Run<'a> {
     setting: Setting<'a>,
-    stages: usize,
     program: &'a Program,
-    targets: &'a [Target],
+    targets: &'a [&'a Target],
     /// The program's outputs that are each target's features.
     outputs: Vec<Vec<usize>>,
     replicates: u64,
@@ -159,7 +207,7 @@ impl Run<'_> {
         let middle = range.start.midpoint(range.end);
         let (early, late) =
             rayon::join(|| self.blocks(range.start..middle), || self.blocks(middle..range.end));
-        let merge = |((early, late), target): ((Option<Summary>, Option<Summary>), &Target)| {
+        let merge = |((early, late), target): ((Option<Summary>, Option<Summary>), &&Target)| {
             let mut all = early?;
             all.merge(late?);
             all.prune(&target.weights(&all));
@@ -175,8 +223,7 @@ impl Run<'_> {
     fn one_block(&self, block: u64) -> Vec<Option<Summary>> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let worker = idle().pop();
-        let mut worker =
-            worker.unwrap_or_else(|| Worker::new(self.setting, self.stages, self.program));
+        let mut worker = worker.unwrap_or_else(|| Worker::new(self.setting, self.program));
         let (n, level) = (self.size_of(block), self.setting.level);
         worker.run(block, n);
         worker.series.iter_mut().for_each(|series| series.centre(level));
@@ -184,7 +231,7 @@ impl Run<'_> {
             let series: Vec<_> =
                 self.outputs[i].iter().map(|&output| &worker.series[output]).collect();
             let mut summary = Summary::new(n, &series, level);
-            if !summary.is_finite() || worker.source.is_condition_undefined {
+            if !summary.is_finite() || worker.source.error().is_some() {
                 self.failures[i].fetch_min(block, Relaxed);
                 return None;
             }
@@ -202,15 +249,16 @@ impl Run<'_> {
         let block = self.failures[index].load(Relaxed);
         let program = self.setting.compile(&self.targets[index].features);
         let Some(program) = program.ok().filter(|_| block < u64::MAX) else { return overflow() };
-        let mut worker = Worker::new(self.setting, self.stages, &program);
+        let mut worker = Worker::new(self.setting, &program);
         worker.machine.strained = Some(false);
+        worker.source.machines.iter_mut().for_each(|machine| machine.strained = Some(false));
         worker.run(block, self.size_of(block));
         let is_undefined =
             worker.series.iter().flat_map(|series| &series.values).any(|x| x.is_nan());
-        match worker.machine.memo.error {
-            _ if worker.source.is_condition_undefined => pilot::undefined_condition(),
-            Some(error) => error,
-            None if !is_undefined || worker.machine.strained == Some(true) => overflow(),
+        let mut machines = worker.source.machines.iter().chain([&worker.machine]);
+        match worker.source.error().or(worker.machine.memo.error.as_ref()) {
+            Some(error) => error.clone(),
+            None if !is_undefined || machines.any(|m| m.strained == Some(true)) => overflow(),
             None => Error::Undefined(
                 "the statistic has no value in some simulated samples, and none is ever dropped; \
                  use `if`, or a condition such as `given = \"N >= 1\"` (which changes `mu`)"

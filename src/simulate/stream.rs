@@ -6,6 +6,7 @@ use super::lanes::{
 use fearless_simd::{Level, dispatch, prelude::*, u64x8};
 use rand::RngExt;
 use rand_pcg::Pcg64;
+use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 /// A source of random numbers. Its methods fill slices of whole vectors, up to a column long.
 #[derive(Clone)]
@@ -88,9 +89,11 @@ macro_rules! with_generator {
 pub(super) use with_generator;
 
 impl Stream {
-    /// Stream number `number` of those that `key` names. The key must be a hash.
-    pub fn new(level: Level, key: u128, number: u8) -> Self {
-        let mut scalar = Pcg64::new(key, number.into());
+    /// Stream number `number` of those that `key` names. PCG generators that share a state are
+    /// correlated, so each has a hash of its own for a state, and another for an increment.
+    pub fn new(level: Level, key: u128, number: usize) -> Self {
+        let hash = |half| xxh3_128_with_seed(&key.to_le_bytes(), 2 * number as u64 + half);
+        let mut scalar = Pcg64::new(hash(0), hash(1));
         Self { level, state: scalar.random(), scalar, scratch: Vec::new() }
     }
 

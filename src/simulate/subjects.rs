@@ -1,283 +1,246 @@
-//! Draws of whole subjects: `a`, then `N`, then `Y`, then `S2`, subject to the model's condition.
+//! Draws of whole subjects: each variable in turn, subject to the model's condition.
 
-use super::compile::{Program, SUBJECT};
-use super::lanes::{Column, WIDTH, each};
-use super::machine::{Layout, Machine};
-use super::prior::{Blur, Prior};
-use super::sizes::Sizes;
-use super::spread::{self, Split};
-use super::stream::{Stream, with_generator};
-use super::ties::at_atoms;
-use crate::Result;
-use crate::lang::{Expr, Head, Var, Vars};
-use crate::model::old::Law;
-use crate::model::{Family, Model};
+use super::batch::{Drawn, Layout, Tile, transfer};
+use super::compile::stored;
+use super::draw::Draw;
+use super::formula::{Blur, Formulas};
+use super::machine::Machine;
+use super::needs::{Needs, Spread, mentioned, total, total_of};
+use super::program::Program;
+use super::rounding::{Precision, Rounding};
+use super::stream::Stream;
+use crate::lang::{Expr, Law, Var, Vars};
+use crate::model::{Model, Variable};
 use crate::number::Op;
-use fearless_simd::{Level, dispatch, prelude::*};
-use std::ops::Range;
-use std::sync::OnceLock;
+use crate::{Error, Result};
+use fearless_simd::Level;
 
-/// The model, ready to be drawn from.
+/// The variables of a model that are needed, ready to be drawn.
 pub struct Population<'a> {
-    model: &'a Model,
-    pub prior: Prior,
-    sizes: Sizes,
-    /// The family's parameter, if it has one.
-    parameter: f64,
-    /// The law of a gamma observation, if its shape lets it be tabulated. Built when first needed.
-    observation: OnceLock<Option<Prior>>,
-    /// The condition, and how many of the variables come before it can be judged.
-    given: Option<(Program, usize)>,
-    /// The variables whose laws have no density.
-    pub discrete: Vars,
-}
-
-/// How many variables must be drawn to reach all of `vars`.
-pub fn stages(vars: Vars) -> usize {
-    SUBJECT.iter().rposition(|&var| vars.meets(var)).map_or(0, |last| last + 1)
-}
-
-/// Writes out what the model settles: `m`, and data that are functions of other variables.
-pub fn specialise(e: &Expr, model: &Model) -> Expr {
-    let [a, n, y, _] = SUBJECT.map(Expr::from);
-    let divide = |x: Expr, y: Expr| x.binary(Op::Div, y);
-    let settled = e.rewrite(|e| match (e.head(), &model.family) {
-        (Head::Var(Var::M), _) => Some((model.m as i64).into()),
-        (Head::Var(Var::S2), Family::Bernoulli) => Some(divide(&y * (&n - &y), &n * (&n - 1))),
-        (Head::Var(Var::S2), Family::Constant) => Some(divide(0.into(), &n * (&n - 1))),
-        (Head::Var(Var::Y), Family::Constant) => Some(&n * &a),
-        (Head::Op(Op::Div), Family::Constant) if e.args() == [y.clone(), n.clone()] => {
-            Some(n.if_else(&a, Expr::undefined()))
-        }
-        _ => None,
-    });
-    at_atoms(&settled, model)
+    pub model: &'a Model,
+    pub needs: Needs,
+    /// The design's columns by their places, with a value for each stratum, and where each stratum ends.
+    columns: Vec<(usize, Vec<f64>)>,
+    ends: Vec<u64>,
+    /// Draws the variables that the condition needs, which are listed, and judges it.
+    given: Option<(Program, Vec<Drawn>)>,
+    /// Draws the others.
+    rest: Program,
+    draws: Vec<(usize, Draw)>,
+    pub blurs: Vec<Blur>,
 }
 
 impl<'a> Population<'a> {
-    pub fn new(model: &'a Model) -> Result<Self> {
-        let mut discrete = Vars::from(Var::N);
-        if model.prior.is_discrete() {
-            discrete = discrete | Var::A;
+    pub fn new(model: &'a Model, needs: Needs) -> Result<Self> {
+        let judged = Needs::new(model, mentioned(std::slice::from_ref(&model.given)), needs.singly);
+        let mut formulas = Formulas { model, var: Var::M, draws: Vec::new(), blurs: Vec::new() };
+        let (mut columns, mut first, mut then) = (Vec::new(), Vec::new(), Vec::new());
+        for variable @ Variable { var, law, copies } in &model.variables {
+            if !needs.all.meets(*var) || needs.definition(model, *var).is_some() {
+                continue;
+            } else if *law == Law::Column {
+                let values = model.design.values(*var).map(Expr::constant).collect();
+                columns.push((stored(model, *var).place, values));
+                continue;
+            }
+            formulas.var = *var;
+            let count = copies.as_ref().map(|count| parameter(model, needs, count)).transpose()?;
+            let list = if judged.all.meets(*var) { &mut first } else { &mut then };
+            list.push((*var, formula(&mut formulas, needs, variable)?, count));
         }
-        if model.family.total().is_some() {
-            discrete = discrete | Var::Y | Var::S2;
-        }
-        let parameter = match &model.family {
-            Family::Normal { sd: x }
-            | Family::Gamma { shape: x }
-            | Family::NegBinomial { r: x } => x.constant(),
-            _ => 0.0,
-        };
-        let event = specialise(&model.given, model);
-        let judged = match stages(event.vars()) {
-            3 if model.family == Family::Uniform => 4, // `S2` comes with `Y`.
-            judged => judged,
-        };
-        let given = (!event.is(1)).then(|| Program::new(&[event], discrete)).transpose()?;
-        let given = given.map(|program| (program, judged));
-        let (prior, sizes) =
-            (Prior::new(&model.prior, &model.family)?, Sizes::new(model, discrete)?);
-        Ok(Self { model, prior, sizes, parameter, observation: OnceLock::new(), given, discrete })
+        let moved: Vec<Drawn> = first.iter().map(|(var, ..)| stored(model, *var)).collect();
+        let rest =
+            Program::drawing(model, &then, &[], moved.iter().filter_map(|v| v.group).collect());
+        let event = parameter(model, needs, &model.given)?;
+        let given = (!model.given.is(1))
+            .then(|| (Program::drawing(model, &first, &[event], Vec::new()), moved));
+        let ends = model.design.strata.iter().scan(0, |end, stratum| {
+            *end += stratum.subjects;
+            Some(*end)
+        });
+        let Formulas { draws, blurs, .. } = formulas;
+        Ok(Self { model, needs, columns, ends: ends.collect(), given, rest, draws, blurs })
     }
 
-    /// Whether drawing the first `stages` variables takes time in proportion to the size.
-    pub fn draws_observations(&self, stages: usize) -> bool {
-        let stages = stages.max(self.given.as_ref().map_or(0, |given| given.1));
-        match self.model.family {
-            Family::Uniform => stages >= 3,
-            Family::Normal { .. } => false,
-            _ => stages == 4,
+    /// Writes the design's values for the subjects from `first` on, which start again after the last.
+    fn list_design(&self, layout: Layout, first: u64, tile: &mut Tile) {
+        for (place, values) in &self.columns {
+            let mut stratum = self.ends.partition_point(|&end| end <= first);
+            for (row, subject) in tile.columns[*place].chunks_mut(layout.abreast).zip(first..) {
+                stratum += usize::from(subject == self.ends[stratum] && subject < layout.m);
+                row.fill(values[stratum]);
+            }
         }
     }
+}
 
-    /// The places at which draws are too close together for doubles to tell them apart.
-    pub fn blurs(&self) -> Vec<Blur> {
-        let mut blurs = self.prior.blurs();
-        if let Family::Gamma { .. } = self.model.family {
-            let at = f64::MIN_POSITIVE;
-            blurs.push(Blur {
-                var: Var::Y,
-                at: [at, 2.0 * at],
-                mass: libm::pow(at, self.parameter),
-            });
-        }
-        blurs
+/// An expression of one subject within the model, ready to be compiled.
+fn parameter(model: &Model, needs: Needs, e: &Expr) -> Result<Expr> {
+    let e = needs.specialise(model, e)?;
+    if !e.has(Vars::RANDOM) || e.has(Var::Argument) {
+        return Ok(e);
     }
+    Ok(Rounding::new(model, Precision::Double, 0, std::slice::from_ref(&e)).value(&e))
+}
+
+/// A variable's value, in earlier variables and fresh draws.
+fn formula(formulas: &mut Formulas, needs: Needs, variable: &Variable) -> Result<Expr> {
+    let model = formulas.model;
+    let ready = |law: &Law| {
+        let mut law = law.clone();
+        for e in law.parameters_mut() {
+            *e = parameter(model, needs, e)?;
+        }
+        Ok::<_, Error>(law.map(Expr::clone))
+    };
+    let (Law::Total(of) | Law::SampleVariance(of)) = variable.law else {
+        return formulas.of(&ready(&variable.law)?);
+    };
+    let Variable { law, copies, .. } = model.variable(of);
+    let n = formulas.whole(copies.as_ref().unwrap_or(&1.into()));
+    if let Some(sum) = law.sum_of(&n).filter(|_| variable.law == Law::Total(of)) {
+        return formulas.of(&ready(&sum)?);
+    }
+    let (sum, df) = (Expr::from(total_of(model, of)), &n - 1);
+    let squares = match Spread::of(law).filter(|_| !needs.singly.meets(of)) {
+        Some(Spread::Binary) => {
+            return needs.specialise(model, &(&sum * (&n - &sum)).binary(Op::Div, &n * df));
+        }
+        Some(Spread::Nil) => 0.into(),
+        Some(Spread::Normal(variance)) => {
+            let df = parameter(model, needs, &df)?;
+            parameter(model, needs, &variance)? * formulas.draw(Draw::ChiSquare, [df])
+        }
+        None => {
+            let deviation = needs.specialise(model, &(Expr::from(of) - sum.binary(Op::Div, &n)))?;
+            let roots = std::slice::from_ref(&deviation);
+            let deviation = Rounding::signed(model, roots).value(&deviation);
+            total(&deviation.pow(2), &needs.specialise(model, &n)?)
+        }
+    };
+    Ok(squares.binary(Op::Div, parameter(model, needs, &df.binary(Op::Max, 0))?))
 }
 
 /// All that decides the draws to come, so that a copy repeats them.
 #[derive(Clone)]
 pub struct Position {
-    /// One for each variable, so that none depends on which later ones are drawn.
-    streams: [Stream; 4],
-    /// Subjects that have been drawn, and the places of those that meet the condition.
-    candidates: Vec<Column>,
-    accepted: Vec<usize>,
+    /// For each program, a stream for each variable, so that none depends on which others are drawn.
+    streams: Vec<Vec<Stream>>,
+    candidates: Option<Tile>,
+    accepted: Vec<u8>,
 }
 
 /// One thread's supply of subjects.
 pub struct Source<'a> {
     population: &'a Population<'a>,
-    /// How many of the variables are wanted.
-    stages: usize,
-    pub position: Position,
-    sizes: Machine<'a>,
-    given: Option<(Machine<'a>, usize)>,
-    natural: Option<Machine<'a>>,
-    /// Whether the condition has been undefined for some subject.
-    pub is_condition_undefined: bool,
+    /// The machine that draws subjects, and then any that draws candidates.
+    pub machines: Vec<Machine<'a>>,
+    /// Subjects that have been drawn, and the places of those that meet the condition.
+    candidates: Option<Tile>,
+    accepted: Vec<u8>,
 }
 
 impl<'a> Source<'a> {
-    pub fn new(population: &'a Population, stages: usize, level: Level) -> Self {
-        let machine = |program| Machine::new(program, level);
-        let given = population.given.as_ref().map(|(program, stages)| (machine(program), *stages));
-        let candidates = vec![Column::ZERO; if given.is_some() { SUBJECT.len() } else { 0 }];
-        let streams = [(); 4].map(|()| Stream::new(level, 0, 0));
+    pub fn new(population: &'a Population, layout: Layout, level: Level) -> Self {
+        let programs = [&population.rest].into_iter().chain(population.given.iter().map(|g| &g.0));
+        let machine = |program| {
+            let mut machine = Machine::new(program, layout, level);
+            machine.draws = &population.draws;
+            machine
+        };
+        let tile =
+            |_| Tile { live: layout.width, ..Tile::new(population.model.variables.len(), 0) };
+        let candidates = population.given.as_ref().map(tile);
         Self {
             population,
-            stages,
-            position: Position { streams, candidates, accepted: Vec::new() },
-            sizes: machine(&population.sizes.program),
-            given,
-            natural: population.prior.to_mean().map(machine),
-            is_condition_undefined: false,
+            machines: programs.map(machine).collect(),
+            candidates,
+            accepted: Vec::new(),
         }
     }
 
     /// Moves to the start of the streams that `key` names.
     pub fn seek(&mut self, key: u128) {
-        for (stream, number) in self.position.streams.iter_mut().zip(0..) {
-            *stream = Stream::new(stream.level, key, number);
+        let streams = self.population.draws.last().map_or(0, |(stream, _)| stream + 1);
+        for machine in &mut self.machines {
+            machine.streams = (0..streams).map(|i| Stream::new(machine.level, key, i)).collect();
+            machine.memo.error = None;
         }
-        self.position.accepted.clear();
-        self.is_condition_undefined = false;
+        self.accepted.clear();
     }
 
-    /// Draws the next tile, which is number `tile` of its batch.
-    pub fn draw(&mut self, layout: Layout, tile: u64, out: &mut [Column]) {
-        let Some(&(_, judged)) = self.given.as_ref() else {
-            return self.draw_stages(0..self.stages, Some((layout, tile)), out);
-        };
-        let mut filled = 0;
-        while filled < WIDTH {
-            while self.position.accepted.is_empty() {
-                self.sift();
+    pub fn position(&self) -> Position {
+        let streams = self.machines.iter().map(|machine| machine.streams.clone()).collect();
+        Position { streams, candidates: self.candidates.clone(), accepted: self.accepted.clone() }
+    }
+
+    pub fn go_to(&mut self, position: Position) {
+        self.machines.iter_mut().zip(position.streams).for_each(|(m, streams)| m.streams = streams);
+        (self.candidates, self.accepted) = (position.candidates, position.accepted);
+    }
+
+    /// Why the subjects since the last `seek` are not to be used.
+    pub fn error(&self) -> Option<&Error> {
+        self.machines.iter().find_map(|machine| machine.memo.error.as_ref())
+    }
+
+    /// Draws the next tile, which is tile `number` of its batch.
+    pub fn draw(&mut self, number: u64, tile: &mut Tile) {
+        let (population, layout) = (self.population, self.machines[0].layout);
+        tile.live = layout.live(number);
+        population.list_design(layout, number * layout.depth(), tile);
+        if let Some((_, moved)) = &population.given {
+            let mut filled = 0;
+            while filled < tile.live {
+                while self.accepted.is_empty() {
+                    self.sift();
+                }
+                let kept = self.accepted.len().saturating_sub(tile.live - filled);
+                if let Some(from) = &self.candidates {
+                    transfer(from, &self.accepted[kept..], moved, tile, filled);
+                }
+                filled += self.accepted.len() - kept;
+                self.accepted.truncate(kept);
             }
-            let Position { candidates, accepted, .. } = &mut self.position;
-            let taken = accepted.len().min(WIDTH - filled);
-            let places = &accepted[accepted.len() - taken..];
-            for (out, column) in out[..judged].iter_mut().zip(&*candidates) {
-                out[filled..].iter_mut().zip(places).for_each(|(x, &place)| *x = column[place]);
+            // The places that hold no subject must still hold sound parameters.
+            for drawn in moved {
+                let first = tile.columns[drawn.place][0];
+                tile.columns[drawn.place][filled..].fill(first);
             }
-            accepted.truncate(accepted.len() - taken);
-            filled += taken;
         }
-        self.draw_stages(judged..self.stages, None, out);
+        self.machines[0].run_tile(tile);
     }
 
-    /// The mean size in a column of subjects, whether or not they meet the condition.
-    pub fn mean_size(&mut self) -> f64 {
-        let mut subjects = [Column::ZERO; 4];
-        let layout = Layout { m: self.population.model.m, abreast: 1 };
-        self.draw_stages(0..2, Some((layout, 0)), &mut subjects);
-        subjects[1].iter().sum::<f64>() / WIDTH as f64
-    }
-
-    /// Draws a column of candidates, and counts those that meet the condition.
+    /// Draws a tile of candidates, and counts those that meet the condition. After an error all do.
     pub fn sift(&mut self) -> usize {
-        let Some((mut given, judged)) = self.given.take() else { return WIDTH };
-        let mut candidates = std::mem::take(&mut self.position.candidates);
-        self.draw_stages(0..judged, None, &mut candidates);
-        given.run_subjects(&candidates[..judged]);
-        let (accepted, mut count) = (&mut self.position.accepted, 0);
-        accepted.resize(WIDTH, 0);
-        for (place, truth) in given.output(0).iter().enumerate() {
-            accepted[count] = place;
-            count += usize::from(*truth != 0.0);
-            self.is_condition_undefined |= truth.is_nan();
+        let (Some(tile), [_, machine]) = (&mut self.candidates, &mut self.machines[..]) else {
+            return self.machines[0].layout.width;
+        };
+        machine.run_tile(tile);
+        let (mut count, mut is_undefined) = (0, false);
+        self.accepted.resize(tile.live, 0);
+        for (place, truth) in machine.output(0, tile)[..tile.live].iter().enumerate() {
+            self.accepted[count] = place as u8;
+            count += usize::from(*truth != 0.0 || machine.memo.error.is_some());
+            is_undefined |= truth.is_nan();
         }
-        accepted.truncate(count);
-        (self.given, self.position.candidates) = (Some((given, judged)), candidates);
+        self.accepted.truncate(count);
+        if is_undefined {
+            let why = "the `given` condition has no value for some subjects";
+            machine.memo.error.get_or_insert(Error::Undefined(why.into()));
+        }
         count
     }
 
-    fn draw_stages(
-        &mut self,
-        stages: Range<usize>,
-        tile: Option<(Layout, u64)>,
-        out: &mut [Column],
-    ) {
-        let Ok(out) = <&mut [Column; 4]>::try_from(out) else { return };
-        let Population { prior, sizes, .. } = self.population;
-        for stage in stages {
-            let stream = &mut self.position.streams[stage];
-            match SUBJECT[stage] {
-                Var::A => prior.draw(stream, self.natural.as_mut(), &mut out[0]),
-                Var::N
-                    if tile.is_some_and(|(layout, tile)| sizes.list(layout, tile, &mut out[1])) => {
-                }
-                Var::N => {
-                    self.sizes.run_subjects(&out[..usize::from(sizes.depend_on_a)]);
-                    sizes.draw(&self.sizes, stream, &mut out[1]);
-                }
-                Var::Y => self.population.draw_total(stream, out),
-                _ => self.population.draw_variance(stream, out),
-            }
+    /// Draws subject `number` alone, whether or not it meets the condition, and counts its observations.
+    pub fn observations(&mut self, number: u64, tile: &mut Tile) -> usize {
+        self.sift();
+        match &self.candidates {
+            Some(candidates) => tile.clone_from(candidates),
+            None => self.population.list_design(self.machines[0].layout, number, tile),
         }
-    }
-}
-
-impl Population<'_> {
-    fn draw_total(&self, stream: &mut Stream, subjects: &mut [Column; 4]) {
-        let (k, [a, n, y, scratch]) = (self.parameter, &mut *subjects);
-        match self.model.family {
-            Family::Bernoulli => stream.binomial(n, a, y),
-            Family::Poisson => {
-                dispatch!(stream.level, simd => each!(simd, scratch, (a = a, n = n) => a * n));
-                stream.poisson(scratch, y);
-            }
-            Family::Normal { .. } => with_generator!(stream, |simd, random| {
-                random.normals(y);
-                each!(simd, y, (z = y, a = a, n = n) => a * n + n.sqrt() * k * z)
-            }),
-            Family::Gamma { .. } => {
-                dispatch!(stream.level, simd => each!(simd, scratch, (n = n) => n * k));
-                stream.gamma(scratch, y);
-                dispatch!(stream.level, simd => each!(simd, y, (x = y, a = a) => x * (a / k)));
-            }
-            Family::NegBinomial { .. } => {
-                let mut odds = Column::ZERO;
-                dispatch!(stream.level, simd => {
-                    each!(simd, scratch, (n = n) => n * k);
-                    each!(simd, odds, (a = a) => a / k);
-                });
-                stream.negative_binomial(scratch, &odds, y);
-            }
-            Family::Uniform => spread::uniform(stream, subjects),
-            Family::Constant => {}
-        }
-    }
-
-    fn draw_variance(&self, stream: &mut Stream, [_, n, y, s2]: &mut [Column; 4]) {
-        let k = self.parameter;
-        let split = match self.model.family {
-            Family::Poisson => Split { shape: None, is_count: true },
-            Family::NegBinomial { .. } => Split { shape: Some(k), is_count: true },
-            Family::Gamma { ref shape } => {
-                // Below this shape, all of a subject's observations could underflow together.
-                let law =
-                    || (k >= 0.1).then(|| Law::Gamma { shape: shape.clone(), rate: 1.into() });
-                match self.observation.get_or_init(|| Prior::new(&law()?, &Family::Constant).ok()) {
-                    Some(law) => return spread::rescaled(stream, law, n, y, s2),
-                    None => Split { shape: Some(k), is_count: false },
-                }
-            }
-            Family::Normal { .. } => return spread::normal(stream, k, n, s2),
-            // Drawn with the total, or a function of it.
-            Family::Uniform | Family::Bernoulli | Family::Constant => return,
-        };
-        split.draw(stream, n, y, s2);
+        tile.live = 1;
+        self.machines[0].run_tile(tile);
+        tile.owners.iter().map(Vec::len).sum()
     }
 }

@@ -20,16 +20,20 @@ const GUARD: f64 = 0.01;
 pub const NO_VARIATION: &str = "the replicates do not vary";
 
 /// A bracket's argument as the pilot found it.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Typical {
+    /// How it is worked out.
+    pub formula: Expr,
+    /// Its median, and the range of its values.
     pub value: f64,
-    /// The total size of its terms, which sets its rounding error.
-    pub size: f64,
+    pub spread: f64,
+    /// The usual bound on its rounding error.
+    pub rounding: f64,
 }
 
 enum Bracket {
     Expect { x: usize, typical: Typical },
-    Cov { x: usize, y: usize, product: usize, sizes: [f64; 2] },
+    Cov { x: usize, y: usize, product: usize, rounding: f64 },
 }
 
 /// A formula in brackets, ready to be estimated from the moments of its features.
@@ -65,7 +69,7 @@ impl Target {
                 features.len() - 1
             })
         };
-        let centred = |x: &Expr| x.binary(Op::Sub, Expr::float(typical[x].value));
+        let centred = |x: &Expr| typical[x].formula.binary(Op::Sub, Expr::float(typical[x].value));
         let (mut brackets, mut roots) = (Vec::new(), vec![target.clone()]);
         for bracket in &listed {
             brackets.push(match (bracket.head(), bracket.args()) {
@@ -73,11 +77,13 @@ impl Target {
                     x: feature(&centred(x)),
                     y: feature(&centred(y)),
                     product: feature(&centred(x).binary(Op::Mul, centred(y))),
-                    sizes: [typical[x].size, typical[y].size],
+                    rounding: typical[x].rounding * (typical[y].rounding + typical[y].spread)
+                        + typical[y].rounding * typical[x].spread,
                 },
-                (_, args) => {
-                    Bracket::Expect { x: feature(&centred(&args[0])), typical: typical[&args[0]] }
-                }
+                (_, args) => Bracket::Expect {
+                    x: feature(&centred(&args[0])),
+                    typical: typical[&args[0]].clone(),
+                },
             });
             roots.push(slope(target, bracket));
         }
@@ -89,7 +95,7 @@ impl Target {
     /// The estimate of each bracket, from the features' means. Covariances are unbiased.
     fn estimates(&self, means: &[f64], summary: &Summary) -> Vec<f64> {
         let estimate = |bracket: &Bracket| match *bracket {
-            Bracket::Expect { x, typical } => typical.value + means[x],
+            Bracket::Expect { x, ref typical } => typical.value + means[x],
             Bracket::Cov { x, y, product, .. } => {
                 let value = means[product] - means[x] * means[y] + summary.covariance(x, y);
                 if x == y && value < 0.0 { 0.0 } else { value }
@@ -172,11 +178,11 @@ impl Target {
     /// A bound on the value's rounding error, which more replicates need not reduce.
     fn rounding(&self, estimates: &[f64], slopes: &[f64]) -> f64 {
         let size = |bracket: &Bracket| match *bracket {
-            Bracket::Expect { typical, .. } => typical.size,
-            Bracket::Cov { sizes: [x, y], .. } => ROUNDING * x * y,
+            Bracket::Expect { ref typical, .. } => typical.rounding,
+            Bracket::Cov { rounding, .. } => rounding,
         };
         let parts = self.brackets.iter().zip(estimates).zip(slopes);
-        parts.map(|((b, x), slope)| ROUNDING * size(b).max(x.abs()) * slope.abs()).sum()
+        parts.map(|((b, x), slope)| (size(b) + ROUNDING * x.abs()) * slope.abs()).sum()
     }
 
     /// The variance of the products of means in the covariances. It is all there is in the

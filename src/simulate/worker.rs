@@ -1,14 +1,23 @@
 //! One thread's work: the values of a program on a block of replicates.
 
-use super::compile::Program;
-use super::machine::{Layout, Machine};
+use super::batch::{Batch, Layout, Tile};
+use super::lanes::WIDTH;
+use super::machine::Machine;
 use super::memo::Lookups;
+use super::program::{Action, Program};
+use super::ranks::as_ranks;
 use super::subjects::{Population, Source};
 use super::summary::Series;
-use crate::Result;
 use crate::lang::Expr;
+use crate::{Error, Result};
 use fearless_simd::Level;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
+
+/// The most numbers in a batch that is kept between passes to save time, and in one that has to be.
+const MOST_WORTH_KEEPING: f64 = 2e6;
+const MOST_KEPT: f64 = 2.5e7;
+/// The most values of each subject that are kept to save working them out again.
+const ROOM: usize = 6;
 
 /// What all of a simulation's threads share.
 #[derive(Clone, Copy)]
@@ -16,6 +25,8 @@ pub struct Setting<'a> {
     pub population: &'a Population<'a>,
     pub lookups: &'a Lookups<'a>,
     pub layout: Layout,
+    /// About how many single observations are drawn for each subject.
+    pub observations: f64,
     /// A hash of the seed and the model.
     pub key: u128,
     pub level: Level,
@@ -23,7 +34,22 @@ pub struct Setting<'a> {
 
 impl Setting<'_> {
     pub fn compile(&self, roots: &[Expr]) -> Result<Program> {
-        Program::for_layout(roots, self.population.discrete, self.layout)
+        let (model, Layout { abreast, width, .. }) = (self.population.model, self.layout);
+        let numbers = |kept: usize| {
+            let columns = (model.variables.len() + kept) * WIDTH / width;
+            model.m as f64 * abreast as f64 * (columns as f64 + self.observations)
+        };
+        let is_small = numbers(0) <= MOST_WORTH_KEEPING;
+        let roots: Vec<Expr> = roots.iter().map(|e| as_ranks(e, model)).collect();
+        let mut program = Program::new(model, &roots, if is_small { ROOM } else { 0 });
+        program.keeps_batch |= is_small && program.count(|a| matches!(a, Action::EachTile)) > 1;
+        if program.keeps_batch && numbers(program.kept) > MOST_KEPT {
+            return Err(Error::out_of_reach(format!(
+                "the statistic needs a whole sample at once, and {} subjects take too much memory",
+                model.m
+            )));
+        }
+        Ok(program)
     }
 
     /// The key of a block's streams.
@@ -35,6 +61,7 @@ impl Setting<'_> {
 pub struct Worker<'a> {
     setting: Setting<'a>,
     program: &'a Program,
+    tiles: Vec<Tile>,
     pub machine: Machine<'a>,
     pub source: Source<'a>,
     /// Each output's values.
@@ -42,15 +69,17 @@ pub struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
-    /// A worker that draws the first `stages` variables of each subject.
-    pub fn new(setting: Setting<'a>, stages: usize, program: &'a Program) -> Self {
-        let mut machine = Machine::new(program, setting.level);
+    pub fn new(setting: Setting<'a>, program: &'a Program) -> Self {
+        let Setting { population, layout, level, .. } = setting;
+        let mut machine = Machine::new(program, layout, level);
         machine.memo.lookups = Some(setting.lookups);
+        let tile = Tile::new(population.model.variables.len(), program.kept);
         Self {
             setting,
             program,
+            tiles: vec![tile; if program.keeps_batch { layout.tiles() as usize } else { 1 }],
             machine,
-            source: Source::new(setting.population, stages, setting.level),
+            source: Source::new(population, layout, level),
             series: vec![Series::default(); program.outputs.len()],
         }
     }
@@ -63,24 +92,27 @@ impl<'a> Worker<'a> {
         for done in (0..n).step_by(abreast) {
             self.run_batch();
             for (output, series) in self.series.iter_mut().enumerate() {
-                series
-                    .values
-                    .extend_from_slice(&self.machine.output(output)[..abreast.min(n - done)]);
+                let values = self.machine.output(output, &self.tiles[0]);
+                series.values.extend_from_slice(&values[..abreast.min(n - done)]);
             }
         }
     }
 
     /// What is too large to keep between passes is drawn again, from the same position.
     fn run_batch(&mut self) {
-        let Self { machine, source, program, setting: Setting { layout, .. }, .. } = self;
-        let layout = *layout;
-        let start =
-            (program.kept == 0 && program.passes.len() > 1).then(|| source.position.clone());
-        machine.run_sample(layout, |tile, subjects| {
-            if let Some(start) = start.as_ref().filter(|_| tile == 0) {
-                source.position.clone_from(start);
+        let Self { machine, source, program, tiles, .. } = self;
+        let is_pass = |action: &Action| matches!(action, Action::EachTile);
+        if program.keeps_batch {
+            tiles.iter_mut().zip(0..).for_each(|(tile, number)| source.draw(number, tile));
+            return machine.run_batch(&mut Batch { tiles, supply: None });
+        }
+        let start = (program.count(is_pass) > 1).then(|| source.position());
+        let mut supply = |number, tile: &mut Tile| {
+            if let Some(start) = start.as_ref().filter(|_| number == 0) {
+                source.go_to(start.clone());
             }
-            source.draw(layout, tile, subjects);
-        });
+            source.draw(number, tile);
+        };
+        machine.run_batch(&mut Batch { tiles, supply: Some(&mut supply) });
     }
 }

@@ -1,15 +1,20 @@
 //! Tests of the engine alone: no exact route takes part.
 
 mod errors;
+mod general;
 mod laws;
 mod priors;
 mod results;
+mod statistics;
 
-use super::lanes::{Column, WIDTH};
-use super::machine::Layout;
-use super::subjects::{Population, Source};
+use super::batch::Layout;
+use super::lanes::WIDTH;
+use super::memo::Lookups;
+use super::needs::{Needs, mentioned};
+use super::subjects::Population;
+use super::worker::{Setting, Worker};
 use super::{Job, Simulated, run};
-use crate::lang::{Expr, Head};
+use crate::lang::{Expr, Vars};
 use crate::thorough::cases;
 use crate::{ModelSpec, Result};
 use fearless_simd::Level;
@@ -27,8 +32,7 @@ fn run_at(
     seed: u64,
 ) -> Result<Vec<Result<Simulated>>> {
     let model = spec.read().unwrap();
-    let as_drawn = |e: &Expr| (*e.head() == Head::FixedSum).then(|| e.args()[0].sum());
-    let read = |text: &&str| model.scope.read(text).unwrap().rewrite(as_drawn);
+    let read = |text: &&str| model.scope.read(text).unwrap();
     let targets: Vec<Expr> = texts.iter().map(read).collect();
     let job =
         Job { model: &model, targets: &targets, lookups: &[], replicates, seed, progress: None };
@@ -49,19 +53,36 @@ fn assert_agrees(spec: &ModelSpec, text: &str, replicates: u64, truth: f64) {
     assert_eq!(found.doubt, None, "{text} in {spec:?}");
 }
 
+/// The values of each expression for `count` subjects.
+fn columns(spec: &ModelSpec, texts: &[&str], count: usize) -> Vec<Vec<f64>> {
+    let model = spec.read().unwrap();
+    let exprs: Vec<Expr> = texts.iter().map(|text| model.scope.read(text).unwrap()).collect();
+    let wanted = mentioned(&exprs) | mentioned(std::slice::from_ref(&model.given));
+    let needs = Needs::new(&model, wanted, Vars::NONE);
+    let setting = Setting {
+        population: &Population::new(&model, needs).unwrap_or_else(|e| panic!("{e} in {spec:?}")),
+        lookups: &Lookups::new(&[]),
+        layout: Layout { m: 1, abreast: WIDTH, width: WIDTH },
+        observations: 0.0,
+        key: super::key::key(1, &model),
+        level: Level::new(),
+    };
+    let roots: Vec<Expr> =
+        exprs.iter().map(|e| needs.specialise(&model, e).unwrap().sum()).collect();
+    let program = setting.compile(&roots).unwrap();
+    let mut worker = Worker::new(setting, &program);
+    worker.run(0, count);
+    worker.series.into_iter().map(|series| series.values).collect()
+}
+
+fn values(spec: &ModelSpec, text: &str, count: usize) -> Vec<f64> {
+    columns(spec, &[text], count).remove(0)
+}
+
 /// Subjects as `[a, N, Y, S2]`, of which only the first `stages` are drawn.
 fn subjects(spec: &ModelSpec, stages: usize, count: usize) -> Vec<[f64; 4]> {
-    let model = spec.read().unwrap();
-    let population = Population::new(&model).unwrap_or_else(|e| panic!("{e} in {spec:?}"));
-    let (mut source, mut tile) =
-        (Source::new(&population, stages, Level::new()), [Column::ZERO; 4]);
-    source.seek(xxhash_rust::xxh3::xxh3_128(format!("{spec:?}").as_bytes()));
-    let mut all = Vec::new();
-    while all.len() < count {
-        source.draw(Layout { m: 1, abreast: WIDTH }, 0, &mut tile);
-        all.extend((0..WIDTH).map(|i| tile.each_ref().map(|column| column[i])));
-    }
-    all
+    let columns = columns(spec, &["a", "N", "Y", "S2"][..stages], count);
+    (0..count).map(|i| [0, 1, 2, 3].map(|j| columns.get(j).map_or(0.0, |x| x[i]))).collect()
 }
 
 /// Pearson's test, on cells that halve towards both tails. `cdf(x)` is P(X ≤ x).

@@ -1,10 +1,12 @@
 //! Every kind of prior against its distribution function.
 
 use super::{assert_agrees, assert_fits, cases, one, spec, subjects};
+use crate::lang::{Expr, Law, Range};
 use crate::simulate::lanes::Column;
-use crate::simulate::prior::cover::{Envelope, log_mass};
-use crate::simulate::prior::table::{Piece, Table};
 use crate::simulate::stream::Stream;
+use crate::simulate::table::alias::{Piece, Table};
+use crate::simulate::table::cover::{Envelope, log_mass};
+use crate::simulate::table::named::density;
 use crate::{Error, ModelSpec};
 use statrs::distribution::{Beta, ContinuousCDF, Gamma};
 use std::f64::consts::{PI, SQRT_2};
@@ -34,6 +36,12 @@ fn gamma(shape: f64) -> impl Fn(f64) -> f64 {
         true => x.powf(shape) / libm::tgamma(shape + 1.0),
         false => Gamma::new(shape, 1.0).unwrap().cdf(x),
     }
+}
+
+fn density_of(prior: &str) -> (Expr, Range) {
+    let model = ModelSpec::new("constant", prior).read().unwrap();
+    let Law::Continuous(law) = &model.variables[0].law else { panic!("{prior} has no density") };
+    (density(law), law.support())
 }
 
 fn step(at: f64, x: f64) -> f64 {
@@ -127,8 +135,7 @@ fn laws_made_from_others_fit() {
 #[test]
 fn rejection_is_exact_under_loose_bounds() {
     let loose = |prior| {
-        let (density, range) =
-            ModelSpec::new("constant", prior).read().unwrap().prior.density().unwrap();
+        let (density, range) = density_of(prior);
         Piece::Density(Envelope::new(&density, &range, 0.7).unwrap())
     };
     let table = Table::new(vec![(0.3, loose("beta(3, 2)")), (0.7, loose("gamma(4, 1)"))]);
@@ -153,8 +160,7 @@ fn masses_are_right_to_eleven_digits() {
         ("density(1 + 1e-3 * exp(-((a - 0.3) / 1e-6)^2), 0, 1)", 1e-9 * PI.sqrt()),
         ("density(1 + (a^2 > 0.5), 0, 1)", (2.0 - 0.5f64.sqrt()).ln()),
     ] {
-        let (density, range) =
-            ModelSpec::new("constant", prior).read().unwrap().prior.density().unwrap();
+        let (density, range) = density_of(prior);
         let found = log_mass(&density, &range).unwrap();
         assert!((found - truth).abs() < 1e-11, "{prior}: {found} for {truth}");
     }

@@ -1,10 +1,10 @@
 //! The evaluator's values, and their reproducibility.
 
 use super::{assert_agrees, one, run_at, spec, subjects};
-use crate::lang::{Expr, Head, Var, Vars};
-use crate::simulate::compile::Program;
-use crate::simulate::lanes::{Column, WIDTH};
+use crate::lang::{Expr, Head, Var};
+use crate::simulate::batch::{Layout, Tile};
 use crate::simulate::machine::Machine;
+use crate::simulate::program::Program;
 use crate::simulate::{Job, Lookup, simulate};
 use crate::{Error, ModelSpec};
 use fearless_simd::Level;
@@ -119,7 +119,7 @@ fn discrete_values_tie_despite_rounding() {
 
 #[test]
 fn every_operation_agrees_with_plain_doubles() {
-    let scope = ModelSpec::new("poisson", "point(1)").read().unwrap().scope;
+    let model = ModelSpec::new("poisson", "point(1)").read().unwrap();
     let values = [-2.5, -1.0, 0.0, 1e-310, 0.25, 1.0, 3.0, 709.5, f64::NAN];
     let texts = [
         "N + Y",
@@ -133,6 +133,7 @@ fn every_operation_agrees_with_plain_doubles() {
         "sqrt(N)",
         "exp(N)",
         "log(N)",
+        "log1p(N)",
         "min(N, Y)",
         "max(N, Y)",
         "N < Y",
@@ -144,13 +145,16 @@ fn every_operation_agrees_with_plain_doubles() {
         "choose(N, Y)",
     ];
     for text in texts {
-        let e = scope.read(text).unwrap();
-        let program = Program::new(std::slice::from_ref(&e), Vars::NONE).unwrap();
-        let mut machine = Machine::new(&program, Level::new());
+        let e = model.scope.read(text).unwrap();
+        let program = Program::new(&model, std::slice::from_ref(&e), 0);
+        let mut machine = Machine::new(&program, Layout::for_run(1, 1, 0.0), Level::new());
+        let mut tile = Tile::new(model.variables.len(), 0);
         for (n, y) in values.into_iter().flat_map(|n| values.map(|y| (n, y))) {
             let truth: f64 = e.evaluate(|e| if *e.head() == Head::Var(Var::N) { n } else { y });
-            machine.run_subjects(&[0.0, n, y].map(|x| Column([x; WIDTH])));
-            let found = machine.output(0)[0];
+            tile.columns[1].fill(n);
+            tile.columns[3].fill(y);
+            machine.run_tile(&mut tile);
+            let found = machine.output(0, &tile)[0];
             let is_close = found == truth || (found - truth).abs() <= 1e-12 * truth.abs();
             assert!(
                 is_close || found.is_nan() && truth.is_nan(),

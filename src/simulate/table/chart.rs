@@ -3,8 +3,8 @@
 //! The range is cut at *anchors*: its ends, and the zeros of the density's linear parts. A chart
 //! measures the distance d from one anchor, and gives the logarithm of the density.
 
-use crate::lang::{Expr, Head, Tape, Var, steps};
-use crate::model::old::{Range, compare};
+use crate::lang::{Expr, Head, Range, Tape, Var, compare, steps};
+
 use crate::number::{Algebra, Interval, Op};
 use foldhash::HashMap;
 
@@ -41,8 +41,8 @@ struct Formula {
 
 impl Formula {
     fn new(roots: &[Expr]) -> Self {
-        let tape = Tape::new(roots, |e| !e.has(Var::A));
-        let input = |e: &Expr| (!e.has(Var::A)).then(|| (e.constant(), e.constant()));
+        let tape = Tape::new(roots, |e| !e.has(Var::Argument));
+        let input = |e: &Expr| (!e.has(Var::Argument)).then(|| (e.constant(), e.constant()));
         Self { inputs: tape.inputs.iter().map(input).collect(), tape }
     }
 
@@ -61,7 +61,7 @@ pub struct ChangeOfVariable {
     /// The greatest distance.
     pub reach: f64,
     pub zone: Zone,
-    /// The logarithm of the density in `a`, in terms of d and `LOG_D`.
+    /// The logarithm of the density, in terms of d and `LOG_D`.
     log_density: Expr,
     value: Formula,
     /// The value and its derivative, if there is one.
@@ -99,7 +99,7 @@ impl ChangeOfVariable {
                     let (base, slope) = lines.get(e)?;
                     let base = base + slope * anchor;
                     let base = if compare(&base, &0.into()).is_eq() { 0.into() } else { base };
-                    Some(base + slope * sign * Var::A)
+                    Some(base + slope * sign * Var::Argument)
                 });
                 let log_density = Logarithm { reach, done: HashMap::default() }.of(&local);
                 charts.push(Self::new(
@@ -115,15 +115,16 @@ impl ChangeOfVariable {
     }
 
     fn new(anchor: f64, sign: f64, reach: f64, zone: Zone, log_density: Expr) -> Self {
-        let x = Expr::from(Var::A);
+        let x = Expr::from(Var::Argument);
         let value = match zone {
             Zone::Middle => log_density.substitute(LOG_D, &x.log()),
             Zone::Near | Zone::Far => {
                 let log_d = if zone == Zone::Near { -x } else { x };
-                log_density.substitute(Var::A, &log_d.exp()).substitute(LOG_D, &log_d) + log_d
+                log_density.substitute(Var::Argument, &log_d.exp()).substitute(LOG_D, &log_d)
+                    + log_d
             }
         };
-        let slope = value.derivative(Var::A).ok();
+        let slope = value.derivative(Var::Argument).ok();
         let with_slope = slope.map(|slope| Formula::new(&[value.clone(), slope]));
         Self { anchor, sign, reach, zone, log_density, value: Formula::new(&[value]), with_slope }
     }
@@ -184,23 +185,25 @@ impl ChangeOfVariable {
     }
 }
 
-/// The parts of `root` that are linear in `a`, with the intercept and slope of each.
+/// The parts of `root` that are linear in the argument, with the intercept and slope of each.
 fn lines(root: &Expr) -> HashMap<Expr, (Expr, Expr)> {
     let mut lines = HashMap::default();
-    for e in Expr::postorder(std::slice::from_ref(root), |e| e.has(Var::A)) {
-        let line = |x: &Expr| match x.has(Var::A) {
+    for e in Expr::postorder(std::slice::from_ref(root), |e| e.has(Var::Argument)) {
+        let line = |x: &Expr| match x.has(Var::Argument) {
             true => lines.get(x).cloned(),
             false => Some((x.clone(), Expr::from(0))),
         };
         let found = match e.as_op() {
-            _ if !e.has(Var::A) => None,
+            _ if !e.has(Var::Argument) => None,
             Some((Op::Neg, [x])) => line(x).map(|(b, s): (Expr, Expr)| (-b, -s)),
             Some((Op::Add, [x, y])) => line(x).zip(line(y)).map(|(x, y)| (x.0 + y.0, x.1 + y.1)),
             Some((Op::Sub, [x, y])) => line(x).zip(line(y)).map(|(x, y)| (x.0 - y.0, x.1 - y.1)),
-            Some((Op::Mul, [c, x] | [x, c])) if !c.has(Var::A) => {
+            Some((Op::Mul, [c, x] | [x, c])) if !c.has(Var::Argument) => {
                 line(x).map(|(b, s)| (c * b, c * s))
             }
-            Some((Op::Div, [x, c])) if !c.has(Var::A) => line(x).map(|(b, s)| (b / c, s / c)),
+            Some((Op::Div, [x, c])) if !c.has(Var::Argument) => {
+                line(x).map(|(b, s)| (b / c, s / c))
+            }
             Some(_) => None,
             None => Some((0.into(), 1.into())),
         };
@@ -221,7 +224,7 @@ impl Logarithm {
             return known.clone();
         }
         let log = match e.as_op() {
-            _ if *e.head() == Head::Var(Var::A) => LOG_D.into(),
+            _ if *e.head() == Head::Var(Var::Argument) => LOG_D.into(),
             Some((Op::Neg | Op::Abs | Op::Whole, [x])) => self.of(x),
             Some((Op::Mul, [x, y])) => self.of(x) + self.of(y),
             Some((Op::Div, [x, y])) => self.of(x) - self.of(y),
@@ -230,7 +233,7 @@ impl Logarithm {
             Some((Op::Exp, [x])) => self.plain(x),
             Some((Op::Factorial, [x])) => (self.plain(x) + 1).unary(Op::Lgamma),
             Some((Op::If, [c, x, y])) => self.plain(c).if_else(self.of(x), self.of(y)),
-            Some((Op::Add, [x, y])) if e.has(Var::A) => {
+            Some((Op::Add, [x, y])) if e.has(Var::Argument) => {
                 self.of_sum(x, y).unwrap_or_else(|| self.whole(e))
             }
             Some((Op::Sub, [x, y])) if self.may_overflow([x, y]) => {
@@ -270,7 +273,7 @@ impl Logarithm {
     /// `e` itself, with the logarithms in it written out.
     fn plain(&mut self, e: &Expr) -> Expr {
         e.rewrite(|e| match e.as_op() {
-            _ if !e.has(Var::A) => Some(e.clone()),
+            _ if !e.has(Var::Argument) => Some(e.clone()),
             Some((Op::Log, [x])) => Some(self.of(x)),
             _ => None,
         })
@@ -285,7 +288,7 @@ impl Logarithm {
         }
         let log = value.equals(0).if_else(Expr::float(-1e200), log);
         Self::near_zero(e).map_or(log.clone(), |(limit, series)| {
-            Expr::from(Var::A).less(Expr::float(limit)).if_else(series, log)
+            Expr::from(Var::Argument).less(Expr::float(limit)).if_else(series, log)
         })
     }
 
@@ -302,16 +305,28 @@ impl Logarithm {
         }) {
             return None;
         }
-        let first = e.derivative(Var::A).ok()?;
-        let second = first.derivative(Var::A).ok()?;
+        let first = e.derivative(Var::Argument).ok()?;
+        let second = first.derivative(Var::Argument).ok()?;
         let [slope, bend, twist] =
-            [&first, &second, &second.derivative(Var::A).ok()?].map(at_anchor);
+            [&first, &second, &second.derivative(Var::Argument).ok()?].map(at_anchor);
         if ![slope, bend, twist].into_iter().all(is_plain) || slope.contains(0.0) {
             return None;
         }
         let (slope, bend) = (slope.mid(), bend.mid() / slope.mid());
         let rate = bend.abs().max((twist.most() / slope.abs()).sqrt()).max(1.0);
-        let series = (Expr::float(bend / 2.0) * Var::A).unary(Op::Log1p);
+        let series = (Expr::float(bend / 2.0) * Var::Argument).unary(Op::Log1p);
         Some((1e-6 / rate, Expr::float(slope.abs()).log() + LOG_D + series))
+    }
+}
+
+/// log |e| as a function of an argument from 0 to `reach`, with no overflow in its factors.
+pub fn logarithm(e: &Expr, reach: f64) -> impl Fn(f64) -> f64 {
+    let log = Logarithm { reach, done: HashMap::default() }.of(e);
+    let log = log.substitute(LOG_D, &Expr::from(Var::Argument).log());
+    let (log, plain) = (Formula::new(&[log]), Formula::new(std::slice::from_ref(e)));
+    move |x| {
+        let at = |formula: &Formula| formula.run(x, |input| input.1, &mut Vec::new());
+        // A factor that is 0 has no logarithm.
+        Some(at(&log)).filter(|log| !log.is_nan()).unwrap_or_else(|| libm::log(at(&plain)))
     }
 }

@@ -1,8 +1,7 @@
 //! Proved upper and lower bounds on a density, panel by panel.
 
 use super::chart::{ChangeOfVariable, FAR, NEAR, Zone};
-use crate::lang::Expr;
-use crate::model::old::Range;
+use crate::lang::{Expr, Range};
 use crate::number::Interval;
 use crate::{Error, Result};
 use std::cmp::Ordering;

@@ -1,0 +1,385 @@
+//! Running bounds on rounding error, and the ties that they reveal.
+//!
+//! Each part of an expression gets a bound on its rounding, itself an expression, which is compiled
+//! only where it is used. Two values within their bounds of each other are equal, and a value within
+//! its bound of 0 is 0 wherever that matters. The pilot checks that this takes no near miss for a tie.
+
+use super::double_double::Pair;
+use super::kernels::or_zero;
+use super::needs::{outer, total};
+use crate::lang::{Expr, Head, Law, Var, Vars};
+use crate::model::Model;
+use crate::number::{Algebra, Interval, Op};
+use foldhash::{HashMap, HashSet};
+
+/// Twice the relative error of one rounding, to allow for the rounding of the bounds themselves.
+const UNIT: f64 = f64::EPSILON;
+/// The relative error of a special function, a variable that is worked out, or a handed-in value.
+const ROUGH: f64 = 128.0 * UNIT;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Precision {
+    Double,
+    DoubleDouble,
+}
+
+/// A value whose error is at most `relative` times its size, plus `absolute`.
+#[derive(Clone)]
+struct Bounded {
+    value: Pair,
+    range: Interval,
+    relative: f64,
+    absolute: Expr,
+}
+
+impl Bounded {
+    fn size(&self) -> Expr {
+        if self.range.lo >= 0.0 { self.value.high.clone() } else { self.value.high.unary(Op::Abs) }
+    }
+
+    fn bound(&self) -> Expr {
+        Expr::float(self.relative) * self.size() + &self.absolute
+    }
+}
+
+/// Some expressions, rewritten to see their ties.
+pub struct Rounding<'a> {
+    model: &'a Model,
+    precision: Precision,
+    /// The most additions that a subject's term goes through in a sum.
+    additions: f64,
+    ranges: HashMap<Expr, Interval>,
+    done: HashMap<Expr, Bounded>,
+    /// Each difference whose sign is judged, with the bound within which it counts as 0.
+    pub judged: Vec<(Expr, Expr)>,
+}
+
+impl<'a> Rounding<'a> {
+    pub fn new(model: &'a Model, precision: Precision, additions: u64, roots: &[Expr]) -> Self {
+        Self::with_signs(model, precision, additions, roots, HashSet::default())
+    }
+
+    /// The same for expressions of one subject that must be exactly 0 where they truly are.
+    pub fn signed(model: &'a Model, roots: &[Expr]) -> Self {
+        Self::with_signs(model, Precision::Double, 0, roots, roots.iter().cloned().collect())
+    }
+
+    fn with_signs(
+        model: &'a Model,
+        precision: Precision,
+        additions: u64,
+        roots: &[Expr],
+        mut signed: HashSet<Expr>,
+    ) -> Self {
+        let (ranges, done, additions) = (HashMap::default(), HashMap::default(), additions as f64);
+        let mut rounding = Self { model, precision, additions, ranges, done, judged: Vec::new() };
+        let order = Expr::postorder(roots, |_| true);
+        for e in &order {
+            rounding.ranges.insert(e.clone(), rounding.range(e));
+        }
+        let mut snapped = HashSet::default();
+        for e in order.iter().rev() {
+            signed.extend(singular_arguments(e).iter().cloned());
+            if signed.contains(e) && rounding.ranges[e].contains(0.0) {
+                match rounding.sources_of_sign(e) {
+                    Some(args) => signed.extend(args.iter().cloned()),
+                    None => _ = snapped.insert(e),
+                }
+            }
+        }
+        for e in &order {
+            let mut bounded = rounding.bounded(e);
+            if snapped.contains(e) && !bounded.absolute.is(0) {
+                let bound = rounding.judge(&bounded.value.high, bounded.bound());
+                let is_zero = bounded.value.high.unary(Op::Abs).at_most(bound);
+                bounded.value = bounded.value.map(|x| is_zero.if_else(0, x));
+            }
+            rounding.done.insert(e.clone(), bounded);
+        }
+        rounding
+    }
+
+    pub fn value(&self, e: &Expr) -> Expr {
+        self.done[e].value.high.clone()
+    }
+
+    /// A bound on the error of [`Self::value`], but for its last rounding.
+    pub fn bound(&self, e: &Expr) -> Expr {
+        or_zero(&self.done[e].bound())
+    }
+
+    fn judge(&mut self, gap: &Expr, bound: Expr) -> Expr {
+        let bound = or_zero(&bound);
+        self.judged.push((gap.clone(), bound.clone()));
+        bound
+    }
+
+    fn range(&self, e: &Expr) -> Interval {
+        let arg = |i: usize| self.ranges[e.args().get(i).unwrap_or(&e.args()[0])];
+        let times = |count: Interval| count.binary(Op::Mul, arg(0));
+        match e.head() {
+            Head::Number(_) | Head::Op(Op::Pi) => e.constant(),
+            Head::Var(var) => self.model.support.of_variable(*var),
+            Head::Op(op) => Interval::apply(*op, &arg(0), &arg(1), &arg(2)),
+            Head::Sum => times(Interval::point(self.model.m as f64)),
+            Head::Total => times(arg(1)),
+            Head::Outer | Head::OrderStat => arg(0),
+            Head::Prod if arg(0).lo >= 0.0 => Interval::new(0.0, f64::INFINITY),
+            _ => Interval::ALL,
+        }
+    }
+
+    /// Whether no terms of `e`, which is some kind of sum, can cancel.
+    fn is_of_one_sign(&self, e: &Expr) -> bool {
+        let range = |i: usize| self.ranges[&e.args()[i]];
+        let (x, y) = match e.head() {
+            Head::Op(Op::Add) => (range(0), range(1)),
+            Head::Op(Op::Sub) => (range(0), Interval::new(-range(1).hi, -range(1).lo)),
+            _ => (range(0), range(0)),
+        };
+        x.lo.min(y.lo) >= 0.0 || x.hi.max(y.hi) <= 0.0
+    }
+
+    /// The arguments whose signs settle that of `e`, if any do.
+    fn sources_of_sign<'e>(&self, e: &'e Expr) -> Option<&'e [Expr]> {
+        use Op::*;
+        match e.head() {
+            Head::Op(Mul | Div | Neg | Abs | Sqrt | Min | Max | If) => Some(e.args()),
+            Head::Op(Pow) | Head::Prod | Head::OrderStat | Head::Outer => Some(&e.args()[..1]),
+            Head::Op(Add | Sub) if self.is_of_one_sign(e) => Some(e.args()),
+            Head::Sum | Head::Total if self.is_of_one_sign(e) => Some(&e.args()[..1]),
+            _ => None,
+        }
+    }
+
+    fn bounded(&mut self, e: &Expr) -> Bounded {
+        let args: Vec<Bounded> = e.args().iter().map(|arg| self.done[arg].clone()).collect();
+        let (range, none) = (self.ranges[e], || Expr::from(0));
+        let exact =
+            |value: Expr| Bounded { value: value.into(), range, relative: 0.0, absolute: none() };
+        match (e.head(), &args[..]) {
+            (Head::Op(op), [x, y]) if op.is_comparison() => return exact(self.compare(*op, x, y)),
+            (Head::Op(Op::Floor), [x]) => return exact(self.floor(x)),
+            _ => {}
+        }
+        let (value, unit) = self.compute(e, &args);
+        let mut own = Bounded { value, range, relative: 0.0, absolute: none() };
+        let over = |x: &Expr| match e.head() {
+            _ if x.is(0) => none(),
+            Head::Total => total(x, &args[1].value.high),
+            Head::OrderStat => {
+                Expr::new(Head::OrderStat, [x.clone(), (self.model.m as i64).into()])
+            }
+            _ if x.has(Vars::SUBJECT | Vars::OUTER) => x.sum(),
+            _ => x * self.model.m as i64,
+        };
+        (own.relative, own.absolute) = match (e.head(), &args[..]) {
+            (Head::Number(_), _) => (
+                if is_short(e) {
+                    0.0
+                } else if Pair::number(e).low.is(0) {
+                    ROUGH
+                } else {
+                    unit
+                },
+                none(),
+            ),
+            (Head::Var(var), _) => self.of_variable(*var),
+            (Head::Outer, [x]) => (x.relative, outer(&x.absolute)),
+            (Head::OrderStat, [x, _]) => {
+                (x.relative + if x.value.low.is(0) { 0.0 } else { UNIT }, over(&x.absolute))
+            }
+            (Head::Prod, [x]) => {
+                let shares = over(&or_zero(&(&x.absolute / x.size())));
+                ((x.relative + UNIT) * self.model.m as f64, own.size() * shares)
+            }
+            (Head::Sum | Head::Total, [x, ..]) => {
+                // A total adds its terms in turn, and their errors grow about as the root of their number.
+                let additions = if *e.head() == Head::Sum {
+                    self.additions
+                } else {
+                    self.ranges[&e.args()[1]].hi.min(128.0)
+                };
+                let relative = x.relative + unit * additions;
+                if self.is_of_one_sign(e) {
+                    (relative, over(&x.absolute))
+                } else {
+                    (0.0, over(&Bounded { relative, ..x.clone() }.bound()))
+                }
+            }
+            (Head::Op(op), _) => self.of_operation(*op, e, &args, &own, unit),
+            _ => (ROUGH, none()),
+        };
+        own
+    }
+
+    /// The value of `e` from those of its arguments, and the relative error of one rounding in it.
+    fn compute(&self, e: &Expr, args: &[Bounded]) -> (Pair, f64) {
+        let pairs: Vec<Pair> = args.iter().map(|arg| arg.value.clone()).collect();
+        let precise = match (e.head(), &pairs[..]) {
+            _ if self.precision == Precision::Double => None,
+            (Head::Number(_), _) => Some(Pair::number(e)),
+            (Head::Op(op), _) => Pair::apply(*op, &pairs),
+            (Head::Outer, [x]) => Some(x.map(outer)),
+            (Head::Sum, [x]) => Some(x.sum(None)),
+            (Head::Total, [x, count]) => Some(x.sum(Some(&count.high))),
+            _ => None,
+        };
+        let plain = || match (e.head(), &pairs[..]) {
+            (Head::Outer, [x]) => outer(&x.high),
+            (Head::Total, [x, count]) => total(&x.high, &count.high),
+            _ => e.with_args(pairs.iter().map(|pair| pair.high.clone())),
+        };
+        precise.map_or_else(|| (plain().into(), UNIT), |pair| (pair, 64.0 * UNIT * UNIT))
+    }
+
+    /// A draw from a density is exact, whatever it is. An atom is as exact as its place.
+    fn of_variable(&self, var: Var) -> (f64, Expr) {
+        let Some(law) = var.place().map(|_| &self.model.variable(var).law) else {
+            return (ROUGH, 0.into());
+        };
+        let is_exact = match law {
+            _ if self.model.support.whole.meets(var) => true,
+            Law::Column => self.model.design.values(var).all(is_short),
+            Law::Total(of) => self.model.variable(*of).law.is_continuous(),
+            Law::SampleVariance(_) => false,
+            _ => {
+                law.atoms().iter().all(is_short)
+                    && !law.leaves().iter().any(|leaf| matches!(leaf, Law::Counting(_)))
+            }
+        };
+        match law {
+            _ if is_exact => (0.0, 0.into()),
+            Law::Column => (UNIT, 0.into()),
+            Law::Shifted(_, by) if !by.has(Vars::RANDOM) => {
+                (ROUGH, Expr::float(UNIT) * by.unary(Op::Abs))
+            }
+            _ => (ROUGH, 0.into()),
+        }
+    }
+
+    fn of_operation(
+        &self,
+        op: Op,
+        e: &Expr,
+        args: &[Bounded],
+        own: &Bounded,
+        unit: f64,
+    ) -> (f64, Expr) {
+        let product = |x: &Bounded, y: &Bounded| {
+            if x.absolute == y.absolute && x.value.high == y.value.high {
+                return (2 * x.size() + &x.absolute) * &x.absolute;
+            }
+            x.size() * &y.absolute + (y.size() + &y.absolute) * &x.absolute
+        };
+        match (op, args) {
+            (Op::Neg | Op::Abs, [x]) => (x.relative, x.absolute.clone()),
+            (Op::Min | Op::Max, [x, y]) => (x.relative.max(y.relative), &x.absolute + &y.absolute),
+            (Op::If, [test, x, y]) => {
+                let absolute = Pair::choose(
+                    &test.value.high,
+                    &x.absolute.clone().into(),
+                    &y.absolute.clone().into(),
+                );
+                (
+                    x.relative.max(y.relative),
+                    if x.absolute == y.absolute { x.absolute.clone() } else { absolute.high },
+                )
+            }
+            (Op::Add | Op::Sub, [x, y]) if self.is_of_one_sign(e) => {
+                (x.relative.max(y.relative) + unit, &x.absolute + &y.absolute)
+            }
+            (Op::Add | Op::Sub, [x, y]) => (unit, x.bound() + y.bound()),
+            (Op::Mul, [x, y]) => (x.relative + y.relative + unit, product(x, y)),
+            (Op::Div, [x, y]) => (
+                x.relative + y.relative + unit,
+                (&x.absolute + own.size() * &y.absolute) / y.size(),
+            ),
+            (Op::Pow, [x, _]) if e.args()[1].is(2) => (2.0 * x.relative + unit, product(x, x)),
+            (Op::Sqrt, [x]) => (x.relative + unit, or_zero(&(&x.absolute / own.size()))),
+            (Op::Pow, [x, _]) if x.absolute.is(0) && e.args()[1].as_number().is_some() => {
+                let own = if e.args()[1].as_integer().is_some() { unit } else { ROUGH };
+                ((x.relative + own) * e.args()[1].constant::<f64>().abs().max(1.0), 0.into())
+            }
+            (Op::Exp, [x]) => (2.0 * UNIT, own.size() * as_double(x).bound()),
+            (Op::Log, [x]) => {
+                (4.0 * UNIT, Expr::float(as_double(x).relative) + &x.absolute / x.size())
+            }
+            // Otherwise, the change that each argument's error makes.
+            _ => {
+                let highs = || args.iter().map(|arg| arg.value.high.clone());
+                let changes = args.iter().enumerate().map(|(i, arg)| {
+                    let bound = as_double(arg).bound();
+                    let moved =
+                        highs().enumerate().map(|(j, x)| if i == j { x + &bound } else { x });
+                    or_zero(&(Expr::op(op, moved) - Expr::op(op, highs())).unary(Op::Abs))
+                });
+                (ROUGH, Expr::add_all(changes))
+            }
+        }
+    }
+
+    /// Each side is moved by its own bound, so that a rank is still a comparison of two subjects' values.
+    fn compare(&mut self, op: Op, x: &Bounded, y: &Bounded) -> Expr {
+        let (left, right) = (&x.value.high, &y.value.high);
+        let is_double = x.value.low.is(0) && y.value.low.is(0);
+        let keeps_sign = |x: &Bounded, other: &Expr| x.absolute.is(0) && other.is(0);
+        let bounds = [x.bound(), y.bound()];
+        if keeps_sign(x, right)
+            || keeps_sign(y, left)
+            || is_double && bounds.iter().all(|b| b.is(0))
+        {
+            return left.binary(op, right);
+        }
+        let gap = if is_double { left.binary(Op::Sub, right) } else { x.value.sub(&y.value).high };
+        let bound = self.judge(&gap, &bounds[0] + &bounds[1]);
+        let [on_left, on_right] = bounds.map(|bound| or_zero(&bound));
+        let (less, at_most) = if is_double {
+            ((left + &on_left).less(right - &on_right), (left - on_left).at_most(right + on_right))
+        } else {
+            (gap.less(-&bound), gap.at_most(bound))
+        };
+        match op {
+            Op::Less => less,
+            Op::LessEq => at_most,
+            _ => at_most.binary(Op::Sub, less),
+        }
+    }
+
+    fn floor(&mut self, x: &Bounded) -> Expr {
+        if x.bound().is(0) {
+            return x.value.high.unary(Op::Floor);
+        }
+        let nearest = (&x.value.high + Expr::fraction(1, 2)).unary(Op::Floor);
+        let whole = Bounded {
+            value: nearest.clone().into(),
+            range: Interval::ALL,
+            relative: 0.0,
+            absolute: 0.into(),
+        };
+        nearest.binary(Op::Sub, self.compare(Op::Less, x, &whole))
+    }
+}
+
+/// The same with its low part dropped.
+fn as_double(x: &Bounded) -> Bounded {
+    Bounded { relative: x.relative + if x.value.low.is(0) { 0.0 } else { UNIT }, ..x.clone() }
+}
+
+/// Whether `e` is a double with digits to spare, and so not the rounding of some other number.
+fn is_short(e: &Expr) -> bool {
+    let Some(x) = e.as_number().map(f64::ratio) else { return false };
+    Expr::float(x) == *e && (x.to_bits().trailing_zeros() >= 16 || x.fract() == 0.0)
+}
+
+/// The arguments at whose zeros `e` jumps or loses its value.
+fn singular_arguments(e: &Expr) -> &[Expr] {
+    match e.as_op() {
+        Some((Op::Div, args)) => &args[1..],
+        Some((Op::Pow, [_, power])) if power.as_integer().is_some_and(|power| power >= 0) => &[],
+        Some((Op::If | Op::Pow | Op::Sqrt | Op::Log | Op::Lgamma | Op::Digamma, args)) => {
+            &args[..1]
+        }
+        _ => &[],
+    }
+}
