@@ -57,9 +57,9 @@ pub use claim::{
 };
 pub use error::{Diagnostic, Error, Result};
 pub use evaluate::{
-    Bias, Comparison, Covariance, Effort, Enclosure, Estimate, Influence, Method, Options,
-    Progress, RelativeEfficiency, Replicates, Residual, ResidualPoint, Route, Sampling, Score,
-    TimedRun,
+    Bias, Comparison, Covariance, Effort, Enclosure, Estimate, Explanation, Influence, Method,
+    Options, Progress, RelativeEfficiency, Replicates, Residual, ResidualPoint, Route, Sampling,
+    Score, TimedRun,
 };
 pub use grid::Cell;
 pub use model::{Model, ModelSpec};

@@ -8,11 +8,13 @@ use crate::model::Model;
 use crate::number::{Ball, Op, Real};
 use crate::simulate::Lookup;
 use crate::{Error, Result};
+use dashu_ratio::RBig;
+use std::cmp::Ordering;
 use std::sync::{Mutex, PoisonError};
 
-/// A handed-in value may be in error by this much of its own size.
+/// A looked-up value may be in error by this much of its own size, or by the second figure as it
+/// passes through 0. Both lie far below any standard error.
 const TOLERANCE: f64 = 1e-8;
-/// A value that cannot be told from 0, or a function's as it passes through 0, may be in error by this much.
 const NEGLIGIBLE: f64 = 1e-11;
 
 /// The conditional expectations that a simulation looks up as it draws.
@@ -55,7 +57,7 @@ impl<'a> HandIn<'a> {
         x.try_rewrite(&mut |e| match e.head() {
             _ if !e.has(Vars::MODEL | Var::M) => Ok(Some(e.clone())),
             Head::Op(Op::If) if !e.args()[0].has(Vars::RANDOM) => {
-                let holds = !evaluator.number(&e.args()[0])?.is(0);
+                let holds = evaluator.holds(&e.args()[0])?;
                 self.fill(&e.args()[if holds { 1 } else { 2 }], evaluator).map(Some)
             }
             Head::Op(_) | Head::Sum | Head::Prod | Head::OrderStat | Head::Outer | Head::Total => {
@@ -96,7 +98,10 @@ impl<'a> HandIn<'a> {
             let number = |e: &Expr| match engine.ball(e) {
                 // It may stand in a branch that no subject takes.
                 Err(Error::Undefined(_)) => Ok(Expr::undefined()),
-                ball => accurate(ball?).map(Expr::float),
+                ball => {
+                    let (value, (lower, upper)) = (ball.clone()?.to_f64(), ball?.bounds_f64());
+                    Ok(within(value, upper - lower))
+                }
             };
             return plan.try_rewrite(&mut |e| is_constant(e).then(|| number(e)).transpose());
         }
@@ -130,10 +135,7 @@ impl<'a> HandIn<'a> {
                 let engine = engine.lock().unwrap_or_else(PoisonError::into_inner);
                 engine.work.refill(FULL / 50);
                 let ball = engine.apply(function.plan(values), values)?;
-                let (lower, upper) = ball.bounds_f64();
-                accurate(ball).or_else(|rough| {
-                    if upper - lower <= NEGLIGIBLE { Ok(ball.to_f64()) } else { Err(rough) }
-                })
+                accurate(ball)
             };
             Lookup { at: Box::new(at), discrete: function.is_discrete }
         });
@@ -143,27 +145,56 @@ impl<'a> HandIn<'a> {
 
 /// The ball's midpoint, if that is close enough to stand for it; NaN if it is undefined.
 pub(super) fn accurate(ball: Ball) -> Result<f64> {
-    let (lower, upper) = ball.bounds_f64();
-    if ball.is_undefined() { Ok(f64::NAN) } else { stand_in(ball.to_f64(), upper - lower) }
+    let (value, (lower, upper)) = (ball.to_f64(), ball.bounds_f64());
+    if ball.is_undefined() || upper - lower <= NEGLIGIBLE.max(TOLERANCE * value.abs()) {
+        return Ok(value);
+    }
+    Err(Error::out_of_reach("a bracket inside the statistic is not known accurately enough"))
 }
 
-fn stand_in(value: f64, error: f64) -> Result<f64> {
-    match error {
-        _ if error <= TOLERANCE * value.abs() => Ok(value),
-        _ if error <= NEGLIGIBLE && value.abs() <= error => Ok(0.0),
-        _ => Err(Error::out_of_reach(
-            "a bracket inside the statistic is not known accurately enough",
-        )),
-    }
+fn within(value: f64, error: f64) -> Expr {
+    Expr::float(value).binary(Op::Within, Expr::float(error))
+}
+
+/// `e` with each handed-in constant at its middle, but for `moved`, which goes to one end of its range.
+pub fn settled(e: &Expr, moved: Option<(&Expr, i64)>) -> Expr {
+    e.rewrite(|e| match (e.as_op()?, moved) {
+        ((Op::Within, [middle, error]), Some((own, sign))) if own == e => {
+            Some(middle + error * sign)
+        }
+        ((Op::Within, [middle, _]), _) => Some(middle.clone()),
+        _ => None,
+    })
+}
+
+/// The handed-in constants of `e` that have an error.
+pub fn inexact(e: &Expr) -> Vec<Expr> {
+    let mut parts = Expr::postorder(std::slice::from_ref(e), |_| true);
+    parts.retain(|e| *e.head() == Head::Op(Op::Within));
+    parts
 }
 
 impl Evaluator<'_> {
-    /// A constant as a plain number, from an exact route.
+    /// A constant from an exact route: a fraction, or a number with its error as `Op::Within`.
     pub(super) fn number(&self, constant: &Expr) -> Result<Expr> {
-        let options = Options::from(Method::Auto);
-        let find = || self.exactly(&|engine| self.solve(constant, engine, &options), &options);
-        let exact =
-            self.numbers.borrow_mut().entry(constant.clone()).or_insert_with(find).clone()?;
-        stand_in(exact.value, exact.error).map(Expr::float)
+        let (options, steps) = (Options::from(Method::Auto), self.left_for_auto());
+        let key = (constant.clone(), steps);
+        let known = self.numbers.borrow().get(&key).cloned();
+        let find = || {
+            self.exactly_within(&|engine| self.solve(constant, engine, &options), &options, steps)
+        };
+        let exact = known.unwrap_or_else(find);
+        self.numbers.borrow_mut().insert(key, exact.clone());
+        let exact = exact?;
+        let fraction = exact.fraction.and_then(|text| text.parse::<RBig>().ok());
+        Ok(fraction.map_or_else(|| within(exact.value, exact.error), Expr::from))
+    }
+
+    /// Whether a constant condition holds.
+    pub(super) fn holds(&self, condition: &Expr) -> Result<bool> {
+        let sign = self.number(condition)?.constant::<Ball>().sign();
+        let unknown =
+            || Error::out_of_reach(format!("it cannot be told whether `{condition}` holds"));
+        sign.map(Ordering::is_ne).ok_or_else(unknown)
     }
 }

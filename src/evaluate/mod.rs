@@ -2,7 +2,9 @@
 
 mod compare;
 mod control;
+mod cross_check;
 mod estimate;
+mod explain;
 mod finiteness;
 mod hand_in;
 mod options;
@@ -17,6 +19,7 @@ mod validate;
 
 pub use compare::{Comparison, TimedRun};
 pub use estimate::{Enclosure, Estimate, Route, Sampling};
+pub use explain::Explanation;
 pub use options::{Effort, Method, Options, Progress, Replicates};
 pub use quantities::{Bias, Covariance};
 pub use residual::{Residual, ResidualPoint};
@@ -27,7 +30,7 @@ use crate::lang::{Expr, Var, Vars};
 use crate::model::Model;
 use crate::{Error, Result};
 use foldhash::HashMap;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 impl Model {
     /// Evaluates one expression, which must be a constant of the model.
@@ -73,42 +76,75 @@ impl Model {
 pub(crate) struct Evaluator<'a> {
     model: &'a Model,
     engines: RefCell<HashMap<Rigour, Exact<'a>>>,
-    /// What has been handed to simulations. A failure may have taken the whole work limit.
-    numbers: RefCell<HashMap<Expr, Result<Estimate>>>,
+    /// What has been handed to simulations, by the work that it was allowed.
+    numbers: RefCell<HashMap<(Expr, u64), Result<Estimate>>>,
     solved: solved::Store,
+    /// The work that the exact routes have spent on the expression in hand.
+    spent: Cell<u64>,
+    /// Why each route first failed.
+    failures: RefCell<Vec<(Route, Error)>>,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(model: &'a Model) -> Self {
-        let (engines, numbers, solved) = Default::default();
-        Self { model, engines, numbers, solved }
+        Self {
+            model,
+            engines: RefCell::default(),
+            numbers: RefCell::default(),
+            solved: RefCell::default(),
+            spent: Cell::new(0),
+            failures: RefCell::default(),
+        }
     }
 
     /// Evaluates constants of the model.
     pub fn evaluate(&self, constants: &[Expr], options: &Options) -> Vec<Result<Estimate>> {
-        let mut results: Vec<_> = constants
-            .iter()
-            .map(|e| self.exactly(&|engine| self.solve(e, engine, options), options))
-            .collect();
-        if matches!(options.method, Method::Auto | Method::Simulation) {
-            let open: Vec<usize> = (0..results.len())
-                .filter(|&i| matches!(results[i], Err(Error::OutOfReach(_))))
-                .collect();
-            let targets: Vec<Expr> = open.iter().map(|&index| constants[index].clone()).collect();
-            for (index, simulated) in open.into_iter().zip(self.simulate(&targets, options)) {
-                results[index] = match (simulated, &results[index]) {
-                    (Err(Error::OutOfReach(why)), Err(Error::OutOfReach(first)))
-                        if options.method == Method::Auto && why != *first =>
-                    {
-                        Err(Error::out_of_reach(format!(
-                            "by the exact routes, {first}; by simulation, {why}"
-                        )))
-                    }
-                    (simulated, _) => simulated,
-                };
-            }
+        let (mut results, mut open) = (Vec::new(), Vec::new());
+        for constant in constants {
+            self.spent.set(0);
+            let result = self.exactly(&|engine| self.solve(constant, engine, options), options);
+            results.push(match result {
+                Ok(found)
+                    if !found.proved
+                        && options.method == Method::Auto
+                        && options.effort == Effort::Full =>
+                {
+                    self.cross_check(constant, &found, options).map(|()| found)
+                }
+                Err(Error::OutOfReach(_))
+                    if matches!(options.method, Method::Auto | Method::Simulation) =>
+                {
+                    open.push((results.len(), (constant.clone(), self.spent.get())));
+                    result
+                }
+                settled => settled,
+            });
+        }
+        let (places, targets): (Vec<usize>, Vec<_>) = open.into_iter().unzip();
+        for (place, simulated) in places.into_iter().zip(self.simulate(&targets, options)) {
+            results[place] = match (self.noted(Route::Simulation, simulated), &results[place]) {
+                (Err(Error::OutOfReach(why)), Err(Error::OutOfReach(first)))
+                    if options.method == Method::Auto && why != *first =>
+                {
+                    Err(Error::out_of_reach(format!(
+                        "by the exact routes, {first}; by simulation, {why}"
+                    )))
+                }
+                (simulated, _) => simulated,
+            };
         }
         results
+    }
+
+    /// Keeps the reason why a route first failed.
+    fn noted(&self, route: Route, result: Result<Estimate>) -> Result<Estimate> {
+        let mut failures = self.failures.borrow_mut();
+        if let Err(error) = &result
+            && failures.iter().all(|(own, _)| *own != route)
+        {
+            failures.push((route, error.clone()));
+        }
+        result
     }
 
     /// Evaluates an expression of one subject where its variables have these values, by an exact route.
@@ -127,6 +163,7 @@ impl<'a> Evaluator<'a> {
         let engine = known.unwrap_or_else(|| Exact::new(self.model, rigour, steps));
         engine.work.refill(steps);
         let result = task(&engine);
+        self.spent.set(self.spent.get() + steps.saturating_sub(engine.work.left()));
         // An engine that ran short of work may remember results that are needlessly wide.
         if rigour == Rigour::Fraction || !engine.work.has_run_short() {
             self.engines.borrow_mut().insert(rigour, engine);

@@ -1,6 +1,6 @@
 //! Raises the working precision for as long as cancellation calls for it.
 
-use super::routes::estimate;
+use super::routes::{estimate, too_rough};
 use super::{Estimate, Route};
 use crate::exact::{Exact, Rigour};
 use crate::lang::Expr;
@@ -46,6 +46,21 @@ impl Attempt {
             || (is_costly || !is_proof) && terms.len() > 1 && terms.iter().any(is_cancelled)
     }
 
+    /// Whether the ball leaves nothing known: it holds 0, and is not small beside 1 or beside any
+    /// term of `e`.
+    fn is_vacuous(&self, engine: &Exact, e: &Expr) -> bool {
+        /// A ball about 0 whose radius is 2 to this power of a size says that it is 0 to six digits.
+        const SMALL: i64 = -20;
+        let is_small_beside = |size: Ball| !self.radius.exceeds(&size.scale2(SMALL));
+        let terms = e.terms();
+        let is_cancelled = |(_, term): &(bool, Expr)| {
+            engine.ball(term).is_ok_and(|term| is_small_beside(term.lower()))
+        };
+        self.ball.lower().is_zero()
+            && !is_small_beside(Ball::ONE)
+            && (terms.len() == 1 || !terms.iter().any(is_cancelled))
+    }
+
     pub fn estimate(&self, route: Route) -> Result<Estimate> {
         let (value, (lower, upper)) = (self.ball.to_f64(), self.ball.bounds_f64());
         let error = (upper - value).max(value - lower);
@@ -89,5 +104,10 @@ pub fn refine(engine: &Exact, e: &Expr, aim: Ball, bits: Option<u32>) -> Result<
     let unbounded = || {
         Error::out_of_reach("no bound on its error was found; it may divide by 0, or by nearly 0")
     };
-    Some(best?).filter(|best| best.ball.is_known()).ok_or_else(unbounded)
+    let best = Some(best?).filter(|best| best.ball.is_known()).ok_or_else(unbounded)?;
+    if best.is_vacuous(engine, e) {
+        Err(too_rough(&best.estimate(Route::Quadrature)?))
+    } else {
+        Ok(best)
+    }
 }

@@ -24,40 +24,67 @@ type Query<'q> = &'q dyn Fn(&Exact) -> Result<Expr>;
 impl Evaluator<'_> {
     /// Takes the exact route that `options` names, or the most exact one that is quick.
     pub(super) fn exactly(&self, query: Query, options: &Options) -> Result<Estimate> {
+        self.exactly_within(query, options, AUTO_QUADRATURE)
+    }
+
+    /// The work that `auto` has left for the quadrature of the expression in hand. Each part of it
+    /// still gets a quick try.
+    pub(super) fn left_for_auto(&self) -> u64 {
+        if self.spent.get() < AUTO_QUADRATURE / 2 { AUTO_QUADRATURE } else { 2 * QUICK }
+    }
+
+    pub(super) fn exactly_within(
+        &self,
+        query: Query,
+        options: &Options,
+        auto_steps: u64,
+    ) -> Result<Estimate> {
         let limit =
             |full: u64| if options.effort == Effort::Quick { QUICK.min(full) } else { full };
         let by_quadrature = |steps| {
-            self.with_engine(Rigour::Bound, limit(steps), |engine| {
-                quadrature(engine, &query(engine)?)
-            })
+            let task = |engine: &Exact| quadrature(engine, &query(engine)?);
+            self.with_engine(Rigour::Bound, limit(steps), task)
         };
         match options.method {
-            Method::Rational => self.with_engine(Rigour::Fraction, limit(FULL), |engine| {
-                fraction(engine, &query(engine)?)
-            }),
-            Method::Quadrature => by_quadrature(FULL),
+            Method::Rational => {
+                let task = |engine: &Exact| fraction(engine, &query(engine)?);
+                self.noted(Route::Rational, self.with_engine(Rigour::Fraction, limit(FULL), task))
+            }
+            Method::Quadrature => self.noted(Route::Quadrature, by_quadrature(FULL)),
             Method::Enclosure => {
                 let steps = limit(FULL) * if options.digits.is_some() { 4 } else { 1 };
-                self.with_engine(Rigour::Proof, steps, |engine| {
-                    enclosure(engine, &query(engine)?, options.digits)
-                })
+                let task = |engine: &Exact| enclosure(engine, &query(engine)?, options.digits);
+                self.noted(Route::Enclosure, self.with_engine(Rigour::Proof, steps, task))
             }
             Method::Simulation => Err(Error::out_of_reach("it is to be simulated")),
             Method::Auto => {
                 let first = self.with_engine(Rigour::Fraction, AUTO_FRACTION, |engine| {
                     let e = query(engine)?;
-                    if is_likely_irrational(&e) {
-                        engine.work.refill(AUTO_FRACTION / 6);
-                    }
-                    fraction(engine, &e)
+                    let steps =
+                        if is_likely_irrational(&e) { AUTO_FRACTION / 6 } else { AUTO_FRACTION };
+                    engine.work.within(steps, || fraction(engine, &e))
                 });
-                match first {
-                    Err(Error::OutOfReach(_)) => by_quadrature(AUTO_QUADRATURE),
+                match self.noted(Route::Rational, first) {
+                    Err(Error::OutOfReach(_)) => self.noted(
+                        Route::Quadrature,
+                        by_quadrature(auto_steps).and_then(better_than_simulation),
+                    ),
                     settled => settled,
                 }
             }
         }
     }
+}
+
+/// Refuses a result that a simulation would beat.
+fn better_than_simulation(found: Estimate) -> Result<Estimate> {
+    const ROUGH: f64 = 0.01;
+    let is_rough = found.error > ROUGH * found.value.abs() && found.error < found.value.abs();
+    if is_rough { Err(too_rough(&found)) } else { Ok(found) }
+}
+
+pub(super) fn too_rough(found: &Estimate) -> Error {
+    Error::out_of_reach(format!("it is known only as {:.2e} ± {:.1e}", found.value, found.error))
 }
 
 fn is_likely_irrational(e: &Expr) -> bool {

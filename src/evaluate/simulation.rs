@@ -2,7 +2,7 @@
 
 use super::control::{PILOT, match_precision, with_control};
 use super::finiteness::Caveats;
-use super::hand_in::HandIn;
+use super::hand_in::{HandIn, inexact, settled};
 use super::routes::QUICK;
 use super::{Estimate, Evaluator, Method, Options, Replicates, Route, Sampling};
 use crate::exact::Rigour;
@@ -23,6 +23,7 @@ const MOST_UNASKED: f64 = 1e10;
 const MOST_ASKED: f64 = 1e13;
 
 /// An expression made ready for the simulation engine.
+#[derive(Clone)]
 struct Target {
     plain: Expr,
     /// The same, with the control's exact moments standing in for its simulated ones.
@@ -31,13 +32,21 @@ struct Target {
 }
 
 impl Evaluator<'_> {
-    pub(super) fn simulate(&self, constants: &[Expr], options: &Options) -> Vec<Result<Estimate>> {
+    /// Simulates constants, each of which comes with the work that the exact routes have spent on it.
+    pub(super) fn simulate(
+        &self,
+        constants: &[(Expr, u64)],
+        options: &Options,
+    ) -> Vec<Result<Estimate>> {
         if constants.is_empty() {
             return Vec::new();
         }
         let mut hand_in = HandIn::new(self.model);
-        let targets: Vec<_> =
-            constants.iter().map(|e| self.prepare(e, options, &mut hand_in)).collect();
+        let prepare = |(constant, spent): &(Expr, u64)| {
+            self.spent.set(*spent);
+            self.prepare(constant, options, &mut hand_in)
+        };
+        let targets: Vec<_> = constants.iter().map(prepare).collect();
         let ready: Vec<&Target> = targets.iter().flatten().collect();
         let mut drawn = self
             .draw(&ready, &hand_in, options)
@@ -48,6 +57,7 @@ impl Evaluator<'_> {
             let Simulated { value, se, doubt, dominance } = results
                 .next()
                 .unwrap_or_else(|| Err(Error::out_of_reach("it was not simulated")))?;
+            let se = se + self.handed_in_error(&target, *replicates, &hand_in, options)?;
             let sampling = Sampling {
                 replicates: *replicates,
                 controlled: target.controlled != target.plain,
@@ -66,6 +76,43 @@ impl Evaluator<'_> {
             })
         };
         targets.into_iter().map(estimate).collect()
+    }
+
+    /// How far the result can move as each handed-in constant runs over its range, on shared draws.
+    fn handed_in_error(
+        &self,
+        target: &Target,
+        replicates: u64,
+        hand_in: &HandIn,
+        options: &Options,
+    ) -> Result<f64> {
+        let constants = inexact(&target.controlled);
+        if constants.is_empty() {
+            return Ok(0.0);
+        }
+        let ends =
+            constants.iter().flat_map(|constant| [Some((constant, -1)), Some((constant, 1))]);
+        let twin = |moved| {
+            let twin = settled(&target.controlled, moved);
+            Target { plain: twin.clone(), controlled: twin, ..target.clone() }
+        };
+        let twins: Vec<Target> = [None].into_iter().chain(ends).map(twin).collect();
+        let pilot = Options {
+            replicates: Replicates::Exactly(replicates.min(PILOT)),
+            progress: None,
+            ..options.clone()
+        };
+        let (results, _) = self.draw(&twins.iter().collect::<Vec<_>>(), hand_in, &pilot)?;
+        let values: Vec<Option<f64>> =
+            results.into_iter().map(|found| Some(found.ok()?.value)).collect();
+        // So short a run may have no value at all, as when no draw meets a rare condition.
+        let Some(middle) = values[0] else { return Ok(0.0) };
+        let reach =
+            |ends: &[Option<f64>]| Some((ends[0]? - middle).abs().max((ends[1]? - middle).abs()));
+        let error = values[1..].chunks(2).map(reach).sum::<Option<f64>>();
+        error.ok_or_else(|| {
+            Error::out_of_reach("a constant in it is too close to where it has no value")
+        })
     }
 
     /// Where nothing is about the sample, a large one would only waste draws.
@@ -95,7 +142,7 @@ impl Evaluator<'_> {
         options: &Options,
     ) -> Result<(Vec<Result<Simulated>>, u64)> {
         let (plain, controlled): (Vec<Expr>, Vec<Expr>) =
-            targets.iter().map(|t| (t.plain.clone(), t.controlled.clone())).unzip();
+            targets.iter().map(|t| (settled(&t.plain, None), settled(&t.controlled, None))).unzip();
         let is_wasteful = self.is_wasteful(&plain, hand_in);
         let single =
             is_wasteful.then(|| Model { m: 1, design: Design::alike(1), ..self.model.clone() });
@@ -148,7 +195,7 @@ impl Evaluator<'_> {
                 Head::Op(Op::If)
                     if !e.args()[0].contains(|e| matches!(e.head(), Head::Expect | Head::Cov)) =>
                 {
-                    let taken = &e.args()[if self.number(&e.args()[0])?.is(0) { 2 } else { 1 }];
+                    let taken = &e.args()[if self.holds(&e.args()[0])? { 1 } else { 2 }];
                     self.prepare(taken, options, hand_in).map(|target| {
                         caveats.add(target.caveats);
                         Some(target.plain)

@@ -1,13 +1,13 @@
 //! Efficiency bounds and `psi`, written out for the engine that is to meet them.
 
-use super::hand_in::accurate;
+use super::hand_in::{accurate, settled};
 use super::routes::FULL;
 use super::{Evaluator, Options};
 use crate::Result;
 use crate::efficiency::{Solved, is_needed, write_out};
 use crate::exact::{Exact, Rigour};
 use crate::lang::{Efficiency, Expr, Head};
-use crate::number::{Ball, Op, Real};
+use crate::number::{Ball, Real};
 use foldhash::HashMap;
 use std::cell::RefCell;
 
@@ -48,7 +48,7 @@ impl Evaluator<'_> {
             let solve = |engine: &Exact| self.solve(e, engine, &Options::default());
             let solved = match quantity {
                 Efficiency::Bound | Efficiency::JointBound | Efficiency::SumBound(_) => {
-                    self.number(e)?
+                    return self.number(e).map(Some);
                 }
                 _ => self.with_engine(Rigour::Bound, FULL, solve)?,
             };
@@ -56,11 +56,7 @@ impl Evaluator<'_> {
                 // Its terms cancel most where `a` is largest.
                 accurate(solved.evaluate(|_| Ball::float(1.0)))?;
             }
-            let middle = |e: &Expr| match e.as_op() {
-                Some((Op::Within, [middle, _])) => Some(middle.clone()),
-                _ => None,
-            };
-            Ok(Some(solved.rewrite(middle)))
+            Ok(Some(settled(&solved, None)))
         })
     }
 }

@@ -68,6 +68,7 @@ fn text(e: &Expr, context: u8, depth: u32) -> String {
             Efficiency::SumBound(_) => format!("SumBound[{}]", list(0)),
             Efficiency::SumInfluence(_) => format!("SumInfluence[{}]", list(0)),
         }),
+        Head::Step(step) if let Step::Opaque(x) = &**step => return text(x, context, depth),
         Head::Step(step) => closed(step_text(step, depth - 1)),
         head => closed(format!("{head:?}[{}]", list(0))),
     };
@@ -90,7 +91,7 @@ fn step_text(step: &Step, depth: u32) -> String {
         Step::Line(LineIntegral { var, integrand, .. }) => {
             format!("∫({var} = -inf to inf: {})", inner(integrand))
         }
-        Step::Opaque(x) => format!("({})", text(x, 0, depth + 1)),
+        Step::Opaque(x) => inner(x),
         Step::Entry { index, .. } => format!("listed[{}]", inner(index)),
         Step::Ratio(ratio) => format!("E[a ratio of sums over {} subjects]", ratio.m),
         Step::Enumeration(_) => "E[over every sample]".into(),

@@ -3,7 +3,7 @@
 use crate::flags::{ModelFlags, Shared, expression};
 use crate::output;
 use latentcheck::report::Report;
-use latentcheck::{Error, Result};
+use latentcheck::{Error, Model, Result};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -29,11 +29,24 @@ pub struct Args {
     expressions: Vec<String>,
     #[command(flatten)]
     model: ModelFlags,
+    /// Also say, on standard error, which route was taken, why the others were not, and the plan
+    #[arg(long)]
+    explain: bool,
 }
 
 pub fn run(args: &Args, shared: &Shared) -> Result<u8> {
     let (models, options) = (args.model.build_each()?, shared.options_with_progress());
-    let answers = models.iter().map(|model| model.eval_all(&args.expressions, &options));
+    let explained = |model: &Model, text: &String| {
+        let explanation = model.explain(text, &options)?;
+        output::tell(format_args!("{text}\n  {}", explanation.to_string().replace('\n', "\n  ")));
+        Ok(explanation.answer)
+    };
+    let answers = models.iter().map(|model| {
+        if args.explain {
+            return args.expressions.iter().map(|text| explained(model, text)).collect();
+        }
+        model.eval_all(&args.expressions, &options)
+    });
     let answers = answers.collect::<Result<Vec<_>>>()?;
     let errors = || answers.iter().flatten().filter_map(|answer| answer.as_ref().err());
     let is_alone = models.len() * args.expressions.len() == 1;
