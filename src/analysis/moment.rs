@@ -13,7 +13,7 @@ pub struct Growth {
     pub order: f64,
     /// Whether it is bounded by powers of the variables and of its denominators' reciprocals.
     #[cfg_attr(not(test), expect(dead_code))]
-pub is_polynomial: bool,
+    pub is_polynomial: bool,
 }
 
 impl Analysis<'_> {

@@ -290,6 +290,11 @@ impl Factors {
         self.outside(guarded(&self.inner_guards, &self.bare * x))
     }
 
+    /// The indicator that all of its conditions are met.
+    pub fn condition(&self) -> Expr {
+        guarded(&self.guards, guarded(&self.inner_guards, 1.into()))
+    }
+
     /// The conditions that depend on the variables, each with the truth that it must have.
     pub fn conditions(&self) -> &[(Expr, bool)] {
         &self.inner_guards

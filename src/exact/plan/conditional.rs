@@ -109,7 +109,7 @@ impl Planner<'_> {
         };
         let keep: Vars = keys.iter().filter_map(as_var).collect();
         let is_told = |key: &Expr| !self.determined(key).has(Vars::SUBJECT.without(keep));
-        let Some(place) = keys.iter().position(|key| !is_told(key)) else {
+        let Some(place) = keys.iter().rposition(|key| !is_told(key)) else {
             return self.given_equations(x, event, keep, equations);
         };
         let (key, others) = (&keys[place], [&keys[..place], &keys[place + 1..]].concat());
@@ -245,7 +245,9 @@ impl Planner<'_> {
                 ))
             };
             match self.is_zero(&density) {
-                Ok(Truth::No) => {}
+                Ok(Truth::No) => {
+                    self.require_defined(&x, &Factors::of(&weight, Vars::RANDOM).condition())?
+                }
                 Ok(Truth::Yes) => {
                     return Err(Error::Undefined(format!("no subject comes near {}", written())));
                 }

@@ -279,7 +279,11 @@ impl Planner<'_> {
                 e.as_op()
                     .is_some_and(|(op, args)| ops.contains(&op) && args[args.len() - 1].has(var))
             };
-            let parts = || Expr::postorder(std::slice::from_ref(e), |e| e.as_op().is_some());
+            let parts = || {
+                Expr::postorder(std::slice::from_ref(e), |e| {
+                    e.as_op().is_some_and(|(op, _)| op != Op::Whole)
+                })
+            };
             is_unbounded(e) && parts().iter().any(|e| is_fast(e) && is_unbounded(e))
         };
         let is_wild = outgrows(&free, &[Op::Exp, Op::Expm1, Op::Pow, Op::Factorial])
@@ -338,7 +342,9 @@ fn degree(e: &Expr, var: Var) -> f64 {
             }
             Head::Op(Op::Log | Op::Log1p | Op::Digamma) => 0.1,
             Head::Op(Op::Lgamma) => 1.1 * of(0),
-            Head::Op(Op::Less | Op::LessEq | Op::Equal | Op::Pnorm | Op::Exp | Op::Expm1)
+            Head::Op(
+                Op::Less | Op::LessEq | Op::Equal | Op::Pnorm | Op::Exp | Op::Expm1 | Op::Whole,
+            )
             | Head::Step(_) => 0.0,
             _ => (0..part.args().len()).map(of).fold(f64::NEG_INFINITY, f64::max),
         };

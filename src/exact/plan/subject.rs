@@ -149,7 +149,10 @@ impl Planner<'_> {
         let (total, chance) = (self.eliminate(&product, chain)?, self.eliminate(weight, chain)?);
         let unknown = self.columns().without(keep);
         if !total.has(unknown) && !chance.has(unknown) {
-            return Ok(total.binary(Op::Div, chance));
+            // In one piece, a posterior mean is not taken for the huge masses of which it is the ratio.
+            let is_posterior = chance.has((Vars::SUBJECT | Vars::SPARE).without(self.columns()));
+            let quotient = total.binary(Op::Div, chance);
+            return Ok(if is_posterior { quotient.unary(Op::Whole) } else { quotient });
         }
         // Only the rows that agree with the kept columns count.
         let design = &self.model.design;
