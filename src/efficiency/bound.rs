@@ -17,7 +17,7 @@ const ENOUGH_DIGITS: u32 = 10;
 /// a fraction, or a ball that holds both sides of the narrowest span found.
 pub fn efficiency_bound(setting: &Setting, digits: u32) -> Result<Expr> {
     let (a, n) = (Expr::from(Var::A), Expr::from(Var::N));
-    let noise = setting.model.family.variance().expect();
+    let noise = setting.model.family().variance().expect();
     let is_silent = matches!(setting.value::<Ball>(&noise), Ok(noise) if noise.is_zero());
     let seen = Expr::from(0).less(&n).expect();
     // No estimator does better than it would if every subject had the largest size.
@@ -41,7 +41,7 @@ pub fn efficiency_bound(setting: &Setting, digits: u32) -> Result<Expr> {
         Err(Error::OutOfReach(_)) => Ok(None),
         found => span.narrow(found?).map(|()| Some(span.clone())),
     };
-    if setting.is_bounded && setting.model.family.total().is_some() {
+    if setting.is_bounded && setting.model.family().total().is_some() {
         let mut known =
             narrow(ThinningTable::<Ball>::new(setting).and_then(|l| l.span(&l.descend()?)))?;
         for bits in [1, 2, 4].map(|factor| factor * (64 + digits * 10 / 3).max(128)) {
@@ -69,6 +69,6 @@ fn linear_variance(setting: &Setting) -> Result<Ball> {
 pub(super) fn average_variances<T: Fetch>(setting: &Setting) -> Result<Vec<T>> {
     let a = Expr::from(Var::A);
     let between: T = setting.value(&a.cov(&a))?;
-    let within: T = setting.value(&setting.model.family.variance().expect())?;
+    let within: T = setting.value(&setting.model.family().variance().expect())?;
     Ok(setting.sizes.iter().map(|&n| total([between.clone(), within.div(&whole(n))])).collect())
 }

@@ -50,7 +50,7 @@ pub struct ThinningTable<'a, T> {
 impl<'a, T: Fetch> ThinningTable<'a, T> {
     /// Tabulates the totals at the largest size, and thins them to every smaller one.
     pub fn new(setting: &Setting<'a>) -> Result<Self> {
-        let (family, largest) = (&setting.model.family, setting.largest());
+        let (family, largest) = (setting.model.family(), setting.largest());
         let mean: T = setting.value(&Expr::from(Var::A).expect())?;
         let (shares, variances) = (setting.shares::<T>()?, average_variances::<T>(setting)?);
         let masses: Vec<T> = masses(setting, mean.to_f64(), variances[shares.len() - 1].to_f64())?;

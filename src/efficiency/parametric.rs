@@ -1,9 +1,7 @@
 //! The scores of the constants that a prior is written in.
 
-use crate::lang::{Expr, Var};
-use crate::model::old::{Law, compare};
+use crate::lang::{Continuous, Expr, Law, Var, compare};
 use crate::model::{Family, Model};
-use crate::number::Op;
 use crate::{Error, Result};
 
 /// Stands for a small change in one constant.
@@ -29,13 +27,14 @@ pub fn directions(model: &Model, free: &[String]) -> Result<Vec<Direction>> {
             }
         }
         let marked = spec.read()?;
-        if (&marked.family, &marked.size, &marked.given)
-            != (&model.family, &model.size, &model.given)
-        {
+        let rest = |model: &Model| {
+            (model.variables[1..].to_vec(), model.design.clone(), model.given.clone())
+        };
+        if rest(&marked) != rest(model) {
             return Err(Error::out_of_reach(format!("`{name}` must stand in the prior alone")));
         }
-        Marked { mark: marked.scope.read(MARK)?, name, family: &model.family }
-            .direction(&marked.prior)
+        Marked { mark: marked.scope.read(MARK)?, name, family: model.family() }
+            .direction(marked.prior())
     };
     free.iter().map(direction).collect()
 }
@@ -102,15 +101,14 @@ impl Marked<'_> {
     /// The score of a law with one density, up to an added constant.
     fn unnormalised(&self, law: &Law) -> Result<Expr> {
         let (score, range) = match law {
-            Law::Natural(inner) => {
-                let theta = self.family.theta(&Var::A.into()).unwrap_or_else(Expr::undefined);
-                return Ok(self.unnormalised(inner)?.substitute(Var::A, &theta));
+            Law::Mapped(inner, map) => {
+                return Ok(self
+                    .unnormalised(inner)?
+                    .substitute(Var::A, &map.inverse_at(&Var::A.into())));
             }
             Law::Truncated(inner, range) => (self.unnormalised(inner)?, range.clone()),
-            _ => {
-                let (density, range) = law.density().ok_or_else(|| self.refuse("in such a law"))?;
-                (self.log_slope(&density)?, range)
-            }
+            Law::Continuous(law) => (self.log_slope(&law.kernel(&Var::A.into()))?, law.support()),
+            _ => return Err(self.refuse("in such a law")),
         };
         match range.lo.iter().chain(&range.hi).any(|end| end.contains(|e| *e == self.mark)) {
             true => Err(self.refuse("at an end of the prior's range")),
@@ -129,19 +127,10 @@ fn flatten<'a>(law: &'a Law, weight: Expr, all: &mut Vec<(Expr, &'a Law)>) {
 
 /// The density of a named law.
 fn normalised(law: &Law) -> Option<Expr> {
-    let (density, range) = law.density()?;
-    let log_gamma = |x: &Expr| x.unary(Op::Lgamma);
-    let log_mass = match law {
-        Law::Beta { p, q } => log_gamma(p) + log_gamma(q) - log_gamma(&(p + q)),
-        Law::Gamma { shape, rate: x } | Law::InverseGamma { shape, scale: x } => {
-            log_gamma(shape) - shape * x.log()
-        }
-        Law::Normal { sd, .. } | Law::Lognormal { sdlog: sd, .. } => {
-            (2 * Expr::pi() * sd * sd).log() / 2
-        }
-        _ => return None,
-    };
-    let a = Expr::from(Var::A);
+    let Law::Continuous(law) = law else { return None };
+    let (a, range) = (Expr::from(Var::A), law.support());
+    let density =
+        law.kernel(&a) / law.normaliser().filter(|_| !matches!(law, Continuous::Uniform { .. }))?;
     let inside = range.lo.iter().map(|lo| lo.less(&a)).chain(range.hi.iter().map(|hi| a.less(hi)));
-    Some(inside.fold(density * (-log_mass).exp(), |density, inside| inside.if_else(density, 0)))
+    Some(inside.fold(density, |density, inside| inside.if_else(density, 0)))
 }

@@ -49,7 +49,7 @@ pub struct Fit {
 impl<'a> Moments<'a> {
     pub fn new(setting: &'a Setting<'a>) -> Result<Self> {
         let mean: Ball = setting.value(&Expr::from(Var::A).expect())?;
-        let variance = Quadratic::about(&setting.model.family, Expr::float(mean.to_f64()))?;
+        let variance = Quadratic::about(setting.model.family(), Expr::float(mean.to_f64()))?;
         let terms = [&variance.level, &variance.slope, &variance.curvature].map(Expr::constant);
         Ok(Self { setting, variance, terms, shares: setting.shares()?, powers: vec![whole(1)] })
     }
@@ -58,7 +58,7 @@ impl<'a> Moments<'a> {
     pub fn best_fit(&mut self, digits: u32) -> Result<Fit> {
         self.reach(1)?;
         let mut best = self.fit(1)?;
-        let is_bernoulli = self.setting.model.family == Family::Bernoulli;
+        let is_bernoulli = *self.setting.model.family() == Family::Bernoulli;
         let most = if is_bernoulli { self.setting.largest() } else { usize::MAX };
         for degree in UPPER_DEGREES.map(|degree| degree.min(most)) {
             let is_last = self.reach(degree).is_err();
@@ -98,7 +98,7 @@ impl<'a> Moments<'a> {
     /// The covariances of the unbiased estimators of the powers of t at a size, or of the powers
     /// themselves if there is none.
     fn covariances(&self, weighted: &Matrix, size: Option<usize>) -> Matrix {
-        let is_bernoulli = self.setting.model.family == Family::Bernoulli;
+        let is_bernoulli = *self.setting.model.family() == Family::Bernoulli;
         let degree = size.filter(|_| is_bernoulli).unwrap_or(usize::MAX).min(weighted.len() - 1);
         let factor = |n: usize, j: usize| {
             whole::<BigBall>(1).div(&self.terms[2].mul(&whole(j)).add(&whole(n)).mul(&whole(j + 1)))
@@ -257,7 +257,7 @@ fn climb(setting: &Setting, span: &mut Span, digits: u32) -> Result<()> {
         return Ok(());
     }
     span.narrow(Span { lower: span.lower.clone(), upper })?;
-    let has_table = setting.is_reached_by_tilts() && setting.model.family.total().is_some();
+    let has_table = setting.is_reached_by_tilts() && setting.model.family().total().is_some();
     let ladder = has_table.then(|| ThinningTable::new(setting).ok()).flatten();
     // A pass down the ladder costs as much at a low degree as at a high one.
     let degrees = LOWER_DEGREES.into_iter().step_by(if ladder.is_some() { 2 } else { 1 });

@@ -2,8 +2,7 @@
 
 use super::linear::Fetch;
 use crate::exact::Exact;
-use crate::lang::{Expr, Var};
-use crate::model::old::Part;
+use crate::lang::{Counting, Expr, Law, Var};
 use crate::model::{Family, Model};
 use crate::number::{Ball, Interval, Real};
 use crate::{Error, Result};
@@ -39,13 +38,13 @@ impl<'a> Setting<'a> {
 
     /// Whether the data have finitely many outcomes, so that the equation is a finite system.
     pub fn is_finite(&self) -> bool {
-        self.is_bounded && self.model.family == Family::Bernoulli
+        self.is_bounded && *self.model.family() == Family::Bernoulli
     }
 
     /// Whether the lower side is sought among tilts of the prior, rather than among scores at the
     /// largest size.
     pub fn is_reached_by_tilts(&self) -> bool {
-        !self.is_bounded && !self.model.prior.is_discrete()
+        !self.is_bounded && !self.model.prior().is_atomic()
     }
 
     pub fn value<T: Fetch>(&self, constant: &Expr) -> Result<T> {
@@ -73,9 +72,9 @@ pub fn sizes(model: &Model) -> Result<Vec<usize>> {
 /// Refuses a model to which the equation does not apply.
 fn size_masses(model: &Model) -> Result<(BTreeMap<usize, Expr>, bool)> {
     require_exponential(model)?;
-    let given = &model.given;
+    let (given, size) = (&model.given, &model.variable(Var::N).law);
     let reason = match () {
-        () if model.size.depends_on_a() => Some("the size depends on `a`"),
+        () if size.vars().meets(Var::A) => Some("the size depends on `a`"),
         () if given.has(Var::Y | Var::S2) => Some("`given` involves the observations"),
         () if given.has(Var::A) && given.has(Var::N) => Some("`given` ties `N` to `a`"),
         () => None,
@@ -88,10 +87,15 @@ fn size_masses(model: &Model) -> Result<(BTreeMap<usize, Expr>, bool)> {
         )));
     }
     let allowed = if given.has(Var::N) { given.clone() } else { 1.into() };
-    let (mut masses, mut is_bounded) = (BTreeMap::new(), true);
-    for part in model.size.parts().iter() {
-        is_bounded &= list(part, &allowed, &mut masses)?;
-    }
+    let mut masses = BTreeMap::new();
+    let fixed = model.design.strata.iter().filter_map(|stratum| {
+        Some((
+            Expr::fraction(stratum.subjects as i64, model.m),
+            Law::Point(stratum.values.first()?.clone()),
+        ))
+    });
+    let size = if *size == Law::Column { &Law::Mix(fixed.collect()) } else { size };
+    let is_bounded = list(size, &1.into(), &0.into(), &allowed, &mut masses)?;
     masses.remove(&0);
     if masses.is_empty() {
         return Err(Error::Infinite("no subject has an observation".into()));
@@ -100,27 +104,58 @@ fn size_masses(model: &Model) -> Result<(BTreeMap<usize, Expr>, bool)> {
 }
 
 pub fn require_exponential(model: &Model) -> Result<()> {
-    match model.family.theta(&Var::A.into()) {
+    if model.short.is_none() {
+        let error = Error::input("efficiency needs a model in the short form");
+        return Err(error.cure("give a family, a prior and a size in place of `model`"));
+    }
+    match model.family().theta(&Var::A.into()) {
         Some(_) => Ok(()),
         None => Err(Error::Undefined("efficiency bounds need an exponential family".into())),
     }
 }
 
-/// Adds the masses of the `allowed` sizes of `part`, and says whether that is all of them.
-fn list(part: &Part, allowed: &Expr, masses: &mut BTreeMap<usize, Expr>) -> Result<bool> {
+/// Adds `weight` times the masses of the `allowed` sizes of `law` plus `shift`, and says whether that
+/// is all of them.
+fn list(
+    law: &Law,
+    weight: &Expr,
+    shift: &Expr,
+    allowed: &Expr,
+    masses: &mut BTreeMap<usize, Expr>,
+) -> Result<bool> {
     let too_many =
         || Error::out_of_reach(format!("it has more than {MOST_SIZES} sizes to sum over"));
+    let unnamed = || {
+        Error::out_of_reach(
+            "efficiency bounds take no truncated or typed law of sizes; use `given`",
+        )
+    };
+    let (counting, shift) = match law {
+        Law::Mix(parts) => {
+            let mut each =
+                |(share, law): &(Expr, Law)| list(law, &(weight * share), shift, allowed, masses);
+            return parts.iter().try_fold(true, |is_bounded, part| Ok(each(part)? && is_bounded));
+        }
+        Law::Shifted(law, by) => return list(law, weight, &(shift + by), allowed, masses),
+        Law::Point(size) => (&Counting::Uniform { top: 0.into() }, shift + size),
+        Law::Counting(counting) => (counting, shift.clone()),
+        _ => return Err(unnamed()),
+    };
     let number = |e: &Expr| e.constant::<Ball>();
-    let shift = number(&part.shift).to_integer().ok_or_else(too_many)?;
-    let top = part.count.top().and_then(|top| number(&top).to_integer());
-    let (mean, mut peak) = (number(&part.count.factorial_moment(1)).to_f64(), Ball::ZERO);
+    let shift = number(&shift).to_integer().ok_or_else(too_many)?;
+    let top = counting.top().and_then(|top| number(&top).to_integer());
+    let mean = counting
+        .moments(1)
+        .map(|moments| &moments.centre + &moments.about[1])
+        .ok_or_else(unnamed)?;
+    let (mean, mut peak) = (number(&mean).to_f64(), Ball::ZERO);
     for count in 0..MOST_SIZES {
         let size = shift + count;
         let rest = allowed.evaluate(|_| Interval::new(size as f64, f64::INFINITY));
         if top.is_some_and(|top| count > top) || rest.is(0.0) {
             return Ok(true);
         }
-        let mass = &part.weight * part.count.mass(&count.into());
+        let mass = weight * counting.mass(&count.into());
         let value = number(&mass);
         if top.is_none() && count as f64 > mean && !value.exceeds(&peak.scale2(NEGLIGIBLE)) {
             return Ok(value.is_zero());
@@ -136,7 +171,7 @@ fn list(part: &Part, allowed: &Expr, masses: &mut BTreeMap<usize, Expr>) -> Resu
 
 /// The values that the latent mean takes, in order, if they are finitely many.
 pub fn atoms(model: &Model) -> Option<Vec<Expr>> {
-    let mut atoms = model.prior.is_discrete().then(|| model.prior.atoms(&model.family))?;
+    let mut atoms = model.prior().is_atomic().then(|| model.prior().atoms())?;
     atoms.retain(|x| !model.given.substitute(Var::A, x).is(0));
     Some(atoms)
 }

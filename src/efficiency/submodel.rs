@@ -28,7 +28,7 @@ pub fn least_favourable(scores: &[Expr], slopes: &[Expr]) -> Result<(Expr, Expr)
 /// that is the same as `efficiency_bound` or too long to work out.
 pub fn local_bound(model: &Model, largest_size: usize) -> Option<Expr> {
     let (a, atoms) = (Expr::from(Var::A), atoms(model)?);
-    let is_rich = model.family == Family::Bernoulli && atoms.len() > largest_size;
+    let is_rich = *model.family() == Family::Bernoulli && atoms.len() > largest_size;
     if is_rich || atoms.len() > MOST_ATOMS {
         return None;
     }

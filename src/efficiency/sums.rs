@@ -63,7 +63,7 @@ fn unbiased(model: &Model, u: &Expr) -> Result<Expr> {
         .into_iter()
         .rev()
         .map(Some)
-        .reduce(|higher, term| Some(times_mean(&model.family, &higher?)? + term?));
+        .reduce(|higher, term| Some(times_mean(model.family(), &higher?)? + term?));
     raised.flatten().ok_or_else(not_found)
 }
 

@@ -12,7 +12,8 @@ const MOST_PRODUCTS: usize = 16_000_000;
 
 /// E[`f`; the total is `y`], for a function of `a`.
 pub fn cell<T: Fetch>(setting: &Setting, f: &Expr, y: usize) -> Result<T> {
-    let law = setting.model.family.total().ok_or_else(|| Error::out_of_reach("`Y` is no count"))?;
+    let law =
+        setting.model.family().total().ok_or_else(|| Error::out_of_reach("`Y` is no count"))?;
     let mass = law.mass(&(y as i64).into()).substitute(Var::N, &(setting.largest() as i64).into());
     setting.value(&(f * mass).expect())
 }
@@ -21,7 +22,7 @@ pub fn cell<T: Fetch>(setting: &Setting, f: &Expr, y: usize) -> Result<T> {
 pub fn masses<T: Fetch>(setting: &Setting, mean: f64, variance: f64) -> Result<Vec<T>> {
     let too_many = || Error::out_of_reach("the totals are too many to tabulate");
     let (size, mass) = (setting.largest(), |y| cell(setting, &1.into(), y));
-    if setting.model.family == Family::Bernoulli {
+    if *setting.model.family() == Family::Bernoulli {
         return if size > MOST_TOTALS { Err(too_many()) } else { (0..=size).map(mass).collect() };
     }
     let most = MOST_TOTALS.min((MOST_PRODUCTS / setting.sizes.len()).isqrt());

@@ -3,9 +3,8 @@
 use super::{Estimate, Evaluator, Method, Options};
 use crate::efficiency::{atoms, posterior, sizes};
 use crate::exact::Rigour;
-use crate::lang::{Expr, Var, Vars};
+use crate::lang::{Expr, Range, Var, Vars};
 use crate::model::Model;
-use crate::model::old::Range;
 use crate::number::{Ball, Op, Real};
 use crate::{Error, Result};
 use dashu_ratio::RBig;
@@ -55,6 +54,7 @@ impl Model {
     /// # Ok::<(), latentcheck::Error>(())
     /// ```
     pub fn score_residual(&self, candidate: &str, options: &Options) -> Result<Residual> {
+        sizes(self)?;
         let psi = self.scope.read(candidate)?;
         if psi.has(Vars::RANDOM.without(Var::A)) {
             let error = Error::input("a candidate is a function of `a` alone");
@@ -63,7 +63,6 @@ impl Model {
                 .cure("write, say, `(a - mu) / Var[a]`"));
         }
         options.validate(self)?;
-        sizes(self)?;
         Evaluator::new(self).residual(&psi, None, options)
     }
 }
@@ -134,7 +133,7 @@ impl Evaluator<'_> {
     }
 
     fn is_slow(&self) -> bool {
-        self.model.family.total().is_none()
+        self.model.family().total().is_none()
     }
 
     /// The latent means at which the residual is shown.
@@ -144,8 +143,7 @@ impl Evaluator<'_> {
         let mut places = match atoms(model) {
             Some(atoms) => atoms,
             None => {
-                let ((lo, hi), support) =
-                    (self.bulk(&a.cov(&a))?, model.prior.support(&model.family));
+                let ((lo, hi), support) = (self.bulk(&a.cov(&a))?, model.prior().support());
                 spread(lo, hi, &support, count).into_iter().map(Expr::from).collect()
             }
         };

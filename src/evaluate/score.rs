@@ -81,14 +81,14 @@ impl Model {
     /// # Ok::<(), latentcheck::Error>(())
     /// ```
     pub fn score(&self, estimators: &[&str], options: &Options) -> Result<Score> {
+        let sizes = sizes(self)?;
         let read =
             |text: &&str| Ok((text.to_string(), self.scope.read_without(text, Vars::SUBJECT)?));
         let estimators: Vec<_> =
             USUAL_ESTIMATORS.iter().chain(estimators).map(read).collect::<Result<_>>()?;
         options.validate(self)?;
         let evaluator = Evaluator::new(self);
-        let (bound, sizes) =
-            (Expr::new(Head::Efficiency(Efficiency::Bound), Vec::new()), sizes(self)?);
+        let bound = Expr::new(Head::Efficiency(Efficiency::Bound), Vec::new());
         let value = evaluator.constant(&bound, options)?;
         let found = evaluator.best_solution(value.route, options);
         let (solution, route) = found.as_ref().map(|(solution, route)| (solution, *route)).unzip();
@@ -166,7 +166,7 @@ impl Evaluator<'_> {
         sizes: &[usize],
         options: &Options,
     ) -> Result<Vec<Influence>> {
-        let (function, family) = (posterior(psi), &self.model.family);
+        let (function, family) = (posterior(psi), self.model.family());
         let (a, mut all) = (Expr::from(Var::A), Vec::new());
         let (lo, hi) =
             self.bulk(&(a.cov(&a) + family.variance().expect() / sizes[sizes.len() - 1] as i64))?;

@@ -3,7 +3,6 @@
 mod design;
 mod family;
 mod general;
-pub mod old;
 mod read;
 mod read_law;
 mod shared;
@@ -33,9 +32,6 @@ pub struct Model {
     pub(crate) support: Support,
     /// The family, if the model was written in the short form.
     pub(crate) short: Option<Family>,
-    pub(crate) family: Family,
-    pub(crate) prior: old::Law,
-    pub(crate) size: old::Size,
     /// What names mean in expressions about this model.
     pub(crate) scope: Scope,
     /// What only an engine can check.
@@ -83,6 +79,16 @@ impl Model {
     /// The declaration of a subject's or an observation's variable.
     pub(crate) fn variable(&self, var: Var) -> &Variable {
         &self.variables[var.place().unwrap_or(0)]
+    }
+
+    /// The short form's family. A general model has one with nothing to know, and no natural parameter.
+    pub(crate) fn family(&self) -> &Family {
+        self.short.as_ref().unwrap_or(&Family::Constant)
+    }
+
+    /// The short form's prior.
+    pub(crate) fn prior(&self) -> &Law {
+        &self.variable(Var::A).law
     }
 
     /// Whether `text` depends on m, which was left at its default of 1, perhaps by oversight.

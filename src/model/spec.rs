@@ -2,7 +2,7 @@
 
 use super::design::Runs;
 use super::read::Reader;
-use super::{Design, Family, Model, Requirement, Support, Variable, old};
+use super::{Design, Model, Requirement, Support, Variable};
 use crate::lang::{Expr, Frame, Law, Resolver, Scope, Syntax, Var, Vars, parse_law};
 use crate::{Error, Result};
 
@@ -110,11 +110,7 @@ impl ModelSpec {
         } else {
             self.require_plain_design(design.m(), m)?;
         }
-        let (prior, size) = old::convert(&variables, &design, short.is_some());
         Ok(Model {
-            family: short.clone().unwrap_or(Family::Constant),
-            prior,
-            size,
             m: design.m(),
             variables,
             design,

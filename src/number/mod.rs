@@ -18,7 +18,6 @@ mod real;
 mod rules;
 mod tail_bound;
 mod taylor_model;
-#[expect(dead_code)]
 mod truth;
 
 pub use ball::Ball;
@@ -33,7 +32,6 @@ pub use rational::Rational;
 pub use real::{Algebra, Real, Rounded};
 pub use tail_bound::{Course, Envelope, TailBound};
 pub use taylor_model::{Disc, TaylorModel};
-#[expect(unused_imports)]
 pub use truth::Truth;
 
 #[cfg(test)]

@@ -138,7 +138,7 @@ fn ratings(estimators: &[RelativeEfficiency], digits: Option<u32>) -> Table {
 
 /// A column for each size, and a row for each total, or each average if that is continuous.
 fn influences(model: &Model, points: &[Influence]) -> Table {
-    let is_count = model.family.total().is_some();
+    let is_count = model.family().total().is_some();
     let key = |x: &Influence| if is_count { x.total } else { x.total / x.size as f64 };
     let column = |x: &Influence| format!("N = {}", x.size);
     let name = if is_count { "Y" } else { "Ybar" };
