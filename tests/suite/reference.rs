@@ -238,7 +238,7 @@ fn a_model_that_is_no_model_is_bad_input() {
         (spec("beta(2, 3)").size("a"), "a whole number"),
         (spec("beta(2, 3)").size("poisson(a - 0.001)"), "0 or more"),
         (spec("beta(2, 3)").size("binomial(3, 2 * a)"), "from 0 to 1"),
-        (spec("beta(2, 3)").size("uniform(5, 1)"), "least size"),
+        (spec("beta(2, 3)").size("uniform(5, 1)"), "lower limit must not be above"),
         (spec("beta(2, 3)").size("1 + poison(3)"), "did you mean `poisson`"),
         (spec("beta(2, 3)").size("fixed(1, 2)").m(3), "lists 2 sizes"),
         (spec("beta(2, 3)").size(2).given("Y > 2"), "its mass is 0"),
