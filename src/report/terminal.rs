@@ -67,10 +67,11 @@ impl Terminal {
     }
 
     /// A command on lines that a shell joins again. A break inside quotes needs no backslash,
-    /// since it is white space in an expression.
+    /// since it is white space in an expression; but in a model it ends a line, as `;` does.
     fn command(self, line: &str) -> Vec<String> {
         let line = one_line(line);
         let (mut lines, mut current, mut is_quoted) = (Vec::new(), " ".to_owned(), false);
+        let mut is_model = false;
         let pieces: Vec<&str> = line.split(' ').collect();
         let toggles = |piece: &str| piece.replace("\\'", "").matches('\'').count() % 2 == 1;
         for (i, piece) in pieces.iter().enumerate() {
@@ -81,9 +82,15 @@ impl Terminal {
                 end +=
                     pieces[end + 1..].iter().position(|piece| toggles(piece)).map_or(0, |k| k + 1);
             }
+            if is_model && is_quoted {
+                end += pieces[i..].iter().position(|p| p.ends_with([';', '\''])).unwrap_or(0);
+            }
             let follows_flag = !is_quoted && i > 0 && pieces[i - 1].starts_with('-');
             let is_full = current.width() + pieces[i..=end].join(" ").width() + 3 > self.width;
-            if is_full && i > 0 && !follows_flag {
+            is_model &= is_quoted || follows_flag;
+            let splits_line = is_model && !pieces[i - 1].ends_with(';');
+            is_model |= !is_quoted && *piece == "--model";
+            if is_full && i > 0 && !follows_flag && !splits_line {
                 lines.push(current + if is_quoted { "" } else { " \\" });
                 current = "   ".into();
             }

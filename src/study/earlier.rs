@@ -66,7 +66,7 @@ impl Pilot<'_> {
         square.is_some_and(|square| ROUNDING * square.value.sqrt() <= saved.error)
     }
 
-    /// Whether each limit or integral that was handed to the simulation is smooth, or a fraction.
+    /// Whether each limit or integral that was handed to the simulation is smooth.
     fn has_sure_constants(&self, constant: &Expr) -> bool {
         let all = |roots: &[Expr]| Expr::postorder(roots, |_| true);
         let is_bracket = |e: &&Expr| {
@@ -81,12 +81,12 @@ impl Pilot<'_> {
         };
         let is_kink =
             |e: &Expr| e.has(Vars::RANDOM) && e.as_op().is_some_and(|(op, _)| is_piecewise(op));
-        let by_fractions = Options { effort: Effort::Quick, ..Method::Rational.into() };
-        all(std::slice::from_ref(constant)).iter().filter(is_bracket).all(|e| {
-            is_simulated(e)
-                || !all(e.args()).iter().any(|e| is_kink(e) && !self.compares_counts(e))
-                || !e.has(Vars::RANDOM) && self.value(e, &by_fractions).is_some()
-        })
+        let is_smooth =
+            |e: &Expr| !all(e.args()).iter().any(|e| is_kink(e) && !self.compares_counts(e));
+        all(std::slice::from_ref(constant))
+            .iter()
+            .filter(is_bracket)
+            .all(|e| is_simulated(e) || is_smooth(e))
     }
 
     /// Whether no comparison came within rounding of a tie, but those that doubles get right.

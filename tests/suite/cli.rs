@@ -24,7 +24,7 @@ fn a_row_has_the_documented_columns() {
     let expected = json!([{
         "family": "bernoulli", "prior": "beta(2, 3)", "size": "1", "m": 10, "given": null,
         "expr": "Var[mu1]", "value": 0.024, "error": 0.0, "method": "rational",
-        "fraction": "3/125", "lower": null, "upper": null, "reps": null, "note": null,
+        "fraction": "3/125", "lower": null, "upper": null, "reps": null, "note": null, "proved": true,
     }]);
     assert_eq!(Value::from(rows(&format!("eval {MODEL} -m 10 'Var[mu1]'"))), expected);
 }
@@ -246,5 +246,17 @@ fn two_spellings_of_one_path_are_one_file() {
         run_in(folder.path(), &format!("check --report n.html --plot {other}"))
             .exits(2)
             .complains("one file");
+    }
+}
+
+#[test]
+fn a_wrapped_command_keeps_each_line_of_its_model_whole() {
+    let shown = run("check --only disclosure-cells-are-dependent").exits(0).stdout;
+    let command =
+        shown.split("\n\n").find_map(|block| block.strip_prefix("  latentcheck ")).unwrap();
+    assert!(command.contains(";\n"), "{command}");
+    let values = rows(&command.replace("\\\n", ""));
+    for (row, risk) in values.iter().zip([0.8, 0.75]) {
+        assert!((row["value"].as_f64().unwrap() - risk).abs() < 1e-9, "{row}");
     }
 }

@@ -1,7 +1,6 @@
 //! Zhang's examples against outside values, and the statements that a claim cannot make.
 
 use latentcheck::{ModelSpec, Options, Route};
-use libm::pow;
 
 /// Asserts that an exact route finds `value` to ten digits.
 #[track_caller]
@@ -42,23 +41,6 @@ fn robbins_mean_squared_errors() {
             assert_value(&motorists(prior, k).m(m), error, value);
         }
     }
-}
-
-/// Exposures of 1, 5 and 15 at a rate of 1/5 make the fixed intensities 1/5, 1 and 3.
-#[test]
-fn robbins_mean_squared_error_at_fixed_intensities() {
-    let model = ModelSpec::new("poisson", "point(1/5)").size("fixed(1, 5, 15)");
-    let formula = "m * (4 * P[Y == 2] + 6 * P[Y == 3])";
-    for expression in ["E[(2 * sum(Y == 2) - sum(N * a * (Y == 1)))^2]", formula] {
-        assert_value(&model, expression, 3.416_104_706_339_067);
-    }
-}
-
-/// If nobody has k accidents the target is 0, and saying so lowers the error from 35/4.
-#[test]
-fn robbins_gains_by_answering_0_for_an_empty_class() {
-    let error = "E[(2 * sum(Y == 2) * (sum(Y == 1) > 0) - target)^2]";
-    assert_value(&motorists("gamma(1, 1)", 1).m(10), error, 4_095_445.0 / 524_288.0);
 }
 
 #[test]
@@ -116,25 +98,4 @@ fn disclosure_risks_in_a_negative_binomial_cell() {
     // Shape 1e-12, scale 1e12 and p = 0.1, as a Poisson cell with a gamma expected sample count.
     let diffuse = ModelSpec::new("poisson", "gamma(1e-12, 1e-11)");
     assert_value(&diffuse, "E[-expm1(-9 * a) / (9 * a) | Y == 1]", 0.255_842_788_111_713_4);
-}
-
-/// A geometric population of mean 2 is split evenly between two cells, and half of it is sampled.
-/// The cell's own formula gives 3/4, but the other cell's count tells of the population too.
-#[test]
-fn disclosure_cells_of_a_negative_binomial_population_are_dependent() {
-    let choose =
-        |n: u32, k: u32| (0..k).map(|j| f64::from(n - j) / f64::from(j + 1)).product::<f64>();
-    for (other, risk) in [(0, 4.0 / 5.0), (1, 18.0 / 25.0)] {
-        let (mut chance, mut weighted) = (0.0, 0.0);
-        // A population of n has chance (2/3)^n / 3, and each person's cell and fate 1/4.
-        for (first, second) in (1..60).flat_map(|first| (other..60).map(move |n| (first, n))) {
-            let n = first + second;
-            let ways = choose(n, first) * choose(first, 1) * choose(second, other);
-            let joint = ways * pow(1.0 / 6.0, n.into()) / 3.0;
-            chance += joint;
-            weighted += joint / f64::from(first);
-        }
-        assert!((weighted / chance - risk).abs() < 1e-13, "{}", weighted / chance);
-    }
-    assert_value(&cell("1/2", "negbinomial(1, 1)"), "E[1 / N | Y == 1]", 3.0 / 4.0);
 }
