@@ -165,6 +165,10 @@ impl Oracle for Exact<'_> {
         }
     }
 
+    fn rounded(&self, constant: &Expr) -> Result<Ball> {
+        self.run(&self.balls, constant)
+    }
+
     fn interval(&self, constant: &Expr) -> Interval {
         if self.rigour == Rigour::Fraction
             && let Ok(value) = self.fraction(constant)

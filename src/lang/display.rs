@@ -94,7 +94,7 @@ fn step_text(step: &Step, depth: u32) -> String {
         Step::Opaque(x) => inner(x),
         Step::Entry { index, .. } => format!("listed[{}]", inner(index)),
         Step::Ratio(ratio) => format!("E[a ratio of sums over {} subjects]", ratio.m),
-        Step::Enumeration(_) => "E[over every sample]".into(),
+        Step::Enumeration(_) | Step::Lattice(_) => "E[over every sample]".into(),
     }
 }
 

@@ -25,7 +25,8 @@ pub use law::{
 pub use names::{Names, RESERVED};
 pub use resolve::{Frame, Resolver, Scope};
 pub use step::{
-    Enumeration, FiniteSum, Function, Integral, LineIntegral, Ratio, Series, Step, Strip,
+    Enumeration, FiniteSum, Function, Groups, Integral, Lattice, LineIntegral, Ratio, Series, Site,
+    Step, Strip,
 };
 pub use syntax::{Form, Syntax, parse, parse_law};
 pub use tape::Tape;

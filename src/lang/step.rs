@@ -22,6 +22,7 @@ pub enum Step {
     },
     Ratio(Arc<Ratio>),
     Enumeration(Arc<Enumeration>),
+    Lattice(Arc<Lattice>),
 }
 
 /// The sum of `term` over the whole numbers from `lo` to `hi`.
@@ -116,6 +117,31 @@ impl Enumeration {
     }
 }
 
+/// The whole coordinates of a point of a lattice. A lattice of lower rank uses the last.
+pub type Site = [i64; 4];
+
+/// For each stratum, its number of subjects, and the sites that one can take with their weights.
+pub type Groups<W> = Vec<(u64, Vec<(Site, Vec<W>)>)>;
+
+/// The mean of a statistic over the law of a sum of independent sites.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Lattice {
+    pub rank: usize,
+    /// A site's first weight is its chance. The others are E[x^k / k!; site] for the terms x of
+    /// sums that are carried along, since those multiply as the coefficients of power series do.
+    pub groups: Groups<Expr>,
+    /// Each i, j, k for which weight i times weight j adds to weight k.
+    pub products: Vec<[usize; 3]>,
+    /// What multiplies each weight of the sum, in its coordinates as [`Enumeration::count`]s.
+    pub statistics: Vec<Expr>,
+    /// At least the chance that some subject has none of the sites.
+    pub cut: Expr,
+    /// A chance of 2^−depth may be dropped besides.
+    pub depth: Option<u32>,
+    /// If known, a bound on what an event of chance [`Var::Argument`] adds to the mean.
+    pub error: Option<Expr>,
+}
+
 impl Step {
     /// The variable that the step binds, and its expressions that may depend on variables.
     fn open(&mut self) -> (Option<&mut Var>, Vec<&mut Expr>) {
@@ -132,7 +158,7 @@ impl Step {
                 (Some(var), vec![integrand, weight, guide])
             }
             Self::Opaque(x) | Self::Entry { index: x, .. } => (None, vec![x]),
-            Self::Ratio(_) | Self::Enumeration(_) => (None, Vec::new()),
+            Self::Ratio(_) | Self::Enumeration(_) | Self::Lattice(_) => (None, Vec::new()),
         }
     }
 

@@ -28,7 +28,7 @@ pub use float::apply_f64;
 pub use interval::Interval;
 pub use laws::density;
 pub use op::Op;
-pub use rational::Rational;
+pub use rational::{Rational, common_denominator};
 pub use real::{Algebra, Real, Rounded};
 pub use tail_bound::{Course, Envelope, TailBound};
 pub use taylor_model::{Disc, TaylorModel};

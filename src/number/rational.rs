@@ -1,7 +1,7 @@
 //! Exact fractions.
 
 use super::{Algebra, Op, Real};
-use dashu_base::{Abs, BitTest, NthRoot, Sign, UnsignedAbs};
+use dashu_base::{Abs, BitTest, Gcd, NthRoot, Sign, UnsignedAbs};
 use dashu_int::{IBig, UBig};
 use dashu_ratio::RBig;
 use std::cmp::Ordering;
@@ -28,6 +28,13 @@ impl Rational {
     pub fn into_ratio(self) -> Option<RBig> {
         if let Value(x) = self { Some(x) } else { None }
     }
+}
+
+/// The least whole number whose products with the fractions are all whole.
+pub fn common_denominator<'a>(fractions: impl IntoIterator<Item = &'a RBig>) -> UBig {
+    fractions
+        .into_iter()
+        .fold(UBig::ONE, |all, x| x.denominator() / (&all).gcd(x.denominator()) * all)
 }
 
 fn bits(x: &RBig) -> usize {

@@ -1,170 +1,270 @@
-//! Any statistic of a small sample, by listing how its subjects can fall into cells.
+//! The cells of one subject: the values that some discrete features take, with their chances.
 
 use super::Planner;
-use super::defined::write_out;
-use super::partition::{joint_cumulants, joint_moment};
-use super::sample::is_nested;
-use crate::exact::poly::{Poly, product};
-use crate::lang::{Enumeration, Expr, Head, Powers, Step, Var, Vars};
+use super::eliminate::vars_of;
+use crate::exact::poly::is_defined_everywhere;
+use crate::lang::{Expr, FiniteSum, Function, Head, Step, Var, Vars};
 use crate::model::{Stratum, Support};
-use crate::number::Interval;
+use crate::number::{Interval, Op};
 use crate::{Error, Result};
+use foldhash::HashMap;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 /// A value for each of some variables.
 pub type Point = Vec<(Var, Expr)>;
 
-const MOST_CELLS: usize = 1000;
-const MOST_POINTS: usize = 5000;
+const MOST_POINTS: usize = 50_000;
 const MOST_INDICATORS: usize = 8;
+/// A key with no more values than this is planned for each, and one with more for all at once.
+const FEW: f64 = 4.0;
+/// A key with more values than this is cut short, if that is allowed.
+const MANY: f64 = 200.0;
 
-/// Subjects of one stratum on whom the statistic's features agree.
-struct Cell<'a> {
-    stratum: &'a Stratum,
-    indicator: Expr,
-    chance: Expr,
-    features: Vec<Expr>,
+/// The subjects of one stratum on whom the features agree.
+pub struct Cell {
+    pub values: Vec<Expr>,
+    /// E[factor; cell] for each factor that was asked for.
+    pub weights: Vec<Expr>,
 }
 
-struct Listing<'a> {
-    /// Each stratum's number of subjects, and its cells' chances.
-    groups: Vec<(u64, Vec<Expr>)>,
-    cells: Vec<Cell<'a>>,
-    features: Vec<Expr>,
+pub struct Cells {
+    pub strata: Vec<Vec<Cell>>,
+    /// At least the chance that some subject of the sample is in none of them.
+    pub cut: Expr,
 }
 
-/// The largest parts of `roots` that depend on one subject and not on the sample.
-fn features(roots: &[Expr]) -> Vec<Expr> {
-    let parts = Expr::postorder(roots, |e| e.has(Vars::SAMPLE));
-    parts.into_iter().filter(|e| e.has(Vars::SUBJECT) && !e.has(Vars::SAMPLE)).collect()
+/// How a count with too many values is to be cut short.
+#[derive(Clone, Copy)]
+pub struct Cut<'a> {
+    /// A chance of 2^−depth may be left out.
+    pub depth: Option<u32>,
+    /// Whether the statistic has one value once any subject has this support.
+    pub is_settled: &'a dyn Fn(&Support) -> bool,
 }
 
-fn out_of_reach(why: &str) -> Error {
-    Error::out_of_reach(format!(
-        "the statistic is no polynomial in sums or ratio of such, and {why}"
-    ))
+/// A variable, or a step function of other variables. The keys together determine the features.
+struct Key {
+    expr: Expr,
+    range: Interval,
+    /// Whether the top of the range stands for all above it too.
+    is_capped: bool,
 }
 
-fn too_many() -> Error {
-    out_of_reach("there are too many samples to list")
+fn unlistable() -> Error {
+    Error::out_of_reach(
+        "the statistic is no polynomial in sums or ratio of such, and its terms take too many values to list",
+    )
 }
 
-/// The number of ways in which like subjects can fall into cells.
-pub fn multisets(subjects: u64, cells: usize) -> f64 {
-    (1..cells).fold(1.0, |ways, k| ways * (subjects as f64 + k as f64) / k as f64)
+/// `function` at whole numbers, as sums of one term. That spares writing it out anew.
+fn apply(function: &Function, values: &[Expr]) -> Expr {
+    let bind = |term, (&var, x): (&Var, &Expr)| {
+        Step::Sum(FiniteSum { var, lo: x.clone(), hi: x.clone(), term }).into()
+    };
+    function.vars.iter().zip(values).fold(function.body.clone(), bind)
+}
+
+/// The indicator that a key has this value.
+fn has_value(key: &Expr, value: &Expr) -> Expr {
+    match key.as_op() {
+        Some((Op::Floor, [x])) => value.at_most(x).if_else(x.less(value + 1), 0),
+        _ if key.is_indicator() && value.is(1) => key.clone(),
+        _ if key.is_indicator() => key.if_else(0, 1),
+        _ => key.equals(value),
+    }
 }
 
 impl Planner<'_> {
-    /// E[x] for a statistic whose features are discrete, apart from those of sums that enter it as
-    /// plain factors. Given the cells' counts, such sums have moments in closed form.
-    pub(super) fn enumerate(&self, x: &Expr) -> Result<Expr> {
-        let x = write_out(x, &|term| self.determined(term).sum());
-        if self.is_listable(&features(std::slice::from_ref(&x))) {
-            let Listing { groups, cells, features } = self.cells(std::slice::from_ref(&x))?;
-            return Ok(self.enumeration(groups, in_counts(&x, &features, &cells)));
-        }
-        let poly = Poly::of(&self.unnested(&x), Vars::SAMPLE);
-        let is_factor = |(atom, power): &(Expr, i64)| {
-            *atom.head() == Head::Sum && *power > 0 && !is_nested(atom)
-        };
-        let tangled: Vec<Expr> = poly
-            .0
-            .keys()
-            .flatten()
-            .filter(|atom| !is_factor(atom))
-            .map(|(atom, _)| atom.clone())
-            .collect();
-        let Listing { groups, cells, features } = self.cells(&tangled)?;
-        let mut terms = Vec::new();
-        for (monomial, coefficient) in poly.0 {
-            let (sums, rest): (Vec<_>, Vec<_>) = monomial.into_iter().partition(is_factor);
-            let (summands, powers): (Vec<Expr>, Vec<i64>) =
-                sums.iter().map(|(sum, power)| (sum.args()[0].clone(), *power)).unzip();
-            let mut cumulants: BTreeMap<Powers, Expr> = BTreeMap::new();
-            for (index, cell) in cells.iter().enumerate() {
-                let mean = |f: &Expr, _| {
-                    Ok(self.mean_in(&cell.indicator.if_else(f, 0), cell.stratum)? / &cell.chance)
+    /// The cells of each stratum that are not shown to be empty. The first of `factors` is 1.
+    pub(super) fn cells(&self, features: &[Expr], factors: &[Expr], cut: Cut) -> Result<Cells> {
+        let (mut keys, mut support) = (Vec::new(), self.subject.support.clone());
+        let (exprs, mut cells) =
+            (self.keys(features)?, Cells { strata: Vec::new(), cut: 0.into() });
+        for expr in &exprs {
+            let mut key = Key { expr: expr.clone(), range: support.range(expr), is_capped: false };
+            let var = if let Head::Var(var) = *expr.head() { Some(var) } else { None };
+            let is_whole = self.model.support.is_whole(expr);
+            let is_atomic = var.is_some_and(|var| self.model.variable(var).law.is_atomic());
+            if is_whole && !is_atomic && key.range.hi - key.range.lo > MANY {
+                let is_settled = |from: f64| {
+                    let beyond = |var| support.with(var, Interval::new(from, f64::INFINITY));
+                    exprs.len() == 1 && var.is_some_and(|var| (cut.is_settled)(&beyond(var)))
                 };
-                for (block, cumulant) in joint_cumulants(&summands, &powers, &mean)? {
-                    let sum = cumulants.entry(block).or_insert_with(|| 0.into());
-                    *sum = &*sum + Enumeration::count(index) * cumulant;
-                }
+                cells.cut = &cells.cut + self.shorten(&mut key, cut.depth, &is_settled)?;
+                let limits = var.map_or(support.clone(), |var| support.with(var, key.range));
+                let (variables, design) = (&self.model.variables, &self.model.design);
+                support = Support::within(variables, design, |var| limits.of_variable(var));
             }
-            terms.push(
-                coefficient
-                    * in_counts(&product(&rest), &features, &cells)
-                    * joint_moment(&cumulants, &powers),
-            );
+            keys.push(key);
         }
-        Ok(self.enumeration(groups, Expr::add_all(terms)))
-    }
-
-    fn enumeration(&self, groups: Vec<(u64, Vec<Expr>)>, statistic: Expr) -> Expr {
-        Step::Enumeration(Arc::new(Enumeration { groups, statistic })).into()
-    }
-
-    fn is_listable(&self, features: &[Expr]) -> bool {
-        features.iter().all(Expr::is_indicator) || self.has_few_points(features)
-    }
-
-    fn cells(&self, roots: &[Expr]) -> Result<Listing<'_>> {
-        let features = features(roots);
-        let (mut groups, mut all) = (Vec::new(), Vec::new());
-        let mut samples = 1.0;
         for stratum in &self.model.design.strata {
-            let subjects = stratum.subjects;
-            let most = (1..MOST_CELLS)
-                .take_while(|&cells| {
-                    self.is_affordable(samples * multisets(subjects, cells), all.len() + cells)
-                })
-                .count();
-            let are_indicators =
-                features.len() <= MOST_INDICATORS && features.iter().all(Expr::is_indicator);
-            let candidates = match (self.has_few_points(&features), are_indicators) {
-                // Some of the points may prove impossible.
-                (true, _) => {
-                    self.cells_at_points(&features, stratum, 2 * most).ok_or_else(too_many)?
-                }
-                (_, true) => patterns(&features),
-                _ => {
-                    return Err(out_of_reach("it depends on more of a subject than can be listed"));
-                }
+            let points = self.points_of(&keys, stratum, &support).ok_or_else(unlistable)?;
+            self.work.spend((points.len() * (300 + 300 * factors.len())) as u64)?;
+            cells.strata.push(self.cells_at(&points, &keys, features, factors, stratum)?);
+        }
+        Ok(cells)
+    }
+
+    /// The variables that the features need, in order, and then their steps in other variables.
+    fn keys(&self, features: &[Expr]) -> Result<Vec<Expr>> {
+        let (chain, support) = (&self.subject.chain, &self.subject.support);
+        let is_step = |e: &Expr| {
+            let is_safe = || {
+                features.contains(e)
+                    || is_defined_everywhere(e)
+                    || !self.full_range(e).maybe_undefined
             };
-            let first = all.len();
-            for (features, indicator) in candidates {
-                let chance = self.mean_in(&indicator, stratum)?;
-                if !self.is_zero(&chance)?.is_shown() {
-                    all.push(Cell { stratum, indicator, chance, features });
-                }
-                if all.len() - first > most {
-                    return Err(too_many());
+            (e.is_indicator() || matches!(e.head(), Head::Op(Op::Floor) | Head::Total)) && is_safe()
+        };
+        let leaves = |listed: Vars| {
+            let is_free = move |e: &Expr| e.has(vars_of(chain).without(listed));
+            let is_open = |e: &Expr| is_free(e) && e.as_op().is_some() && !is_step(e);
+            let parts = Expr::postorder(features, is_open);
+            parts.into_iter().filter(|e| is_free(e) && !is_open(e)).collect::<Vec<_>>()
+        };
+        let (plain, used) = (leaves(Vars::NONE), features.iter().map(Expr::vars).collect::<Vars>());
+        let is_listed = |var: &Var| {
+            let is_few = || self.points(&[*var], None, support, 12).is_some();
+            plain.iter().any(|e| e.has(*var) && !is_step(e) && !e.has(Vars::OBSERVATION))
+                || used.meets(*var) && is_few()
+        };
+        let vars: Vec<Var> = chain.iter().map(|own| own.var).filter(is_listed).collect();
+        let steps = leaves(vars.iter().copied().collect());
+        let is_discrete = |e: &Expr| support.is_whole(e) && is_step(e);
+        let is_discrete =
+            steps.iter().all(is_discrete) && vars.iter().all(|&var| support.discrete.meets(var));
+        let keys = vars.into_iter().map(Expr::from).chain(steps.iter().cloned());
+        (is_discrete && steps.len() <= MOST_INDICATORS)
+            .then(|| keys.collect())
+            .ok_or_else(unlistable)
+    }
+
+    /// Narrows the key's range to where its values matter, and bounds the chance that some subject
+    /// is beyond that.
+    fn shorten(
+        &self,
+        key: &mut Key,
+        depth: Option<u32>,
+        is_settled: &dyn Fn(f64) -> bool,
+    ) -> Result<Expr> {
+        let Key { expr, range, is_capped } = key;
+        let distances = || {
+            let next = |distance: &f64| Some((distance * 1.125 + 1.0).floor());
+            std::iter::successors(Some(1.0), next).take_while(|&far| far < MOST_POINTS as f64)
+        };
+        let cap =
+            distances().map(|far| range.lo + far).find(|&top| top < range.hi && is_settled(top));
+        let uncut = *range;
+        let mut window = || {
+            let negligible = libm::exp2(-f64::from(depth?)) / self.model.m as f64;
+            let mean = |f: &Expr| self.mean(f).ok();
+            let centre = self.oracle.interval(&mean(expr)?).mid().floor();
+            let spare = expr.vars().fresh().next().filter(|_| centre.abs() < 1e15)?;
+            let mass = Function::new(&mean(&has_value(expr, &spare.into()))?, &[spare]).ok()?;
+            let is_small = |chance: &Expr| self.oracle.interval(chance).lo < negligible;
+            let mut cut = Expr::from(0);
+            for (sign, end) in [(-1.0, &mut range.lo), (1.0, &mut range.hi)] {
+                let mut edges = distances().map(|far| centre + sign * far);
+                loop {
+                    let edge = edges.next().filter(|&edge| cap.is_none_or(|cap| edge < cap))?;
+                    let last = Expr::float(edge);
+                    if sign * (edge - *end) >= 0.0 {
+                        break;
+                    } else if is_small(&apply(&mass, std::slice::from_ref(&last))) {
+                        let tail =
+                            mean(&if sign < 0.0 { expr.less(&last) } else { last.less(&*expr) })?;
+                        if is_small(&tail.opaque()) {
+                            (cut, *end) = (cut + tail.opaque() * self.m(), edge);
+                            break;
+                        }
+                    }
                 }
             }
-            samples *= multisets(subjects, all.len() - first);
-            groups.push((subjects, all[first..].iter().map(|cell| cell.chance.clone()).collect()));
+            Some(cut)
+        };
+        let cut = if cap.is_some_and(|cap| cap - uncut.lo <= MANY) { None } else { window() };
+        if cut.is_none() {
+            (*range, *is_capped) =
+                (Interval { hi: cap.unwrap_or(uncut.hi), ..uncut }, cap.is_some());
         }
-        Ok(Listing { groups, cells: all, features })
+        Ok(cut.unwrap_or_else(|| 0.into()))
     }
 
-    fn is_affordable(&self, samples: f64, cells: usize) -> bool {
-        samples * (20.0 + 4.0 * cells as f64) <= self.work.left() as f64
+    /// Values of the keys, among which are all that a subject can have, unless they are too many.
+    fn points_of(
+        &self,
+        keys: &[Key],
+        stratum: &Stratum,
+        support: &Support,
+    ) -> Option<Vec<Vec<Expr>>> {
+        let as_var =
+            |key: &Key| if let Head::Var(var) = *key.expr.head() { Some(var) } else { None };
+        let vars: Vec<Var> = keys.iter().filter_map(as_var).collect();
+        let points = self.points(&vars, Some(stratum), support, MOST_POINTS)?.into_iter();
+        let mut points: Vec<Vec<Expr>> =
+            points.map(|point| point.into_iter().map(|(_, x)| x).collect()).collect();
+        for Key { range, .. } in &keys[vars.len()..] {
+            ((range.hi - range.lo + 1.0) * points.len() as f64 <= MOST_POINTS as f64)
+                .then_some(())?;
+            let longer = |point: Vec<Expr>| {
+                (range.lo as i64..=range.hi as i64).map(move |x| [&point[..], &[x.into()]].concat())
+            };
+            points = points.into_iter().flat_map(longer).collect();
+        }
+        Some(points)
     }
 
-    /// Whether the variables of `features` take few enough values to list.
-    fn has_few_points(&self, features: &[Expr]) -> bool {
-        self.points(&self.variables_of(features), self.model.design.strata.first(), MOST_POINTS)
-            .is_some()
-    }
-
-    fn variables_of(&self, features: &[Expr]) -> Vec<Var> {
-        let used: Vars = features.iter().map(Expr::vars).collect();
-        self.subject
-            .chain
-            .iter()
-            .map(|variable| variable.var)
-            .filter(|&var| used.meets(var))
-            .collect()
+    fn cells_at(
+        &self,
+        points: &[Vec<Expr>],
+        keys: &[Key],
+        features: &[Expr],
+        factors: &[Expr],
+        stratum: &Stratum,
+    ) -> Result<Vec<Cell>> {
+        let spares: Vec<Var> = Vars::NONE.fresh().take(keys.len()).collect();
+        let mut plans: HashMap<Expr, Vec<Function>> = HashMap::default();
+        let mut cells: BTreeMap<Vec<Expr>, Vec<Vec<Expr>>> = BTreeMap::new();
+        for point in points {
+            let (mut event, mut vars, mut values) = (Expr::from(1), Vec::new(), Vec::new());
+            for ((Key { expr, range, is_capped }, value), &spare) in
+                keys.iter().zip(point).zip(&spares).rev()
+            {
+                let condition = match value.as_integer() {
+                    Some(top) if *is_capped && top as f64 == range.hi => value.at_most(expr),
+                    Some(_) if range.hi - range.lo >= FEW && self.model.support.is_whole(expr) => {
+                        vars.push(spare);
+                        values.push(value.clone());
+                        has_value(expr, &spare.into())
+                    }
+                    _ => has_value(expr, value),
+                };
+                event = if event.is(1) { condition } else { condition.if_else(event, 0) };
+            }
+            if !plans.contains_key(&event) {
+                let within = |f: &Expr| if f.is(1) { event.clone() } else { event.if_else(f, 0) };
+                let plan = |f| Function::new(&self.mean_in(&within(f), stratum)?, &vars);
+                plans.insert(event.clone(), factors.iter().map(plan).collect::<Result<_>>()?);
+            }
+            let weights: Vec<Expr> = plans[&event].iter().map(|f| apply(f, &values)).collect();
+            if self.is_zero(&weights[0])?.is_shown() {
+                continue;
+            }
+            let at = |feature: &Expr| {
+                let value = feature.rewrite(|e| match keys.iter().position(|key| key.expr == *e) {
+                    Some(index) => Some(point[index].clone()),
+                    None => (!e.has(Vars::SUBJECT)).then(|| e.clone()),
+                });
+                self.model.design.at(&value, stratum)
+            };
+            cells.entry(features.iter().map(at).collect()).or_default().push(weights);
+        }
+        let cell = |(values, parts): (Vec<Expr>, Vec<Vec<Expr>>)| {
+            let total =
+                |k| Expr::add_all(parts.iter().map(|weights: &Vec<Expr>| Expr::clone(&weights[k])));
+            Cell { values, weights: (0..factors.len()).map(total).collect() }
+        };
+        Ok(cells.into_iter().map(cell).collect())
     }
 
     /// Values of `vars`, among which are all that a subject can have, if there are no more than `most`.
@@ -172,6 +272,7 @@ impl Planner<'_> {
         &self,
         vars: &[Var],
         stratum: Option<&Stratum>,
+        support: &Support,
         most: usize,
     ) -> Option<Vec<Point>> {
         let model = self.model;
@@ -186,8 +287,7 @@ impl Planner<'_> {
                 let known = |var: Var| {
                     point.iter().chain(&row).find(|(own, _)| *own == var).map(|(_, x)| x.constant())
                 };
-                let limits =
-                    |var| known(var).unwrap_or_else(|| self.subject.support.of_variable(var));
+                let limits = |var| known(var).unwrap_or_else(|| support.of_variable(var));
                 let Interval { lo, hi, .. } =
                     Support::within(&model.variables, &model.design, limits).of_variable(var);
                 let values: Vec<Expr> = match variable.law.atoms() {
@@ -205,58 +305,4 @@ impl Planner<'_> {
         }
         Some(points)
     }
-
-    /// The features' values at every possible subject, each with its indicator, if there are no more than `most`.
-    fn cells_at_points(
-        &self,
-        features: &[Expr],
-        stratum: &Stratum,
-        most: usize,
-    ) -> Option<BTreeMap<Vec<Expr>, Expr>> {
-        let mut cells = BTreeMap::new();
-        for point in self.points(&self.variables_of(features), Some(stratum), MOST_POINTS)? {
-            let at = |e: &Expr| {
-                point
-                    .iter()
-                    .fold(self.model.design.at(e, stratum), |e, (var, x)| e.substitute(*var, x))
-            };
-            let indicator = Expr::product(point.iter().map(|(var, x)| Expr::from(*var).equals(x)));
-            cells.entry(features.iter().map(at).collect()).or_insert_with(Vec::new).push(indicator);
-            self.work.spend(2000).ok().filter(|()| cells.len() <= most)?;
-        }
-        Some(
-            cells
-                .into_iter()
-                .map(|(values, indicators)| (values, Expr::add_all(indicators)))
-                .collect(),
-        )
-    }
-}
-
-/// Every pattern of 0 and 1 among indicators, with its own indicator.
-fn patterns(indicators: &[Expr]) -> BTreeMap<Vec<Expr>, Expr> {
-    let pattern = |bits: i64| {
-        let values: Vec<Expr> = (0..indicators.len()).map(|k| (bits >> k & 1).into()).collect();
-        let pairs = indicators.iter().zip(&values);
-        let indicator = pairs.fold(Expr::from(1), |all, (x, value)| {
-            if value.is(1) { x.if_else(all, 0) } else { x.if_else(0, all) }
-        });
-        (values, indicator)
-    };
-    (0..1 << indicators.len()).map(pattern).collect()
-}
-
-/// The statistic as a function of the cells' counts.
-fn in_counts(statistic: &Expr, features: &[Expr], cells: &[Cell]) -> Expr {
-    write_out(statistic, &|term| {
-        let at = |cell: &Cell| {
-            term.rewrite(|e| match features.iter().position(|feature| feature == e) {
-                Some(index) => Some(cell.features[index].clone()),
-                None => (!e.has(Vars::SUBJECT)).then(|| e.clone()),
-            })
-        };
-        Expr::add_all(
-            cells.iter().enumerate().map(|(index, cell)| Enumeration::count(index) * at(cell)),
-        )
-    })
 }

@@ -11,8 +11,11 @@ mod counts;
 mod defined;
 mod edges;
 mod eliminate;
+mod enumeration;
 mod gaussian;
 mod integrals;
+mod lattice;
+mod majorant;
 mod observations;
 mod partition;
 mod pieces;
@@ -22,14 +25,14 @@ mod subject;
 mod tilt;
 mod whole_sample;
 
-pub use cells::multisets;
+pub use enumeration::multisets;
 pub use subject::Subject;
 
 use super::Rigour;
 use super::memory::Memory;
 use crate::lang::{Expr, Head, Step, Tape, Var, Vars, steps};
 use crate::model::{Model, Support};
-use crate::number::{Algebra, Interval, Op, Truth};
+use crate::number::{Algebra, Ball, Interval, Op, Truth};
 use crate::work::Work;
 use crate::{Error, Result};
 use std::cmp::Ordering;
@@ -39,6 +42,9 @@ use std::hash::Hash;
 pub trait Oracle {
     /// The sign. `None` means that it cannot be told, and is never to be read as 0.
     fn sign(&self, constant: &Expr) -> Result<Option<Ordering>>;
+
+    /// The constant in double precision.
+    fn rounded(&self, constant: &Expr) -> Result<Ball>;
 
     /// A range that holds the constant.
     fn interval(&self, constant: &Expr) -> Interval;

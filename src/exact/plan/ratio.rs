@@ -100,7 +100,9 @@ impl Planner<'_> {
             return Ok(None);
         };
         let held: Vec<Var> = cell.iter().map(|variable| variable.var).collect();
-        let Some(points) = self.points(&held, None, MOST_STRIPS) else { return Ok(None) };
+        let Some(points) = self.points(&held, None, &self.subject.support, MOST_STRIPS) else {
+            return Ok(None);
+        };
         let masses =
             cell.iter().map(|other| self.mass_at(other.var, &other.law, &other.var.into()));
         let mass = Factors::of(&Expr::product(masses.collect::<Result<Vec<_>>>()?), Vars::SUBJECT);

@@ -59,6 +59,7 @@ impl Planner<'_> {
         }
         let routes: &[Route] = &[
             // In order of preference.
+            |planner, x| planner.on_lattice(x),
             |planner, x| planner.enumerate(x).map(Some),
         ];
         let mut reason = None;

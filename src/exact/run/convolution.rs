@@ -6,7 +6,7 @@ use crate::Result;
 use crate::exact::plan::multisets;
 use crate::lang::Expr;
 use crate::lang::{Ratio, Step};
-use crate::number::{Ball, Op, Rational, Real};
+use crate::number::{Ball, Op, Rational, Real, common_denominator};
 use dashu_base::{BitTest, DivRem, Gcd, UnsignedAbs};
 use dashu_int::{IBig, UBig};
 use dashu_ratio::RBig;
@@ -21,10 +21,8 @@ struct Measure {
 
 /// The fractions as whole numbers over their least common denominator.
 fn on_lattice<'a>(values: impl Iterator<Item = &'a Rational> + Clone) -> Option<(Vec<IBig>, UBig)> {
-    let widen = |all: UBig, x: &Rational| {
-        x.as_ratio().map(|x| x.denominator() / (&all).gcd(x.denominator()) * &all)
-    };
-    let divisor = values.clone().try_fold(UBig::ONE, widen)?;
+    let divisor =
+        common_denominator(values.clone().map(Rational::as_ratio).collect::<Option<Vec<_>>>()?);
     Some((
         values
             .filter_map(Rational::as_ratio)

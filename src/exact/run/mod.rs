@@ -6,6 +6,8 @@ mod convolution;
 mod enumeration;
 mod integral;
 mod laplace;
+mod lattice;
+mod measure;
 mod series;
 mod stride;
 mod table;
@@ -38,6 +40,7 @@ impl Backend for Rational {
         match step {
             Step::Integral(integral) => runner.closed_form(integral, env),
             Step::Ratio(ratio) => runner.convolve(ratio),
+            Step::Lattice(lattice) => runner.over_lattice(lattice),
             _ => Ok(Self::Unknown),
         }
     }
@@ -54,6 +57,7 @@ impl<T: Rounded> Backend for T {
             Step::Integral(integral) => runner.integrate_against(plan, integral, env),
             Step::Line(line) => runner.integrate(line, env),
             Step::Ratio(ratio) => runner.laplace(ratio),
+            Step::Lattice(lattice) => runner.over_lattice_rounded(lattice),
             _ => Ok(T::from_ball(&Ball::UNKNOWN)),
         }
     }
