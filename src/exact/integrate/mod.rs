@@ -2,6 +2,7 @@
 //!
 //! `docs/enclosures.md` states each bound and what is trusted.
 
+mod blocks;
 mod closed;
 mod estimate;
 mod gauss;
@@ -10,6 +11,7 @@ mod polynomial;
 mod proved;
 mod tail;
 
+pub use blocks::{Summand, sum_by_blocks};
 pub use polynomial::integrate_polynomial;
 pub use tail::{series_tail, supremum};
 

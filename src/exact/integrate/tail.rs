@@ -38,8 +38,8 @@ pub fn envelope<T: Rounded>(
 }
 
 /// The variable of a series, for n ≥ `from`.
-fn count(from: u64) -> TailBound {
-    TailBound::variable(Course::Count, Interval::point(from as f64).log().lo.next_down())
+fn count(from: f64) -> TailBound {
+    TailBound::variable(Course::Count, Interval::point(from).log().lo.next_down())
 }
 
 /// An upper bound on log |f(n)|.
@@ -48,20 +48,25 @@ fn log_term<T: Rounded>(f: &mut Closed<T>, n: u64) -> f64 {
 }
 
 /// The log of a bound on the sum from `from`: the first term, and the integral of the envelope.
-fn log_sum<T: Rounded>(f: &mut Closed<T>, from: u64) -> Result<f64> {
+pub fn log_sum<T: Rounded>(f: &mut Closed<T>, from: f64, work: &Work) -> Result<f64> {
+    if from < FIRST_FOLLOWED as f64 {
+        return Ok(INF);
+    }
+    work.spend(f.growth_cost())?;
     let growth = f.growth(count(from));
     if growth.is_undefined() {
         return Err(Error::Undefined("the terms of a sum have no value".into()));
     }
     if let Some(envelope) = growth.envelope() {
         let decay = (Interval::point(envelope.decay) - Interval::ONE).lo;
-        let rest = Envelope { decay, ..envelope }.log_area() + libm::log(from as f64);
+        let rest = Envelope { decay, ..envelope }.log_area() + libm::log(from);
         if rest == -INF {
             return Ok(rest);
         } else if rest < INF {
             return Ok(log_size(&sum_of_exps(&[envelope.log_height, rest.next_up()])));
         }
     }
+    work.spend(f.growth_cost())?;
     if f.growth(count(from).with_ties()).diverges(1.0) {
         return Err(Error::Infinite("a sum diverges".into()));
     }
@@ -93,23 +98,24 @@ fn bridge<T: Rounded>(
 /// A proved upper bound on the sum of |f(n)| over whole n ≥ `from`, if there is one from this start.
 ///
 /// Where the terms fall but their asymptotic form has yet to set in, local models bridge the gap.
-pub fn series_tail<T: Rounded>(f: &Function<T>, from: u64) -> Result<Option<Ball>> {
+pub fn series_tail<T: Rounded>(f: &Function<T>, from: u64, work: &Work) -> Result<Option<Ball>> {
     const LAST_START: u64 = 1 << 50;
     let Some(mut f) = Closed::new(f) else { return Ok(None) };
     let first = from.max(FIRST_FOLLOWED);
     let mut logs: Vec<f64> = (from..first).map(|n| log_term(&mut f, n)).collect();
-    let (mut start, mut rest) = (first, log_sum(&mut f, first)?);
+    let (mut start, mut rest) = (first, log_sum(&mut f, first as f64, work)?);
     let term = log_term(&mut f, first);
     let target = term + libm::log(first as f64) + 3.0;
     if rest > target && log_term(&mut f, first + 1) < term {
         let direct = rest;
         while rest > target && start < LAST_START {
             start *= if start < 16 * first { 2 } else { 16 };
-            rest = log_sum(&mut f, start)?;
+            rest = log_sum(&mut f, start as f64, work)?;
         }
         let mut pieces = vec![rest];
-        if start > first && rest < direct && f.growth(count(first)).is_known() {
+        if start > first && rest < direct && f.growth(count(first as f64)).is_known() {
             bridge(&mut f, [first, start - 1], target, &mut pieces);
+            work.spend(2 * pieces.len() as u64 * f.local_cost())?;
             rest = direct.min(log_size(&sum_of_exps(&pieces)));
         } else {
             rest = direct;
@@ -126,7 +132,8 @@ pub fn series_tail<T: Rounded>(f: &Function<T>, from: u64) -> Result<Option<Ball
 /// A proved upper bound on |f(n)| over whole n ≥ `from`.
 pub fn supremum<T: Rounded>(f: &Function<T>, from: u64) -> Option<Ball> {
     let (mut f, first) = (Closed::new(f)?, from.max(FIRST_FOLLOWED));
-    let envelope = f.growth(count(first)).envelope().filter(|envelope| envelope.decay >= 0.0)?;
+    let envelope =
+        f.growth(count(first as f64)).envelope().filter(|envelope| envelope.decay >= 0.0)?;
     let log = (from..first).map(|n| log_term(&mut f, n)).fold(envelope.log_height, f64::max);
     Some(sum_of_exps(&[log])).filter(|most| log_size(most) < INF)
 }

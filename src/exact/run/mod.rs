@@ -3,6 +3,7 @@
 mod body;
 mod closed_form;
 mod convolution;
+mod endless;
 mod enumeration;
 mod integral;
 mod laplace;
@@ -31,13 +32,14 @@ const MOST_REMEMBERED: usize = 1 << 21;
 
 /// The steps that fractions and balls take differently.
 pub trait Backend: Real {
-    /// A series, an integral or a ratio.
+    /// A sum, a series, an integral or a ratio.
     fn step(runner: &Runner<Self>, plan: &Expr, step: &Step, env: Env<Self>) -> Result<Self>;
 }
 
 impl Backend for Rational {
     fn step(runner: &Runner<Self>, _: &Expr, step: &Step, env: Env<Self>) -> Result<Self> {
         match step {
+            Step::Sum(sum) => runner.term_by_term(sum, env),
             Step::Integral(integral) => runner.closed_form(integral, env),
             Step::Ratio(ratio) => runner.convolve(ratio),
             Step::Lattice(lattice) => runner.over_lattice(lattice),
@@ -49,6 +51,7 @@ impl Backend for Rational {
 impl<T: Rounded> Backend for T {
     fn step(runner: &Runner<Self>, plan: &Expr, step: &Step, env: Env<Self>) -> Result<Self> {
         match step {
+            Step::Sum(sum) => runner.finite_sum(sum, env),
             Step::Series(series) => {
                 let mut sum = series::Sum::default();
                 let tail = runner.endless_terms(series, env, true, &mut |term| sum.push(term))?;
@@ -198,11 +201,6 @@ impl<'a, T: Backend> Runner<'a, T> {
             };
         };
         match step {
-            Step::Sum(finite) => {
-                let mut sum = series::Sum::default();
-                self.finite_terms(finite, env, &mut |term| sum.push(term))?;
-                Ok(sum.total())
-            }
             Step::Opaque(x) => self.value(x, env),
             Step::Enumeration(enumeration) => self.enumerate(enumeration),
             _ => T::step(self, e, step, env),

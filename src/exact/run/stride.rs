@@ -1,7 +1,8 @@
 //! Long sums of smooth terms from a few of them, by extrapolation over strides.
 //!
 //! The trapezoid sum with stride h is, by the Euler-Maclaurin formula, a series in h². The sum
-//! itself is its value at h = 1. The error is estimated, not proved.
+//! itself is its value at h = 1, which Neville's scheme finds as in Romberg's method. The error is
+//! estimated, not proved: it is four times the change that the finest stride makes.
 
 use crate::Result;
 use crate::number::{Ball, Op, Real, Rounded};
@@ -39,6 +40,7 @@ pub fn sum<T: Rounded>(
         );
         let size = samples.iter().map(|pair| pair[column].to_ball().upper()).sum::<Ball>()
             * Ball::float((length / FINEST) as f64);
+        // The change is lost in rounding, or else it is in a block where the envelope is negligible.
         let is_resolved = !change.exceeds(&(size.scale2(6 - precision) + value.radius()));
         let is_slight = !has_peak && !(change * share).exceeds(&size.scale2(-precision));
         (is_resolved || is_slight || !value.is_known()).then(|| value.widen(&change.scale2(2)))

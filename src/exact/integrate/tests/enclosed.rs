@@ -145,7 +145,10 @@ fn divergence_is_proved() {
     }
     for f in ["1 / (a + 1)", "a^0.3 / a^1.3", "(-9)^a * 0.2^a", "exp(a^2 / 1e6) / factorial(a)"] {
         assert!(
-            matches!(series_tail::<Ball>(&function(&tape(f)), 8), Err(Error::Infinite(_))),
+            matches!(
+                series_tail::<Ball>(&function(&tape(f)), 8, &Work::new(PLENTY)),
+                Err(Error::Infinite(_))
+            ),
             "{f}"
         );
     }
