@@ -17,6 +17,7 @@ mod estimate_coverage;
 mod estimate_files;
 mod estimate_mean;
 mod general;
+mod integration;
 mod language;
 mod manual;
 mod random_models;

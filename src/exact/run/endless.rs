@@ -47,11 +47,11 @@ impl<T: Rounded> Runner<'_, T> {
         let closed = |i: usize| tapes[i].as_ref().map(|tape| self.function(tape, var, env));
         let (term, ratio) = (closed(0).transpose()?, closed(1).transpose()?);
         let needs_proof = self.rigour == Rigour::Proof;
-        let may_stride = may_merge && !needs_proof && term.is_none();
+        let may_stride = may_merge && !needs_proof && series.smooth_from.is_some();
         let (mut walk, mut may_jump) = (Walk::new(self, series, env, lo), may_merge);
         while walk.to < 1 << 52 {
             let before = self.work.left();
-            let is_stride = may_stride && walk.can_stride();
+            let is_stride = may_stride && (term.is_none() || !may_jump) && walk.can_stride();
             if is_stride { walk.stride(each) } else { walk.step(each, may_merge) }?;
             let length = walk.to - lo;
             if !walk.size.is_known() {
@@ -70,7 +70,9 @@ impl<T: Rounded> Runner<'_, T> {
                     return Ok(Ball::ZERO);
                 }
                 let is_fading = walk.is_negligible(walk.term_blocks[0].scale2(-walk.bits() / 2));
-                if length < 3 * SHORT || length < MOST_TERMS && (tail.is_some() || !is_fading) {
+                if length < 3 * SHORT
+                    || (is_stride || length < MOST_TERMS) && (tail.is_some() || !is_fading)
+                {
                     continue;
                 }
             } else if walk.size.is_zero() && series.smooth_from.is_some_and(|from| walk.to <= from)
@@ -83,7 +85,7 @@ impl<T: Rounded> Runner<'_, T> {
                 break;
             } else if let Some(tail) = walk.tail_by_envelope(largest)? {
                 return Ok(tail);
-            } else if term.is_none() && !may_stride || series.smooth_from.is_none() {
+            } else if !may_stride {
                 self.work.require(walk.blocks_to_go() * (before - self.work.left()))?;
             }
         }
@@ -174,7 +176,9 @@ impl<'a, T: Rounded> Walk<'a, T> {
             Ok([term?, envelope?])
         };
         let length = 1 << (self.to - self.lo).ilog2();
-        let [terms, envelopes] = stride::sum(&mut at, self.to, length, &self.total()?.to_ball())?;
+        let total =
+            if self.series.total.is_some() { self.total()?.to_ball() } else { Ball::UNKNOWN };
+        let [terms, envelopes] = stride::sum(&mut at, self.to, length, &total)?;
         self.runner.estimated_if(true);
         self.note(self.to + length, terms.to_ball().upper());
         self.note_envelope(envelopes.to_ball().upper());

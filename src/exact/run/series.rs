@@ -2,6 +2,7 @@
 
 use super::{Backend, Binding, Body, Env, Runner};
 use crate::exact::integrate::{Demand, Summand, sum_by_blocks};
+use crate::exact::poly::linear;
 use crate::lang::{Expr, FiniteSum, Var};
 use crate::number::{Op, Real, Rounded};
 use crate::{Error, Result};
@@ -146,13 +147,19 @@ impl<T: Rounded> Runner<'_, T> {
     }
 }
 
-/// `term` with `choose` written in factorials, which have values between the whole numbers too.
+/// `term` with `choose` as a polynomial or in factorials, which have values between the whole numbers too.
 fn extended(term: &Expr, var: Var) -> Expr {
     term.rewrite(|e| match e.as_op() {
         _ if !e.has(var) => Some(e.clone()),
         Some((Op::Choose, [n, k])) if k.has(var) => {
-            let factorial = |x: &Expr| extended(x, var).unary(Op::Factorial);
-            Some(factorial(n) / (factorial(k) * factorial(&(n - k))))
+            let (n, k) = (extended(n, var), extended(k, var));
+            let rest = linear(&(&n - &k), var).filter(|(slope, _)| slope.is(0));
+            let rest = rest.map_or(&n - &k, |(_, constant)| constant);
+            let factorial = |x: &Expr| x.unary(Op::Factorial);
+            Some(match rest.as_integer() {
+                Some(0..=16) => k.less(0).if_else(0, n.binary(Op::Choose, &rest)),
+                _ => factorial(&n) / (factorial(&k) * factorial(&rest)),
+            })
         }
         _ => None,
     })

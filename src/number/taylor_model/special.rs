@@ -60,9 +60,20 @@ fn gamma(op: Op, x: &Jet) -> Option<Jet> {
     let least = (x.centre() - x.swing()).next_down();
     let trigamma = (1.0 + 1.0 / least) / least;
     (least > 0.0 && x.range.lo > 0.0).then(|| match op {
+        Op::Lgamma if least > x.swing().max(2.0) => parabola(x, least),
         Op::Lgamma => tangent(op, x, Interval::point(x.centre()).unary(Op::Digamma), trigamma),
         _ => tangent(op, x, Interval::new(0.0, trigamma), 0.0),
     })
+}
+
+/// log Γ to second order, which keeps what cancels in a ratio of gamma functions. At the centre c,
+/// ψ′ is within 1/c² of 1/c, and where Re z ≥ r > 0, |ψ″(z)| ≤ 1/r² + 2/r³.
+fn parabola(x: &Jet, least: f64) -> Jet {
+    let (c, s, at) = (x.centre(), x.swing(), |op| Interval::point(x.centre()).unary(op));
+    let (slope, near, far) = (at(Op::Digamma), s / c, s / least);
+    let cubic = far * far * (s + 2.0 * far) / 6.0;
+    let error = (s * (slope.hi - slope.lo) + 0.5 * near * near + cubic) * MARGIN;
+    x.compose(at(Op::Lgamma), [slope.lo, 0.5 / c], error, x.range.unary(Op::Lgamma))
 }
 
 /// The standard normal density.
