@@ -267,18 +267,16 @@ impl<'a, T: Rounded> Walk<'a, T> {
         Ok(is_done.then(|| rest.scale2(2).larger(self.tolerance()).upper()))
     }
 
-    /// A low guess at how many blocks like the last one the envelope needs to be spent, once it is
-    /// past its bulk: a quarter of what it would take at its present rate of decay.
+    /// A low guess at how many blocks like the last one a slow tail of the envelope still needs:
+    /// a quarter of what it would take at its present rate of decay.
     fn blocks_to_go(&self) -> u64 {
-        let Ok(total) = self.total() else { return 0 };
+        let (Ok(total), [last, before]) = (self.total(), self.envelope_blocks) else { return 0 };
         let left = total.sub(&self.covered.total()).to_ball();
         let gained = total.to_ball().log2_upper() - left.log2_upper();
-        let rate = (left + self.envelope_blocks[0]).log2_upper() - left.log2_upper();
-        let needed = left.log2_upper() - left.radius().log2_upper();
-        if gained > 7.0 {
-            (needed.min(self.bits() as f64 - gained) / rate / 4.0).min(1e6) as u64
-        } else {
-            0
-        }
+        let rate = (left + last).log2_upper() - left.log2_upper();
+        let needed = (-libm::log2(left.spread())).min(self.bits() as f64 - gained);
+        // The bulk is behind, and this is neither a steep fall nor the valley before another mode.
+        let is_slow = gained > 7.0 && before.exceeds(&last) && last.scale2(1).exceeds(&before);
+        if is_slow && rate > 0.02 { (needed / rate / 4.0) as u64 } else { 0 }
     }
 }
