@@ -220,7 +220,7 @@ impl Population {
 }
 
 fn main() {
-    let replicates = std::env::args().nth(1).map_or(2000, |text| text.parse().expect("a count"));
+    let replicates = std::env::args().nth(1).map_or(1000, |text| text.parse().expect("a count"));
     println!(
         "| Family, prior | Sizes | `mu1` | `mu2` | `mu3_star` | Difference | Paired | `between` | `within` |"
     );

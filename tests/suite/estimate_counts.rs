@@ -52,7 +52,7 @@ fn sums_at_the_edges_of_a_table() {
 fn a_prior_is_fitted_as_truncated_unless_zeros_are_listed() {
     let seen = [(1, 20), (2, 14), (3, 7), (4, 4), (5, 2), (6, 1), (8, 1), (12, 1)];
     let counts = Counts::from_iter(seen);
-    close(row(&sum_at(&counts, 0), "gamma").value, 21.235_266_626_145_537, 1e-10);
+    close(row(&sum_at(&counts, 0), "gamma").value, 21.235_266_626_145_54, 1e-10);
     close(row(&sum_at(&counts, 0), "gamma").se, 6.554_962_037_060_432, 1e-6);
     close(row(&sum_at(&counts, 2), "gamma").value, 24.292_590_305_557_76, 1e-10);
     let listed = seen.into_iter().chain([(0, 0)]).collect();

@@ -175,7 +175,8 @@ impl Reader<'_> {
         let message =
             format!("the header has {wanted} cells, but the row that starts {start} has {found}");
         Error::input(message).cure(if found > wanted {
-            "name every column, and quote any cell that holds the separator, such as \"12,5\""
+            "name every column, that of R's row names too, and quote any cell that holds the \
+             separator, such as \"12,5\""
         } else {
             "delete the row if it is a note, and otherwise give it a cell for every column"
         })
