@@ -201,7 +201,7 @@ fn shortfall(decision: &Decision) -> String {
     if let Some(note) = decision.reading.assumption() {
         format!("it rests on an assumption: {note}")
     } else if decision.measure.kind != Kind::Difference
-        || decision.reading.difference.error == 0.0
+        || decision.reading.difference.value == 0.0
         || decision.is_exact()
     {
         "a violation could be too rare to see".into()

@@ -104,7 +104,10 @@ impl Model {
             (CONTROLLED, Method::Simulation, Some(control)),
         ];
         for (name, method, control) in routes {
-            if ![Method::Auto, method].contains(&options.method) {
+            // The usual controls are estimators of the short form.
+            let lacks_control =
+                control.is_some() && options.control.is_none() && self.short.is_none();
+            if lacks_control || ![Method::Auto, method].contains(&options.method) {
                 continue;
             }
             let is_our_choice = control.is_some() && options.control.is_none();

@@ -3,8 +3,8 @@
 use crate::files::Files;
 use crate::flags::{ModelFlags, Shared, expression};
 use crate::output;
-use latentcheck::Result;
 use latentcheck::report::Report;
+use latentcheck::{Error, Result};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,6 +35,10 @@ pub struct Args {
 pub fn run(args: &Args, shared: &Shared) -> Result<u8> {
     args.files.check()?;
     let (model, options) = (args.model.build()?, shared.options());
+    if model.spec().model.is_some() {
+        let error = Error::input("the efficient-score equation needs a family and a prior");
+        return Err(error.cure("give --family, --prior and --size in place of --model"));
+    }
     if let Some(candidate) = &args.candidate {
         let residual = model.score_residual(candidate, &options)?;
         let report = Report::of_residual(&model, candidate, &residual, shared.digits);
