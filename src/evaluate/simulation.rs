@@ -126,7 +126,8 @@ impl Evaluator<'_> {
     pub fn replicate_cost(&self, exprs: &[Expr]) -> u64 {
         let mut hand_in = HandIn::new(self.model);
         let is_conditional = |e: &Expr| *e.head() == Head::Given && e.has(Vars::SUBJECT);
-        let is_entered = |e: &Expr| !matches!(e.head(), Head::Given | Head::Limit | Head::ACov);
+        let is_entered =
+            |e: &Expr| !matches!(e.head(), Head::Given | Head::Limit | Head::ACov | Head::ABias);
         for bracket in Expr::postorder(exprs, is_entered).iter().filter(|e| is_conditional(e)) {
             _ = hand_in.fill(bracket, self);
         }

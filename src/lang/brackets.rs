@@ -6,8 +6,20 @@ use super::{Efficiency, Expr, Head, Var, Vars};
 use crate::number::Op;
 use crate::{Error, Result};
 
-pub const NAMES: [&str; 11] =
-    ["E", "Var", "SD", "Cov", "Cor", "P", "Limit", "AVar", "ACov", "SumBound", "SumInfluence"];
+pub const NAMES: [&str; 12] = [
+    "E",
+    "Var",
+    "SD",
+    "Cov",
+    "Cor",
+    "P",
+    "Limit",
+    "AVar",
+    "ACov",
+    "ABias",
+    "SumBound",
+    "SumInfluence",
+];
 
 impl Resolver<'_> {
     pub(super) fn bracket(
@@ -32,13 +44,14 @@ impl Resolver<'_> {
         if name.starts_with("Sum") {
             return self.random_sum(name, x, given, frame);
         }
-        if matches!(name, "Limit" | "AVar" | "ACov") {
+        if matches!(name, "Limit" | "AVar" | "ACov" | "ABias") {
             if let Some(condition) = given.first() {
                 return Err(frame.error(condition, format!("`{name}` takes no condition")));
             }
             let mut statistic = |syntax| self.resolve_without(syntax, frame, Vars::SUBJECT);
             return Ok(match name {
                 "Limit" => Expr::new(Head::Limit, [statistic(x)?]),
+                "ABias" => Expr::new(Head::ABias, [statistic(x)?]),
                 _ => Expr::new(Head::ACov, [statistic(x)?, statistic(y)?]),
             });
         }

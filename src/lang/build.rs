@@ -130,8 +130,10 @@ impl Expr {
     /// Whether, by its form, this is always 0 or 1.
     pub fn is_indicator(&self) -> bool {
         let is_choice = |e: &Expr| matches!(e.as_op(), Some((Op::If, _)));
-        let is_plain =
-            |e: &Expr| e.is(0) || e.is(1) || e.as_op().is_some_and(|(op, _)| op.is_comparison());
+        let is_plain = |e: &Expr| match e.head() {
+            Head::Op(op) => op.is_comparison(),
+            head => *head == Head::Defined || e.is(0) || e.is(1),
+        };
         let choices = Self::postorder(std::slice::from_ref(self), is_choice);
         let mut branches = choices.iter().filter(|e| is_choice(e)).flat_map(|e| &e.args()[1..]);
         is_plain(self) || is_choice(self) && branches.all(|e| is_plain(e) || is_choice(e))

@@ -1,6 +1,6 @@
 //! Checked expressions: immutable trees that share their subexpressions.
 
-use super::{Step, Var, Vars, digest};
+use super::{Root, Step, Var, Vars, digest};
 use crate::number::Op;
 use dashu_ratio::RBig;
 use foldhash::{HashMap, HashSet, HashSetExt};
@@ -42,6 +42,16 @@ pub enum Head {
     Limit,
     /// `[x, y]`: the asymptotic covariance.
     ACov,
+    /// `[x]`: the mean of the 1/m term of a statistic's stochastic expansion.
+    ABias,
+    /// `[equations or objective..., bounds' values...]`: one unknown of the only point within the
+    /// bounds at which every equation is 0, or the objective is greatest (`argmin` negates it). Where
+    /// there is no such point, or several, it has no value. The arguments are statistics or constants
+    /// in the unknowns: spare variables, which the node binds. One within another may hold the
+    /// outer one's unknowns. A linear system without bounds is read as its solution instead.
+    Root(Box<Root>),
+    /// `[x]`: 1 where x has a value, and otherwise 0.
+    Defined,
     /// `[x]`: a derivative that has to wait until the brackets in x are worked out.
     Deriv(Var),
     /// `[a]`: π′/π in θ.
@@ -110,7 +120,12 @@ impl Expr {
                 let own = if args[0].has(Vars::SUBJECT) { keys(&args) } else { Vars::NONE };
                 closed | own | Vars::SAMPLE | Var::M
             }
-            Head::Limit | Head::ACov => closed.without(Var::M),
+            Head::Limit | Head::ACov | Head::ABias => closed.without(Var::M),
+            Head::Root(root) => {
+                let own = if inner.meets(Vars::SAMPLE) { inner } else { inner | Vars::MODEL };
+                own.without(root.unknowns.iter().copied().collect::<Vars>())
+            }
+            Head::Defined => inner | Vars::MODEL,
             Head::PriorScore | Head::Efficiency(Efficiency::Psi) => inner | Vars::MODEL,
             Head::Efficiency(Efficiency::SumInfluence(_)) => closed | Var::N | Var::Y,
             Head::Efficiency(_) => closed,

@@ -7,8 +7,10 @@ mod digest;
 mod display;
 mod expr;
 mod law;
+mod linear;
 mod names;
 mod resolve;
+mod root;
 mod statistics;
 mod step;
 mod syntax;
@@ -24,6 +26,7 @@ pub use law::{
 };
 pub use names::{Names, RESERVED};
 pub use resolve::{Frame, Resolver, Scope};
+pub use root::Root;
 pub use step::{
     Enumeration, FiniteSum, Function, Groups, Integral, Lattice, LineIntegral, Ratio, Series, Site,
     Step, Strip,

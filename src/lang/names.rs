@@ -1,5 +1,6 @@
 //! Names and functions that are defined in the language itself.
 
+use super::root::{MOST_UNKNOWNS, SOLVERS};
 use super::syntax::{Form, Syntax, parse};
 use crate::{Error, Result};
 use dashu_ratio::RBig;
@@ -18,9 +19,11 @@ pub const RESERVED: [&str; 4] = ["m", "inf", "sum", "mean"];
 #[derive(Clone, Debug, Default)]
 pub struct Names(Vec<Arc<Definition>>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Definition {
     pub name: String,
+    /// All the names on the left side. Only a root has several.
+    pub unknowns: Vec<String>,
     pub parameters: Vec<String>,
     /// The values of the last parameters, where a call leaves them out.
     pub defaults: Vec<RBig>,
@@ -30,12 +33,20 @@ pub struct Definition {
 }
 
 impl Names {
-    /// Adds `name = value`, `name(x, y) = value` or `name(x, y = 1) = value`.
+    /// Adds `name = value`, `name(x, y) = value`, `name(x, y = 1) = value` or `b0, b1 = root(...)`.
     pub fn define(&mut self, line: &str) -> Result<()> {
         let definition = Definition::parse(line)?;
+        for name in &definition.unknowns {
+            self.add(Definition { name: name.clone(), ..definition.clone() }, line)?;
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, definition: Definition, line: &str) -> Result<()> {
         let name = &definition.name;
+        let start = line.find(name.as_str()).unwrap_or(0);
         let refuse = |why: String| {
-            Err(Error::input(why).at(line, 0..name.len()).cure("choose another name"))
+            Err(Error::input(why).at(line, start..start + name.len()).cure("choose another name"))
         };
         if RESERVED.contains(&name.as_str()) {
             return refuse(format!("`{name}` already has a meaning in every model"));
@@ -57,6 +68,11 @@ impl Names {
 }
 
 impl Definition {
+    /// Whether the right side is a call of `root`, `argmax` or `argmin`.
+    pub fn is_root(&self) -> bool {
+        matches!(&self.body.form, Form::Call(solver, _) if SOLVERS.contains(&solver.as_str()))
+    }
+
     fn parse(line: &str) -> Result<Self> {
         let malformed = || {
             let error = Error::input("a definition is a name, `=` and a value");
@@ -70,8 +86,9 @@ impl Definition {
         let (name, rest) = line.split_at(line.find(['(', '=']).ok_or_else(malformed)?);
         let (list, rest) =
             rest.strip_prefix('(').and_then(|rest| rest.split_once(')')).unwrap_or(("", rest));
-        let (name, right) =
-            (name_of(name)?, rest.trim_start().strip_prefix('=').ok_or_else(malformed)?);
+        let unknowns = name.split(',').map(name_of).collect::<Result<Vec<_>>>()?;
+        let name = unknowns[0].clone();
+        let right = rest.trim_start().strip_prefix('=').ok_or_else(malformed)?;
         let (mut parameters, mut defaults) = (Vec::new(), Vec::new());
         for item in list.split(',').filter(|_| !list.trim().is_empty()) {
             let (parameter, default) = item.split_once('=').unzip();
@@ -89,6 +106,16 @@ impl Definition {
         }
         let text = right.trim().to_owned();
         let body = parse(&text).map_err(|e| e.within(format!("the definition of `{name}`")))?;
-        Ok(Self { name, parameters, defaults, body, text })
+        let definition = Self { name, unknowns, parameters, defaults, body, text };
+        let most = if definition.is_root() && list.is_empty() { MOST_UNKNOWNS } else { 1 };
+        if definition.unknowns.len() > most {
+            let message = format!(
+                "only `root`, `argmax` and `argmin` define several names, and at most {MOST_UNKNOWNS}"
+            );
+            return Err(Error::input(message)
+                .at(line, 0..line.len())
+                .cure("write `b0, b1 = root(EQUATION, EQUATION)`"));
+        }
+        Ok(definition)
     }
 }

@@ -1,6 +1,7 @@
 //! Syntax trees to checked expressions: names, calls and operators.
 
 use super::names::{Definition, Names, PRELUDE};
+use super::root::{SOLVERS, misplaced};
 use super::statistics::STATISTICS;
 use super::syntax::{Form, MOST_DEPTH, Syntax, parse, too_deep};
 use super::{Expr, Head, Var, Vars};
@@ -10,6 +11,8 @@ use foldhash::HashMap;
 
 /// The most operations in an expression, once its names are written out.
 const MOST_NODES: usize = 200_000;
+/// The most names that are held as variables at once.
+const MOST_HELD: usize = 12;
 
 const FUNCTIONS: [(&str, Op); 24] = [
     ("exp", Op::Exp),
@@ -37,7 +40,7 @@ const FUNCTIONS: [(&str, Op); 24] = [
     ("qbeta", Op::Qbeta),
     ("if", Op::If),
 ];
-const SPECIAL_FORMS: [&str; 3] = ["sum", "mean", "deriv"];
+const SPECIAL_FORMS: [&str; 7] = ["sum", "mean", "deriv", "defined", "root", "argmax", "argmin"];
 /// The names by which the prelude knows a model, if that has them.
 const OF_MODEL: [&str; 5] = ["a", "v", "N", "Y", "S2"];
 
@@ -145,7 +148,7 @@ pub struct Resolver<'a> {
     pub(super) scope: &'a Scope,
     /// The definitions being written out, innermost last.
     open: Vec<&'a Definition>,
-    /// Names held as variables while `deriv` differentiates by them.
+    /// Names held as variables while `deriv` differentiates by them, or a root is read.
     held: Vec<(String, Expr)>,
     done: HashMap<(*const Definition, Vec<Expr>, bool), Expr>,
     /// The user's names met so far.
@@ -358,6 +361,11 @@ impl<'a> Resolver<'a> {
                 Ok(Expr::op(op, self.each(args, frame)?))
             }
             (_, Some(&(_, op))) => Err(frame.miscount(syntax, op.arity(), args.len())),
+            ("defined", _) => {
+                let [x] = frame.exactly(syntax, args, "defined(x)")?;
+                Ok(Expr::new(Head::Defined, [self.resolve(x, frame)?]))
+            }
+            _ if SOLVERS.contains(&name) => Err(misplaced(name)),
             ("deriv", _) => {
                 let [x, by] = frame.exactly(syntax, args, "deriv(x, variable)")?;
                 self.derivative(x, by, frame)
@@ -395,14 +403,20 @@ impl<'a> Resolver<'a> {
         syntax: &Syntax,
         frame: &Frame,
     ) -> Result<Expr> {
-        let Definition { name, parameters, defaults, body, text } = definition;
+        let Definition { name, unknowns, parameters, defaults, body, text } = definition;
         let least = parameters.len() - defaults.len();
         let wanted = args.len().clamp(least, parameters.len());
         if args.len() != wanted {
             return Err(frame.miscount(syntax, wanted, args.len()));
         }
         args.extend(defaults[wanted - least..].iter().cloned().map(Expr::from));
-        if self.open.iter().any(|open| std::ptr::eq(*open, definition)) {
+        // A root may use the definition through which it was reached, with its unknowns held.
+        let mut since_root = self
+            .open
+            .iter()
+            .rev()
+            .take_while(|open| !open.is_root() || std::ptr::eq(**open, definition));
+        if since_root.any(|open| std::ptr::eq(*open, definition)) {
             return Err(Error::input(format!("`{name}` is defined in terms of itself")));
         }
         let key = (std::ptr::from_ref(definition), args.clone(), self.sums > 0);
@@ -414,8 +428,16 @@ impl<'a> Resolver<'a> {
         }
         let arguments = parameters.iter().map(String::as_str).zip(args).collect();
         self.open.push(definition);
-        let expr =
-            self.resolve(body, &Frame { text, arguments, in_prelude, sums_outside: self.sums });
+        let inner = Frame { text, arguments, in_prelude, sums_outside: self.sums };
+        let expr = match &body.form {
+            Form::Call(solver, args)
+                if SOLVERS.contains(&solver.as_str())
+                    && self.function(solver, &inner).is_none() =>
+            {
+                self.root((name, unknowns), (solver, args), body, &inner)
+            }
+            _ => self.resolve(body, &inner),
+        };
         self.open.pop();
         let is_outermost = self.open.is_empty();
         let expr = expr
@@ -426,19 +448,35 @@ impl<'a> Resolver<'a> {
 
     /// Resolves `x` with the name `by` held as a variable of its own, which comes back too.
     pub(super) fn holding(&mut self, by: &str, x: &Syntax, frame: &Frame) -> Result<(Expr, Var)> {
-        if self.held.len() == 8 {
-            return Err(Error::input("derivatives may nest 8 deep"));
-        }
-        let var = Var::Spare(self.held.len() as u8);
         let mut arguments = frame.arguments.clone();
-        let shadowed = arguments.iter_mut().find(|(known, _)| *known == by);
-        let is_argument = shadowed.map(|(_, value)| *value = var.into()).is_some();
-        self.held.insert(0, (if is_argument { String::new() } else { by.to_owned() }, var.into()));
+        let place = arguments.iter().position(|(known, _)| *known == by);
+        let name = if place.is_some() { String::new() } else { by.to_owned() };
+        let (expr, vars) = self.holding_all(&[name], |this, vars| {
+            place.into_iter().for_each(|place| arguments[place].1 = vars[0].into());
+            this.resolve(x, &Frame { arguments, ..*frame })
+        })?;
+        Ok((expr, vars[0]))
+    }
+
+    /// Runs `read` with each of `names` held as a variable of its own, and gives those too.
+    pub(super) fn holding_all<T>(
+        &mut self,
+        names: &[String],
+        read: impl FnOnce(&mut Self, &[Var]) -> Result<T>,
+    ) -> Result<(T, Vec<Var>)> {
+        let before = self.held.len();
+        if before + names.len() > MOST_HELD {
+            return Err(Error::input(format!(
+                "derivatives and unknowns may nest {MOST_HELD} deep"
+            )));
+        }
+        let vars: Vec<Var> = (before..before + names.len()).map(|k| Var::Spare(k as u8)).collect();
+        self.held.splice(..0, names.iter().cloned().zip(vars.iter().map(|&var| var.into())));
         let done = std::mem::take(&mut self.done);
-        let expr = self.resolve(x, &Frame { arguments, ..*frame });
+        let result = read(self, &vars);
         self.done = done;
-        self.held.remove(0);
-        Ok((expr?, var))
+        self.held.drain(..names.len());
+        Ok((result?, vars))
     }
 }
 

@@ -73,18 +73,22 @@ impl Resolver<'_> {
             "outer" => return self.resolve_whole(x, frame).map(outer),
             _ => self.term(x, frame)?,
         };
-        let is_fixed =
-            term.has(Vars::SUBJECT) && !term.has(Vars::RANDOM.without(self.scope.columns));
-        let sum = if is_fixed { Head::FixedSum } else { Head::Sum };
         Ok(match name {
-            "sum" => over_subjects(sum, term, None),
-            "mean" if term.has(Vars::SUBJECT) => over_subjects(sum, term, None) / m,
+            "sum" => self.summed(term),
+            "mean" if term.has(Vars::SUBJECT) => self.summed(term) / m,
             "mean" => unwrapped(&term),
             "prod" => over_subjects(Head::Prod, term, None),
             "min" => over_subjects(Head::OrderStat, term, Some(1.into())),
             "max" => over_subjects(Head::OrderStat, term, Some(m)),
             _ => over_subjects(Head::OrderStat, term, Some((m + 1) / 2)),
         })
+    }
+
+    /// The sum of `term` over the subjects.
+    pub(super) fn summed(&self, term: Expr) -> Expr {
+        let is_fixed =
+            term.has(Vars::SUBJECT) && !term.has(Vars::RANDOM.without(self.scope.columns));
+        over_subjects(if is_fixed { Head::FixedSum } else { Head::Sum }, term, None)
     }
 
     /// The position among the sorted values that `quantile` (R's type 7) or `order_stat` names.
