@@ -8,8 +8,10 @@ use crate::lang::Series;
 use crate::number::{Ball, Real, Rounded};
 use crate::{Error, Result};
 
-/// Past so many terms, the rest of a closed form is summed by blocks.
-const SHORT: i64 = 100;
+/// Past so many terms for each bit of precision, blocks cost less than single terms do.
+const TERMS_PER_BIT: i64 = 8;
+/// A closed form is given so many terms to settle into its asymptotic form.
+const SETTLING: i64 = 300;
 /// How many terms are taken in the hope of a bound, and how many to bring down one that is known.
 const PATIENCE: i64 = 2000;
 const MOST_TERMS: i64 = 100_000;
@@ -58,19 +60,21 @@ impl<T: Rounded> Runner<'_, T> {
                 return Ok(Ball::UNKNOWN);
             }
             if let Some(term) = &term {
-                let tail = walk.own_tail(term)?;
+                // A bound costs more than a few terms, so it waits until it may suffice.
+                let is_fading = walk.is_negligible(walk.term_blocks[0].scale2(-walk.bits() / 2));
+                let is_early = may_jump && !is_fading && !walk.term_blocks[1].is_zero();
+                let tail = if is_early { None } else { walk.own_tail(term)? };
                 if let Some(tail) = tail.filter(|tail| walk.is_negligible(*tail)) {
                     return Ok(tail);
                 }
-                if length > SHORT
+                if length > TERMS_PER_BIT * i64::from(T::precision())
                     && std::mem::take(&mut may_jump)
                     && let Some(rest) = self.by_blocks((&series.term, var), walk.to, None, env)?
                 {
                     each(rest);
                     return Ok(Ball::ZERO);
                 }
-                let is_fading = walk.is_negligible(walk.term_blocks[0].scale2(-walk.bits() / 2));
-                if length < 3 * SHORT
+                if length < SETTLING
                     || (is_stride || length < MOST_TERMS) && (tail.is_some() || !is_fading)
                 {
                     continue;
