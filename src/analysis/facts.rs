@@ -1,8 +1,8 @@
-//! What holds of an expression with probability 1, by its form: its range, and that it is not 0.
+//! What holds of an expression with probability 1, by its form: above all, its range.
 
-use super::Analysis;
 use super::size::Size;
-use super::sources::{Standard, factors, is_bracket};
+use super::sources::{Standard, factors, merged};
+use super::{Analysis, MOST_APART};
 use crate::lang::{Expr, Head, Vars};
 use crate::number::{Algebra, Interval, Op};
 use foldhash::HashMap;
@@ -25,33 +25,23 @@ pub struct Facts<'a> {
     assumed: Vec<Fact>,
     /// How many of the assumptions are the model's, and so hold of every subject.
     general: usize,
-    pub memo: Rc<Memo>,
+    /// For statistics, which no assumption about a subject affects, and for a subject's expressions.
+    memos: [Rc<Memo>; 2],
 }
 
 /// What has been worked out under one set of assumptions, by digest.
 #[derive(Default)]
 pub struct Memo {
     ranges: RefCell<HashMap<u128, Interval>>,
-    nonzero: RefCell<HashMap<u128, bool>>,
+    pub nonzero: RefCell<HashMap<u128, bool>>,
     /// Of the expression, or of its reciprocal.
     pub sizes: RefCell<HashMap<(u128, bool), Size>>,
 }
 
-/// A sum of powers of residuals, such as a sum of squares about a mean or a fitted line. Each
-/// residual moves with a continuous draw of its own.
-pub struct Residuals {
-    pub draw: Expr,
-    pub slope: Expr,
-    pub power: f64,
-    /// The other factors of each term.
-    pub weights: Vec<(Expr, f64)>,
-    /// The degrees of freedom, which are above 0.
-    pub freedom: f64,
-}
-
 impl<'a> Facts<'a> {
     pub fn new(analysis: &'a Analysis<'a>) -> Self {
-        let mut facts = Self { analysis, assumed: Vec::new(), general: 0, memo: Rc::default() };
+        let mut facts =
+            Self { analysis, assumed: Vec::new(), general: 0, memos: Default::default() };
         for (variable, form) in analysis.model.variables.iter().zip(&analysis.forms) {
             let range = analysis.model.support.of_variable(variable.var);
             facts.assumed.extend((range != Interval::ALL).then(|| Fact {
@@ -70,9 +60,9 @@ impl<'a> Facts<'a> {
         let (general, local) = self.assumed.split_at(self.general);
         let kept = general.iter().chain(local.iter().filter(|fact| !fact.of.has(vars)));
         let assumed: Vec<Fact> = kept.cloned().collect();
-        let memo =
-            if assumed.len() == self.assumed.len() { self.memo.clone() } else { Rc::default() };
-        Self { assumed, memo, ..*self }
+        let mut facts = Self { assumed, memos: self.memos.clone(), ..*self };
+        local.iter().filter(|fact| fact.of.has(vars)).for_each(|fact| facts.forget(&fact.of));
+        facts
     }
 
     /// The same where `condition` is true, or false.
@@ -92,7 +82,6 @@ impl<'a> Facts<'a> {
     /// What is known in each stratum that `e` tells apart, with the number of subjects. After the
     /// first few, the strata are taken together.
     pub fn strata(&self, e: &Expr) -> Vec<(f64, Self)> {
-        const MOST_APART: usize = 64;
         let design = &self.analysis.model.design;
         let (mut left, mut all) = (design.m(), Vec::new());
         for stratum in design.strata.iter().take(if e.has(design.vars()) { MOST_APART } else { 0 })
@@ -118,9 +107,18 @@ impl<'a> Facts<'a> {
         }
     }
 
+    pub fn memo(&self, e: &Expr) -> &Memo {
+        &self.memos[usize::from(e.has(Vars::SUBJECT | Vars::OUTER))]
+    }
+
+    /// Forgets what an assumption about `e` bears on.
+    fn forget(&mut self, e: &Expr) {
+        self.memos[usize::from(e.has(Vars::SUBJECT | Vars::OUTER))..].fill_with(Rc::default);
+    }
+
     fn add(&mut self, of: &Expr, range: Interval, is_nonzero: bool) {
         self.assumed.push(Fact { of: of.clone(), range, is_nonzero });
-        self.memo = Rc::default();
+        self.forget(of);
         if is_nonzero || !range.contains(0.0) {
             match (of.head(), of.args()) {
                 (Head::Total, [_, x]) | (Head::Op(Op::Div | Op::Abs | Op::Sqrt), [x, ..]) => {
@@ -166,10 +164,14 @@ impl<'a> Facts<'a> {
         }
     }
 
+    pub fn is_assumed_nonzero(&self, e: &Expr) -> bool {
+        self.assumed.iter().any(|fact| fact.of == *e && fact.is_nonzero)
+    }
+
     pub fn range(&self, e: &Expr) -> Interval {
         if let Some(x) = e.as_number() {
             return Interval::ratio(x);
-        } else if let Some(known) = self.memo.ranges.borrow().get(&e.digest()) {
+        } else if let Some(known) = self.memo(e).ranges.borrow().get(&e.digest()) {
             return *known;
         }
         let found = if self.analysis.visit() { self.find_range(e) } else { Interval::ALL };
@@ -183,7 +185,7 @@ impl<'a> Facts<'a> {
                 range = Interval::new(lo + step(lo), hi - step(hi));
             }
         }
-        self.memo.ranges.borrow_mut().insert(e.digest(), range);
+        self.memo(e).ranges.borrow_mut().insert(e.digest(), range);
         range
     }
 
@@ -211,6 +213,11 @@ impl<'a> Facts<'a> {
                     _ => Interval::point(f64::from(*op != Op::Equal && gap.hi == 0.0)),
                 }
             }
+            (Head::Op(Op::Div), _) if self.is_correlation(e) => Interval::within(1.0),
+            (Head::Op(Op::Div), [x, y]) => {
+                self.ratio(x, y).meet(self.range(x).binary(Op::Div, self.range(y)))
+            }
+            _ if self.spacing(e).is_some() => Interval::new(0.0, INF),
             (Head::Op(op), args) => {
                 let at = |i: usize| {
                     args.get(i).or(args.last()).map_or(Interval::ZERO, |x| self.range(x))
@@ -258,6 +265,52 @@ impl<'a> Facts<'a> {
         }
     }
 
+    /// A range in which some r lies with x = r y: a weighted mean lies among its values.
+    fn ratio(&self, x: &Expr, y: &Expr) -> Interval {
+        let top = match self.analysis.source(x).map(|(_, source)| &source.law) {
+            Some(Standard::Count(law)) => law.top(),
+            _ => None,
+        };
+        match (x.head(), x.args()) {
+            _ if top.as_ref() == Some(y) || self.adds_up(y) && y.args()[0] == *x => {
+                Interval::new(0.0, 1.0)
+            }
+            (Head::Op(Op::Mul), [w, r] | [r, w]) if w == y => self.range(r),
+            (Head::Total, [r, count]) if count == y => self.terms(x)[0].1.range(r),
+            (Head::Sum, [r]) if y.is(self.analysis.model.m as i64) => {
+                self.without(Vars::RANDOM).range(r)
+            }
+            (Head::Sum, [x]) if *y.head() == Head::Sum => {
+                let (facts, y) = (self.without(Vars::RANDOM), &y.args()[0]);
+                if facts.has_one_sign(y) { facts.ratio(x, y) } else { Interval::ALL }
+            }
+            _ => Interval::ALL,
+        }
+    }
+
+    /// Whether `e` is Σ √(xy) / √(Σ x Σ y) up to signs, so at most 1 by Cauchy's inequality.
+    fn is_correlation(&self, e: &Expr) -> bool {
+        let mut all = if e.has(Vars::SAMPLE) { factors(e, 1.0) } else { Vec::new() };
+        all.sort_by(|x, y| x.1.total_cmp(&y.1));
+        let [(x, -0.5), (y, -0.5), (both, 1.0)] = &all[..] else { return false };
+        let term = |sum: &Expr, p| factors(&sum.args()[0], p);
+        all.iter().all(|(sum, _)| *sum.head() == Head::Sum)
+            && [x, y].iter().all(|sum| self.without(Vars::RANDOM).has_one_sign(&sum.args()[0]))
+            && merged(&term(both, -1.0), [term(x, 0.5), term(y, 0.5)].concat()).is_empty()
+    }
+
+    /// For a difference of order statistics of independent terms: the term, and how many whole
+    /// spacings lie between them, which is at least 1.
+    pub fn spacing<'e>(&self, e: &'e Expr) -> Option<(&'e Expr, f64)> {
+        let (Op::Sub, [high, low]) = e.as_op()? else { return None };
+        let ([x, above], [y, below]) = (high.args(), low.args()) else { return None };
+        let is_alike = [high, low].iter().all(|e| *e.head() == Head::OrderStat)
+            && x == y
+            && !x.has(Vars::SAMPLE | Vars::OUTER);
+        let count = is_alike.then(|| self.range(above).lo.floor() - self.range(below).hi.ceil());
+        count.filter(|&count| count >= 1.0).map(|count| (x, count))
+    }
+
     /// What a bracket averages, and what is known of it.
     pub fn inside(&self, bracket: &Expr) -> (Expr, Self) {
         let argument =
@@ -298,160 +351,5 @@ impl<'a> Facts<'a> {
                 None => is_step(e),
             },
         }
-    }
-
-    /// Whether `e` is shown to be 0 with probability 0.
-    pub fn is_nonzero(&self, e: &Expr) -> bool {
-        if !self.range(e).contains(0.0) || self.assumed.iter().any(|f| f.of == *e && f.is_nonzero) {
-            return true;
-        } else if let Some(known) = self.memo.nonzero.borrow().get(&e.digest()) {
-            return *known;
-        }
-        // A slope may be written in `e` itself.
-        self.memo.nonzero.borrow_mut().insert(e.digest(), false);
-        let found = self.analysis.visit()
-            && (self.is_nonzero_by_parts(e)
-                || self.slopes(e).next().is_some()
-                || self.analysis.is_generic(e));
-        self.memo.nonzero.borrow_mut().insert(e.digest(), found);
-        found
-    }
-
-    fn is_nonzero_by_parts(&self, e: &Expr) -> bool {
-        let all = |args: &[Expr]| args.iter().all(|x| self.is_nonzero(x));
-        let any = |args: &[Expr]| args.iter().any(|x| self.is_nonzero(x));
-        match (e.head(), e.args()) {
-            (Head::Op(Op::Exp | Op::Pnorm | Op::Factorial | Op::Pt), _) => true,
-            (
-                Head::Op(Op::Neg | Op::Abs | Op::Sqrt | Op::Div | Op::Pow | Op::Expm1 | Op::Log1p),
-                [x, ..],
-            ) => self.is_nonzero(x),
-            (Head::Op(Op::Max), args)
-                if args.iter().any(|x| self.range(x).lo >= 0.0 && self.is_nonzero(x)) =>
-            {
-                true
-            }
-            (Head::Op(Op::Mul | Op::Min | Op::Max), args) => all(args),
-            (Head::Op(Op::Add | Op::Sub), args) => self.adds_up(e) && any(args),
-            (Head::Op(Op::If), args) => self.branches(args).iter().all(|(x, f)| f.is_nonzero(x)),
-            (Head::Var(var), _) => {
-                self.analysis.model.design.values(*var).all(|x| !self.range(x).contains(0.0))
-                    && e.has(self.analysis.model.design.vars())
-            }
-            (Head::Prod | Head::Outer, [x]) => self.without(Vars::RANDOM).is_nonzero(x),
-            (Head::OrderStat, [x, _]) => {
-                self.has_one_sign(e) && self.without(Vars::RANDOM).is_nonzero(x)
-            }
-            (Head::Given | Head::GivenSample | Head::Expect, _) => {
-                let (x, facts) = self.inside(e);
-                facts.has_one_sign(&x) && facts.is_nonzero(&x)
-            }
-            (Head::Sum | Head::Total, [x, ..]) => {
-                let terms = self.terms(e);
-                let is_signed = |side: f64| {
-                    terms.iter().all(|(_, f)| (f.range(x) * Interval::point(side)).lo >= 0.0)
-                };
-                let is_in_group = terms.iter().any(|(n, facts)| *n >= 1.0 && facts.is_nonzero(x));
-                (is_signed(1.0) || is_signed(-1.0)) && (is_in_group || self.residuals(e).is_some())
-            }
-            _ => self.analysis.source(e).is_some_and(|(_, source)| match &source.law {
-                Standard::Mix(parts) => parts.iter().all(|(_, x)| self.is_nonzero(x)),
-                _ => false,
-            }),
-        }
-    }
-
-    /// The draws with no atoms on which `e` depends.
-    fn continuous_draws(&self, e: &Expr) -> Vec<Expr> {
-        let parts =
-            Expr::postorder(std::slice::from_ref(e), |e| e.has(Vars::RANDOM) && !is_bracket(e));
-        let is_continuous = |e: &Expr| match self.analysis.source(e).map(|(_, source)| &source.law)
-        {
-            Some(Standard::Mix(parts)) => {
-                parts.iter().all(|(_, x)| self.slopes(x).next().is_some())
-            }
-            law => matches!(law, Some(Standard::Density(_))),
-        };
-        parts.into_iter().rev().filter(is_continuous).collect()
-    }
-
-    /// The continuous draws in which `e` is nowhere flat, each with the slope.
-    pub fn slopes(&self, e: &Expr) -> impl Iterator<Item = (Expr, Expr)> {
-        let sloped = move |draw| Some((self.slope(e, &draw, Vars::NONE)?, draw));
-        self.continuous_draws(e)
-            .into_iter()
-            .filter_map(sloped)
-            .filter(|(slope, _)| self.is_nonzero(slope))
-    }
-
-    /// The size of the slope of `e` in a draw that enters it at one place, and not through a sum
-    /// over the levels `closed`. In a sum, it is the sum of those in the terms' own draws.
-    fn slope(&self, e: &Expr, draw: &Expr, closed: Vars) -> Option<Expr> {
-        if e == draw {
-            return Some(1.into());
-        }
-        let mut moving =
-            e.args().iter().enumerate().filter(|(_, x)| self.analysis.mentions(x, draw));
-        let (index, x) = moving.next().filter(|_| self.analysis.visit())?;
-        moving.next().is_none().then_some(())?;
-        let outer = match (e.head(), e.args()) {
-            (Head::Op(Op::Neg | Op::Abs | Op::Add | Op::Sub), _) => 1.into(),
-            (Head::Op(Op::Mul), args) => args[1 - index].clone(),
-            (Head::Op(Op::Div), [_, y]) if index == 0 => 1 / y,
-            (Head::Op(Op::Div | Op::Sqrt), _) => e / x,
-            (Head::Op(Op::Pow), [_, y]) if index == 0 => y * x.pow(y - 1),
-            (Head::Op(Op::Exp), _) => e.clone(),
-            (Head::Op(Op::Log), _) => 1 / x,
-            (Head::Sum, _) if !closed.meets(Vars::SAMPLE) => {
-                return Some(self.slope(x, draw, closed | Vars::SAMPLE)?.unary(Op::Abs).sum());
-            }
-            (Head::Total, [_, count])
-                if index == 0
-                    && draw.has(Vars::OBSERVATION)
-                    && !closed.meets(Vars::OBSERVATION) =>
-            {
-                return Some(
-                    self.slope(x, draw, closed | Vars::OBSERVATION)?.unary(Op::Abs).total(count),
-                );
-            }
-            _ => return None,
-        };
-        Some(outer * self.slope(x, draw, closed)?)
-    }
-
-    /// A sum or total as one of residuals. Each fitted part that all terms share takes up one
-    /// degree of freedom, whatever its value.
-    pub fn residuals(&self, binder: &Expr) -> Option<Residuals> {
-        let (own, closed) = match binder.head() {
-            Head::Total => (Vars::OBSERVATION, Vars::OBSERVATION | Vars::SAMPLE),
-            _ => (Vars::SUBJECT, Vars::SAMPLE),
-        };
-        let (all, terms) = (factors(&binder.args()[0], 1.0), self.terms(binder));
-        let candidates = all.iter().filter(|(_, power)| *power > 0.0);
-        let mut candidates = candidates.flat_map(|(base, power)| {
-            self.continuous_draws(base).into_iter().map(move |draw| (base, *power, draw))
-        });
-        candidates.find_map(|(base, power, draw)| {
-            let mentions = |x: &Expr| self.analysis.mentions(x, &draw);
-            let is_common =
-                |x: &Expr| factors(x, 1.0).iter().all(|(x, _)| !x.has(own) || !mentions(x));
-            let moving = base.terms().into_iter().map(|term| term.1).filter(mentions);
-            let (common, own_terms): (Vec<Expr>, Vec<Expr>) = moving.partition(is_common);
-            let [term] = &own_terms[..] else { return None };
-            let slope = self.slope(term, &draw, closed).filter(|_| draw.has(own))?;
-            let rest: Vec<_> = all.iter().filter(|(x, _)| x != base).cloned().collect();
-            let is_free =
-                |f: &Self| f.is_nonzero(&slope) && rest.iter().all(|(x, _)| f.is_nonzero(x));
-            let free: f64 =
-                terms.iter().filter(|(_, facts)| is_free(facts)).map(|term| term.0).sum();
-            let freedom = free - common.len() as f64;
-            (freedom > 0.0).then(|| Residuals {
-                draw: draw.clone(),
-                slope,
-                power,
-                weights: rest,
-                freedom,
-            })
-        })
     }
 }

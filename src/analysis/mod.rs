@@ -8,9 +8,13 @@ mod defined;
 mod divergence;
 mod facts;
 mod growth;
+mod laws;
 mod moment;
+mod nonzero;
+mod poles;
 mod sample;
 mod size;
+mod smallness;
 mod sources;
 #[cfg(test)]
 mod tests;
@@ -30,6 +34,8 @@ use std::cell::Cell;
 const STEPS: u64 = 4_000_000;
 /// The steps that a visit to one part of an expression takes.
 const VISIT: u64 = 40;
+/// The most strata of a design that an argument from form takes one by one.
+const MOST_APART: usize = 64;
 
 /// What only an engine can work out.
 pub trait Oracle {

@@ -1,8 +1,8 @@
 //! Boxes of samples, described by a few kinds of subject, and the values of expressions on them.
 
 use super::sources::{Source, Standard};
-use super::value::{SLACK, Value};
-use super::{Analysis, STEPS};
+use super::value::{NEAR_ONE, SLACK, Value};
+use super::{Analysis, STEPS, VISIT};
 use crate::lang::{Continuous, Counting, Expr, Head, Law, Var, Vars};
 use crate::number::{Algebra, Interval, Op};
 use foldhash::HashMap;
@@ -44,6 +44,16 @@ impl Place {
     }
 }
 
+/// What a change may take in: one observation, one kind of subject, or the whole sample.
+pub const SCOPES: [Vars; 3] = [Vars::NONE, Vars::OBSERVATION, Vars::RANDOM];
+
+/// The places that `over` takes in, besides the leading observations of one kind.
+pub fn within(kinds: &[Kind], focus: usize, over: Vars) -> Vec<Place> {
+    let chosen = (0..kinds.len()).filter(|&kind| kind == focus || over.meets(Vars::SUBJECT));
+    let slots = if over.meets(Vars::OBSERVATION) { 2 } else { 1 };
+    chosen.flat_map(|kind| (0..slots).map(move |slot| Place { kind, slot, outer: 0 })).collect()
+}
+
 /// The values of expressions on a box of samples. Sources are drawn as they are needed.
 pub struct Sample<'a> {
     analysis: &'a Analysis<'a>,
@@ -55,15 +65,13 @@ pub struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     pub fn new(analysis: &'a Analysis<'a>, kinds: &'a [Kind]) -> Self {
+        analysis.work.spend((VISIT * kinds.len() as u64).min(analysis.work.left())).ok();
         Self { analysis, kinds, known: HashMap::default(), chance: 1.into() }
     }
 
     /// The places at which `e` may have different values.
     pub fn places(&self, e: &Expr) -> Vec<Place> {
-        let kinds = if e.has(Vars::SUBJECT) { self.kinds.len() } else { 1 };
-        let slots = if e.has(Vars::OBSERVATION) { 2 } else { 1 };
-        let at = |kind| (0..slots).map(move |slot| Place { kind, slot, outer: 0 });
-        (0..kinds).flat_map(at).collect()
+        within(self.kinds, 0, e.vars())
     }
 
     /// Whether the box is shown to have positive probability, under the model's conditions.
@@ -95,7 +103,7 @@ impl<'a> Sample<'a> {
         match (e.head(), e.args()) {
             (Head::Op(Op::If), [condition, x, y]) => match self.value(condition, at).sign() {
                 Some(sign) => self.value(if sign.is_eq() { y } else { x }, at),
-                None => Value::unknown(),
+                None => self.value(x, at).either(&self.value(y, at)),
             },
             (Head::Op(Op::Pi), _) => Interval::PI.into(),
             (Head::Op(op), [x, y]) if op.is_comparison() && x == y => {
@@ -154,6 +162,7 @@ impl<'a> Sample<'a> {
     fn draw(&mut self, source: &Source, index: usize, at: Place) -> Option<Value> {
         let (at, kind) = (key(&source.leaf, at).1, &self.kinds[at.kind]);
         let draw = kind.draws[index][at.slot];
+        self.analysis.work.spend(4 * VISIT).ok()?;
         let (value, chance) = match &source.law {
             Standard::Density(law) => self.continuous(law, draw, at)?,
             Standard::Count(law) => self.count(law, draw, at)?,
@@ -167,8 +176,8 @@ impl<'a> Sample<'a> {
         if source.leaf.has(Vars::OBSERVATION) {
             copies = copies.binary(Op::Mul, &self.shares(&source.copies, at)[at.slot]);
         }
-        // A constant factor counts only where ever more draws must share it.
-        let some = Value::from(Interval::new(f64::MIN_POSITIVE, 0.5));
+        // A constant factor, which is above 1 / t, counts only where ever more draws must share it.
+        let some = Value::power(Interval::ONE, -1.0);
         let each =
             if copies.is_steady() { chance.order() } else { chance.order().binary(Op::Mul, &some) };
         self.chance = self.chance.binary(Op::Mul, &each.binary(Op::Pow, &copies));
@@ -207,7 +216,7 @@ impl<'a> Sample<'a> {
         // A normal draw runs off as √t, so that it is about as unlikely as a gamma draw of t.
         let speed = if matches!(law, Continuous::Normal { .. }) { 0.5 } else { 1.0 };
         let odds = |z: f64| if z < 0.0 { 1.0 / (1.0 - z) } else { 1.0 + z };
-        let far = |k: f64| Value::power(Interval::new(1.0, 1.0 + SLACK), k * speed);
+        let far = |k: f64| Value::power(NEAR_ONE, k * speed);
         let u = if draw.is_far { far(side) } else { Interval::new(odds(z.lo), odds(z.hi)).into() };
         let (x, width) = match (lo, hi) {
             (None, None) if draw.is_far => {
@@ -235,18 +244,18 @@ impl<'a> Sample<'a> {
 
     /// A draw from a law of counts, and its chance.
     fn count(&mut self, law: &Counting, draw: Draw, at: Place) -> Option<(Value, Value)> {
-        let (mass, top) = (law.mass(&Var::Argument.into()), law.top());
+        let (mass, top) = (|| law.mass(&Var::Argument.into()), law.top());
         let (mean, chances) = match law {
             Counting::Poisson { rate } => (rate.clone(), [rate.clone(), 1.into()]),
             Counting::Binomial { trials, p } => (trials * p, [p.clone(), p.complement()]),
             _ => (0.into(), [1.into(), 1.into()]),
         };
-        let (mean, near) = (self.value(&mean, at), Interval::new(1.0 - SLACK, 1.0 + SLACK));
+        let mean = self.value(&mean, at);
         if !mean.is_steady() && mean.range().lo > 1.0 / SLACK {
-            return Some((mean.binary(Op::Mul, &near.into()), 1.into()));
+            return Some((mean.binary(Op::Mul, &NEAR_ONE.into()), 1.into()));
         } else if draw.is_far && top.is_none() {
-            let k = Value::power(near, 1.0);
-            return Some((k.clone(), self.kernel(&mass, &k, at).binary(Op::Mul, &k)));
+            let k = Value::power(NEAR_ONE, 1.0);
+            return Some((k.clone(), self.kernel(&mass(), &k, at).binary(Op::Mul, &k)));
         }
         mean.range().is_bounded().then_some(())?;
         let (least, steps) = (self.value(&law.least(), at), (draw.z.abs() as u64).into());
@@ -267,7 +276,7 @@ impl<'a> Sample<'a> {
             _ => Value::unknown(),
         };
         let chance = match law {
-            Counting::Typed { .. } => self.kernel(&mass, &k, at),
+            Counting::Typed { .. } => self.kernel(&mass(), &k, at),
             _ => share(success, &k).binary(Op::Mul, &share(failure, &left)),
         };
         Some((k, chance))

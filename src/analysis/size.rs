@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 const INF: f64 = f64::INFINITY;
 
 /// The bound (c + o(1)) S^degree exp(Σ rates[j] s[j] + loose S), where s[j] are the independent
-/// surprises of the sources, and S is the greatest of all surprises.
+/// surprises of the sources, and S is the sum over the subjects of each one's greatest surprise.
 #[derive(Clone, Debug)]
 pub struct Size {
     /// Infinite if it is finite but not known.
@@ -37,7 +37,7 @@ impl Size {
 
     /// A tail of the given index in one source.
     pub fn of_tail(source: usize, index: f64) -> Self {
-        Self { rates: [(source, 1.0 / index.max(0.0))].into(), ..Self::constant(INF) }
+        Self { rates: [(source, 1.0 / index.max(0.0).abs())].into(), ..Self::constant(INF) }
     }
 
     /// Every moment of an order below 1 over this is finite, by Hölder's inequality.

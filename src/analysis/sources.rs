@@ -2,7 +2,7 @@
 //!
 //! Null sets and tails are then questions about the draws, however deep the hierarchy.
 
-use super::{Analysis, Oracle, STEPS};
+use super::{Analysis, MOST_APART, Oracle, STEPS};
 use crate::lang::{Continuous, Counting, Expr, Head, Law, Var, Vars};
 use crate::model::{Model, Variable};
 use crate::number::Op;
@@ -53,13 +53,39 @@ impl<'a> Analysis<'a> {
         e.rewrite(|e| match (e.head(), e.args()) {
             (Head::Var(Var::M), _) => Some((self.model.m as i64).into()),
             (Head::Var(var), _) => self.forms.get(var.place()?).cloned(),
+            (Head::Op(Op::Whole), [x]) => Some(self.in_sources(x)),
             (Head::Op(Op::Sub), [one, p]) if one.is(1) => Some(self.in_sources(p).complement()),
+            (Head::Op(Op::Sub), [x, y])
+                if e.has(Vars::SAMPLE)
+                    && let Some(squares) = self.about_mean(x, y) =>
+            {
+                Some(squares)
+            }
             (Head::Op(_) | Head::Sum | Head::Prod | Head::OrderStat | Head::Outer, _) => None,
             (Head::Total, [x, count]) => Some(total(&self.in_sources(x), &self.in_sources(count))),
-            (Head::FixedSum, [x]) => Some(self.model.design.sum(&self.in_sources(x))),
+            (Head::FixedSum, [x]) if self.model.design.strata.len() <= MOST_APART => {
+                Some(self.model.design.sum(&self.in_sources(x)))
+            }
             _ if e.as_number().is_some() || self.is_unaided.get() => Some(e.clone()),
             _ => Some(self.oracle.plain(e).map_or(e.clone(), |plain| self.in_sources(&plain))),
         })
+    }
+
+    /// `mean(y^2) - mean(y)^2`, however scaled, as a sum of squares about the mean.
+    fn about_mean(&self, x: &Expr, y: &Expr) -> Option<Expr> {
+        let split = |e: &Expr, power: f64| {
+            let mut random = factors(e, 1.0).into_iter().filter(|(e, _)| e.has(Vars::RANDOM));
+            let (sum, _) =
+                random.next().filter(|(sum, p)| *sum.head() == Head::Sum && *p == power)?;
+            let is_plain = random.next().is_none()
+                && !e.contains(|e| matches!(e.head(), Head::Op(Op::Abs | Op::Sqrt)));
+            is_plain.then(|| (self.in_sources(&e.rewrite(|e| (*e == sum).then(|| 1.into()))), sum))
+        };
+        let ((scale, squares), (other, sum)) = (split(x, 1.0)?, split(y, 2.0)?);
+        let (term, m) = (&sum.args()[0], self.model.m as i64);
+        let is_square = [term.pow(2), term.binary(Op::Mul, term)].contains(&squares.args()[0]);
+        (is_square && scale == other * m)
+            .then(|| scale * self.in_sources(&(term - &sum / m).pow(2).sum()))
     }
 
     /// The source for which `e` stands, and its number.
@@ -93,7 +119,11 @@ impl<'a> Analysis<'a> {
             Law::Truncated(inner, range) => {
                 let first = self.sources.len();
                 let form = self.form(var, inner);
-                let is_tilted = law.vars().meets(Vars::RANDOM.without(self.model.design.vars()));
+                // A named count that is cut at fixed places is at most a constant more than it was.
+                let is_tame = |law: &&Law| matches!(law, Law::Counting(law) if !matches!(law, Counting::Typed { .. }));
+                let moving =
+                    if inner.leaves().iter().all(is_tame) { range.vars() } else { law.vars() };
+                let is_tilted = moving.meets(Vars::RANDOM.without(self.model.design.vars()));
                 self.sources[first..].iter_mut().for_each(|source| source.is_tilted |= is_tilted);
                 self.conditions.push(range.guard(&form, 1.into()));
                 form
@@ -175,7 +205,7 @@ pub fn factors(e: &Expr, power: f64) -> Vec<(Expr, f64)> {
     while let Some((e, p)) = open.pop() {
         opened += 1;
         match e.as_op().filter(|_| opened < MOST && e.has(Vars::RANDOM)) {
-            Some((Op::Neg | Op::Abs | Op::Whole, [x])) => open.push((x, p)),
+            Some((Op::Neg | Op::Abs, [x])) => open.push((x, p)),
             Some((Op::Sqrt, [x])) => open.push((x, p / 2.0)),
             Some((Op::Mul, [x, y])) => open.extend([(x, p), (y, p)]),
             Some((Op::Div, [x, y])) => open.extend([(x, p), (y, -p)]),

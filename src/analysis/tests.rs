@@ -1,8 +1,10 @@
-//! Conditions whose truth is plain from the model.
+//! Conditions whose truth is plain from the model, and the two sides of each question set against each other.
 
 use super::{Analysis, Witness};
 use crate::ModelSpec;
 use crate::lang::Expr;
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64;
 
 fn witness(spec: &ModelSpec, condition: &str) -> Witness {
     let model = spec.read().unwrap();
@@ -72,4 +74,83 @@ fn null_events_are_ruled_out_or_at_least_have_no_witness() {
     ] {
         assert!(!matches!(witness(spec, condition), Witness::Found(_)), "{condition}");
     }
+}
+
+#[test]
+fn growth_tells_powers_from_exponentials() {
+    let model = general("y ~ exponential(1)", "10").read().unwrap();
+    let growth =
+        |text| Analysis::new(&model, &|_: &Expr| None).growth(&model.scope.read(text).unwrap());
+    // The sum is gamma(10), whose reciprocal has the moments below the tenth.
+    let reciprocal = growth("1 / mean(y)");
+    assert!(reciprocal.is_polynomial && reciprocal.order < 10.0 && reciprocal.order > 9.99);
+    assert_eq!(growth("mean(y)^7").order, f64::INFINITY);
+    assert!(!growth("exp(mean(y))").is_polynomial);
+}
+
+fn pick<'a>(random: &mut Pcg64, list: &'a str) -> &'a str {
+    let all: Vec<&str> = list.split("; ").collect();
+    all[random.random_range(0..all.len())]
+}
+
+fn random_model(random: &mut Pcg64) -> ModelSpec {
+    let x = pick(
+        random,
+        "normal(1, 2); t(3); gamma(0.5, 1); gamma(3, 2); beta(2, 1); uniform(-1, 2); \
+         poisson(2); inverse_gamma(2, 1); lognormal(0, 1); \
+         mix(0.5: point(0), 0.5: laplace(0, 1)); truncated(cauchy(0, 1), 0, inf); \
+         density(x^-3, 1, inf); mass(x^-4, 1, inf)",
+    );
+    let n = pick(random, "1; 2; 5; uniform_int(0, 3); 2 + poisson(1)");
+    let z = pick(
+        random,
+        "normal(x, 1); normal(0, 1 + x^2); gamma(2, 1 + x^2); poisson(abs(x)); \
+         bernoulli(expit(x)); uniform(x, x + 1); geometric(0.5); \
+         mix(0.5: point(x), 0.5: normal(0, 1))",
+    );
+    general(&format!("x ~ {x}; n ~ {n}; z[n] ~ {z}; y = total(z)"), pick(random, "1; 2; 3; 8"))
+}
+
+fn random_term(random: &mut Pcg64, depth: u32) -> String {
+    if depth == 0 {
+        return pick(random, "x; y; x; y; n; 1; total(z^2); total((z - y / n)^2)").into();
+    }
+    let form = pick(
+        random,
+        "(A + B); (A - B); (A * B); (A / B); (A / B); (1 / A); A; A; (A^2); abs(A); \
+         sqrt(abs(A)); exp(A); log(abs(A)); max(A, B); if(A > B, A, 0); sum(A); mean(A); \
+         sum(A^2); sum((A - mean(A))^2); median(A); max(A); prod(A); \
+         (sum(A^2 * B) / sum(A^2)); (A^2 / (A^2 + B^2))",
+    );
+    let [first, second] = [0, 1].map(|_| random_term(random, depth - 1));
+    form.replace('A', &first).replace('B', &second)
+}
+
+/// A bound from form and a concrete box come from separate code, and must never contradict each other.
+#[test]
+fn what_form_shows_no_sample_contradicts() {
+    let (random, mut counts) = (&mut Pcg64::seed_from_u64(13), [0; 4]);
+    let cases = crate::thorough::cases(100);
+    for _ in 0..cases {
+        let (spec, depth) = (random_model(random), random.random_range(1..=3));
+        let (model, text) = (spec.read().unwrap(), random_term(random, depth));
+        let analysis = Analysis::new(&model, &|_: &Expr| None);
+        let typed = model.scope.read(&text).unwrap();
+        let (x, order) = (analysis.in_sources(&typed), analysis.growth(&typed).order);
+        if order > 0.0 && analysis.require_defined(&typed).is_ok() {
+            counts[0] += 1;
+            let found = analysis.divergence(&x, (0.99 * order).min(8.0), &[]);
+            assert!(found.is_none(), "{text} has moments below {order} under {spec:?}");
+        }
+        counts[1] += usize::from(analysis.divergence(&x, 2.0, &[]).is_some());
+        for goal in [x.equals(0), x.less(0), Expr::from(1).less(&x)] {
+            let is_ruled_out = analysis.rules_out(&goal);
+            analysis.work.refill(super::STEPS / 100);
+            let is_found = analysis.search(&goal).is_some();
+            assert!(!(is_ruled_out && is_found), "{goal} for {text} under {spec:?}");
+            counts[2] += usize::from(is_ruled_out);
+            counts[3] += usize::from(is_found);
+        }
+    }
+    assert!(counts.iter().all(|&count| count > cases / 20), "{counts:?}");
 }

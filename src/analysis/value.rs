@@ -8,6 +8,7 @@ use std::cmp::Ordering;
 const INF: f64 = f64::INFINITY;
 /// How far a term that dominates is widened to take in the others.
 pub const SLACK: f64 = 1.0 / (1u64 << 40) as f64;
+pub const NEAR_ONE: Interval = Interval::new(1.0 - SLACK, 1.0 + SLACK);
 /// A power of t between these bounds holds log t.
 const LOGARITHM: Interval = Interval::new(0.0, 1.0 / 1024.0);
 
@@ -146,6 +147,17 @@ impl Value {
         c.lo.partial_cmp(&0.0).filter(|_| is_known)
     }
 
+    /// One of two values that run off alike.
+    pub fn either(&self, other: &Self) -> Self {
+        let (x, y) = (self.flat(), other.flat());
+        let is_alike = !x.is_steady() && x.main.k == y.main.k && x.exponent == y.exponent;
+        if is_alike {
+            Self { main: Power { c: x.main.c.hull(y.main.c), ..x.main }, ..x }
+        } else {
+            Self::unknown()
+        }
+    }
+
     fn plus(&self, other: &Self) -> Self {
         let exact = &self.exact + &other.exact;
         let (x, y) = (self.exponent, other.exponent);
@@ -204,6 +216,13 @@ impl Value {
     }
 
     fn log(&self) -> Self {
+        if self.exact.is_one()
+            && self.main.k.hi < 0.0
+            && self.main.c.is_bounded()
+            && self.exponent.c.is(0.0)
+        {
+            return self.main.scaled(NEAR_ONE).into();
+        }
         let Self { main: Power { c, k }, exponent, .. } = self.flat();
         if c.lo <= 0.0 || c.hi == INF || k.is(0.0) {
             let c = if k.is(0.0) { c.log() } else { Interval::UNKNOWN };
@@ -249,7 +268,8 @@ impl Algebra for Value {
             Op::Pow => y.times(&x.log()).exp(),
             Op::Exp => x.exp(),
             Op::Log => x.log(),
-            Op::Whole => x.clone(),
+            Op::Log1p if !x.is_steady() => x.plus(&1.into()).log(),
+
             Op::Abs => {
                 Self { main: Power { c: x.flat().main.c.abs(), ..x.flat().main }, ..x.flat() }
             }
@@ -260,14 +280,14 @@ impl Algebra for Value {
             Op::Min | Op::Max if let Some(sign) = x.binary(Op::Sub, y).sign() => {
                 if sign.is_lt() == (op == Op::Min) { x } else { y }.clone()
             }
-            Op::Floor | Op::Expm1 | Op::Log1p | Op::Lgamma | Op::Factorial
+            Op::Floor | Op::Expm1 | Op::Lgamma | Op::Factorial
                 if !x.is_steady() && x.range().lo > 1.0 / SLACK =>
             {
-                let near = x.times(&Interval::new(1.0 - SLACK, 1.0 + SLACK).into());
+                let near = x.times(&NEAR_ONE.into());
                 match op {
                     Op::Floor => near,
                     Op::Expm1 => near.exp(),
-                    Op::Log1p => near.log(),
+
                     Op::Lgamma => near.times(&near.log()),
                     _ => near.times(&near.log()).exp(),
                 }

@@ -5,9 +5,9 @@
 
 use super::facts::Facts;
 use super::sample::{Draw, Kind, Place, Sample};
-use super::sources::Standard;
+
 use super::{Analysis, STEPS};
-use crate::lang::{Expr, Head, Vars};
+use crate::lang::{Expr, Vars};
 use crate::number::Op;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
@@ -63,7 +63,7 @@ impl Analysis<'_> {
     }
 
     /// Searches until the work runs out.
-    fn search(&self, goal: &Expr) -> Option<Vec<Kind>> {
+    pub(super) fn search(&self, goal: &Expr) -> Option<Vec<Kind>> {
         let random = &mut Pcg64::seed_from_u64(0);
         let parts = Expr::postorder(std::slice::from_ref(goal), |e| e.has(Vars::RANDOM));
         let branches: Vec<Expr> = parts.iter().filter_map(branch).collect();
@@ -112,33 +112,6 @@ impl Analysis<'_> {
         (best == 0.0).then_some(kinds)
     }
 
-    /// Whether `e` is a meromorphic function of continuous draws that is not 0 at some sample,
-    /// and so at almost every one.
-    pub(super) fn is_generic(&self, e: &Expr) -> bool {
-        let is_smooth = |e: &Expr| match (e.head(), e.args()) {
-            _ if !e.has(Vars::RANDOM.without(self.model.design.vars())) => true,
-            (Head::Op(Op::Pow), [_, y]) => y.as_integer().is_some(),
-            (Head::Op(op), _) => {
-                matches!(op, Op::Neg | Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Exp | Op::Pnorm)
-            }
-            (Head::Sum | Head::Prod | Head::Total | Head::Outer, _) => true,
-            _ => {
-                self.source(e).is_some_and(|(_, source)| matches!(source.law, Standard::Density(_)))
-            }
-        };
-        let parts = Expr::postorder(std::slice::from_ref(e), |e| self.source(e).is_none());
-        parts.iter().all(is_smooth) && !e.has(Vars::OUTER) && {
-            let (mut kinds, random) = (self.plain_kinds(5), &mut Pcg64::seed_from_u64(0));
-            let draws = kinds.iter_mut().flat_map(|kind| kind.draws.iter_mut().flatten());
-            draws.for_each(|draw| draw.z = random.random_range(-1.0..1.0));
-            let mut sample = Sample::new(self, &kinds);
-            sample
-                .places(e)
-                .into_iter()
-                .all(|at| sample.value(e, at).sign().is_some_and(Ordering::is_ne))
-        }
-    }
-
     fn pick_move(&self, kinds: &[Kind], random: &mut Pcg64) -> Move {
         let (kind, source) =
             (random.random_range(0..kinds.len()), random.random_range(0..self.sources.len()));
@@ -158,7 +131,6 @@ impl Analysis<'_> {
 
     /// How far the sample is from being a witness: 0 if it is shown to be one.
     fn distance(&self, goal: &Expr, lure: Option<(&Expr, bool)>, kinds: &[Kind]) -> f64 {
-        self.work.spend((kinds.len() * self.sources.len()) as u64).ok();
         let mut sample = Sample::new(self, kinds);
         let places = sample.places(goal);
         let holds = |at| sample.value(goal, at).sign() == Some(Ordering::Greater);

@@ -16,6 +16,7 @@ mod estimate_counts;
 mod estimate_coverage;
 mod estimate_files;
 mod estimate_mean;
+mod existence;
 mod general;
 mod integration;
 mod language;

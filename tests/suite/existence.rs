@@ -1,0 +1,107 @@
+//! What has no value is refused by every route, and what has one is shown to.
+
+use latentcheck::{Error, Estimate, Method, ModelSpec, Options, Replicates, Result};
+
+/// The models and expressions in `tests/data/existence.txt` that have this verdict.
+fn cases(verdict: &str) -> Vec<(ModelSpec, &'static str)> {
+    let case = |line: &'static str| {
+        let [own, model, m, x] = line.split(" @ ").collect::<Vec<_>>()[..] else { return None };
+        let spec = match model.split(" & ").collect::<Vec<_>>()[..] {
+            [family, prior, size] => ModelSpec::new(family, prior).size(size),
+            [family, prior, size, given] => {
+                ModelSpec::new(family, prior).size(size).given(given.strip_prefix("given ")?)
+            }
+            _ => ModelSpec::general(model),
+        };
+        (own == verdict).then(|| (if m == "-" { spec } else { spec.m(m) }, x))
+    };
+    let cases: Vec<_> = include_str!("../data/existence.txt").lines().filter_map(case).collect();
+    assert!(!cases.is_empty());
+    cases
+}
+
+fn eval(spec: &ModelSpec, text: &str, method: Method) -> Result<Estimate> {
+    let mut options = Options::from(method);
+    options.replicates = Replicates::Exactly(64);
+    spec.build()?.eval(text, &options)
+}
+
+/// Tests the mean of each case with this verdict, and lists all that fail.
+fn assert_means(verdict: &str, method: Method, is_right: impl Fn(&Result<Estimate>) -> bool) {
+    let wrong = |(spec, x): &(ModelSpec, &str)| {
+        let found = eval(spec, &format!("E[{x}]"), method);
+        (!is_right(&found)).then(|| format!("{x} under {spec:?}: {found:?}"))
+    };
+    let wrong: Vec<String> = cases(verdict).iter().filter_map(wrong).collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+fn lacks_variance(estimate: &Estimate) -> bool {
+    estimate.doubt().is_some_and(|doubt| doubt.contains("a standard error needs"))
+}
+
+#[test]
+fn a_fault_is_found_however_rare() {
+    for method in [Method::Auto, Method::Simulation] {
+        assert_means("undefined", method, |found| matches!(found, Err(Error::Undefined(_))));
+    }
+}
+
+#[test]
+fn a_pole_or_a_tail_leaves_no_mean() {
+    for method in [Method::Auto, Method::Simulation] {
+        assert_means("infinite", method, |found| matches!(found, Err(Error::Infinite(_))));
+    }
+}
+
+#[test]
+fn a_mean_without_a_variance_has_no_standard_error() {
+    let is_right = |found: &Estimate| found.note.is_none() && lacks_variance(found);
+    assert_means("heavy", Method::Simulation, |found| found.as_ref().is_ok_and(is_right));
+}
+
+#[test]
+fn common_statistics_are_shown_to_have_moments() {
+    let is_right = |found: &Estimate| found.note.is_none() && !lacks_variance(found);
+    assert_means("finite", Method::Simulation, |found| found.as_ref().is_ok_and(is_right));
+}
+
+#[test]
+fn what_is_not_settled_is_simulated_with_a_note() {
+    let is_right = |found: &Estimate| found.note.as_ref().is_some_and(|x| x.starts_with("assumes"));
+    assert_means("unsettled", Method::Simulation, |found| found.as_ref().is_ok_and(is_right));
+}
+
+#[test]
+fn conditioning_cures_a_pole_and_a_key_hides_none() {
+    let spec = ModelSpec::general("x ~ normal(30, 1); y ~ normal(x, 1); u ~ uniform(-1, 2)");
+    let eval = |text| eval(&spec, text, Method::Auto);
+    assert!(matches!(eval("E[1 / u | u > 0]"), Err(Error::Infinite(_))));
+    assert!((eval("E[1 / u | u > 1]").unwrap().value - 2f64.ln()).abs() < 1e-12);
+    assert!(matches!(eval("Cov[1 / y, u]"), Err(Error::Infinite(_))));
+    assert!(eval("P[E[1 / y | x] > 1 / 30]").is_err());
+}
+
+#[test]
+fn good_evidence_is_out_of_reach_and_never_a_number() {
+    let heavy = ModelSpec::new("poisson", "inverse_gamma(2, 1)");
+    for (spec, text) in
+        [(heavy, "Var[E[a | Y]]"), (ModelSpec::general("y ~ exponential(1)"), "E[exp(y)]")]
+    {
+        let found = eval(&spec, text, Method::Simulation);
+        assert!(found.as_ref().is_err_and(|error| error.status() == 3), "{text}: {found:?}");
+    }
+}
+
+#[test]
+fn a_refusal_names_its_cause_and_its_cure() {
+    let refusal = |model: &str, text| {
+        eval(&ModelSpec::general(model).m(9), text, Method::Auto).unwrap_err().to_string()
+    };
+    let empty = refusal("n ~ poisson(40); y[n] ~ normal(0, 1)", "E[total(y) / n]");
+    assert!(empty.contains("divides by 0") && empty.contains("`given = \"n >= 1\"`"), "{empty}");
+    let pole = refusal("y ~ normal(5, 1)", "E[1 / sum(y)]");
+    assert!(pole.contains("the denominator `sum(y)`") && pole.contains("`AVar`"), "{pole}");
+    let tail = refusal("x ~ cauchy(0, 1); z ~ normal(0, 1)", "E[x * z]");
+    assert!(tail.contains("extreme values of `x`"), "{tail}");
+}
