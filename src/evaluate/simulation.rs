@@ -9,7 +9,7 @@ use crate::exact::Rigour;
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::{Design, Model};
 use crate::number::Op;
-use crate::simulate::{Job, Simulated, simulate};
+use crate::simulate::{Job, Simulated, cost, simulate};
 use crate::{Error, Result};
 
 /// Unless told otherwise, a simulation has a million replicates or about this many subjects,
@@ -171,7 +171,7 @@ impl Evaluator<'_> {
             Replicates::Exactly(count) | Replicates::AsPreciseAs(count) => count,
             Replicates::Auto => {
                 let subjects = if hand_in.is_slow() { USUAL_SLOW_SUBJECTS } else { USUAL_SUBJECTS };
-                let affordable = (subjects / model.m).max(LEAST_USUAL);
+                let affordable = (subjects / model.m / cost(model, &plain)).max(LEAST_USUAL);
                 let usual = affordable.min(1_000_000);
                 let results = run(&controlled, usual)?;
                 // A borderline result becomes informative with a few times the replicates.

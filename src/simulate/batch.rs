@@ -134,6 +134,12 @@ pub fn transfer(from: &Tile, places: &[u8], variables: &[Drawn], to: &mut Tile, 
                     from.observed[place][i / WIDTH][i % WIDTH];
             }
         }
+        // What is left of the last column must not depend on earlier tiles.
+        let Some(last) = to.owners[group].len().checked_sub(1) else { continue };
+        for drawn in variables.iter().filter(|v| v.group == Some(group)) {
+            let rest = &mut to.observed[drawn.place][last / WIDTH][last % WIDTH..];
+            rest.fill(rest[0]);
+        }
     }
 }
 

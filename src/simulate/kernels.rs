@@ -50,8 +50,8 @@ fn only_if<S: Simd>(holds: <Vector<S> as SimdBase<S>>::Mask, value: Vector<S>) -
     holds.select(value, splat(value.simd, f64::NAN))
 }
 
-/// `Add`, `Min`, `Max` or `Mul`. A product that underflows counts as an overflow, since later factors
-/// could have restored it.
+/// `Add`, `Min`, `Max` or `Mul`. A product that leaves the range of doubles is lost, since later
+/// factors could have brought it back.
 #[inline(always)]
 pub fn combine<S: Simd>(op: Op, x: Vector<S>, y: Vector<S>) -> Vector<S> {
     match op {
@@ -59,8 +59,9 @@ pub fn combine<S: Simd>(op: Op, x: Vector<S>, y: Vector<S>) -> Vector<S> {
         Op::Min => (x.simd_lt(y) | x.is_nan()).select(x, y),
         Op::Max => (x.simd_gt(y) | x.is_nan()).select(x, y),
         _ => {
-            let is_lost = (x * y).abs().simd_lt(1e-300) & !x.simd_eq(0.0) & !y.simd_eq(0.0);
-            is_lost.select(splat(x.simd, f64::INFINITY), x * y)
+            let size = (x * y).abs();
+            let is_held = size.simd_ge(1e-300) & size.simd_le(1e300);
+            only_if(is_held | x.simd_eq(0.0) | y.simd_eq(0.0), x * y)
         }
     }
 }

@@ -19,8 +19,9 @@ const MOST_ROUNDS: usize = 1 << 20;
 #[derive(Clone, Copy, Default)]
 pub struct At {
     tile: usize,
-    /// The column of observations.
+    /// The column of observations, and how many it holds.
     column: usize,
+    observations: Option<usize>,
     /// The enclosing subject.
     outer: usize,
 }
@@ -127,8 +128,10 @@ impl<'a> Machine<'a> {
         match step.action {
             Action::EachTile => self.each_tile(&step.body, batch, at),
             Action::EachObservation(group) => {
-                for column in 0..batch.tiles[at.tile].owners[group].len().div_ceil(WIDTH) {
-                    self.run(&step.body, batch, At { column, ..at });
+                let all = batch.tiles[at.tile].owners[group].len();
+                for column in 0..all.div_ceil(WIDTH) {
+                    let observations = Some(WIDTH.min(all - column * WIDTH));
+                    self.run(&step.body, batch, At { column, observations, ..at });
                 }
             }
             Action::EachOuter => {
@@ -139,7 +142,14 @@ impl<'a> Machine<'a> {
             Action::UntilAccepted => self.until_accepted(step, batch, at),
             Action::Select(column, ref wanted) => wanted.apply(level, layout, batch.tiles, column),
             Action::Rank(columns, op) => order::rank(layout, batch.tiles, columns, op),
-            Action::Share(op) => share(level, op, &mut self.registers[step.out], layout.abreast),
+            Action::Share(op) => {
+                let column = &mut self.registers[step.out];
+                let is_watched = self.strained.is_some() && !column.iter().any(|x| x.is_nan());
+                share(level, op, column, layout.abreast);
+                if is_watched && column.iter().any(|x| x.is_nan()) {
+                    self.strained = Some(true);
+                }
+            }
             Action::Read(column, subject) => {
                 let (tile, place) = layout.locate(subject.unwrap_or(at.outer));
                 let (row, out) =
@@ -204,7 +214,9 @@ impl<'a> Machine<'a> {
     }
 
     fn until_accepted(&mut self, step: &Step, batch: &mut Batch, at: At) {
-        self.registers[step.out].fill(f64::NAN);
+        let live = at.observations.unwrap_or(batch.tiles[at.tile].live);
+        self.registers[step.out].fill(0.0);
+        self.registers[step.out][..live].fill(f64::NAN);
         for _ in 0..if self.memo.error.is_none() { MOST_ROUNDS } else { 0 } {
             self.run(&step.body, batch, at);
             let (operands, out) =
@@ -245,9 +257,11 @@ fn strains(kernel: Kernel, args: [&Column; 3], out: &Column) -> bool {
     let is_extreme = |x: &f64| x.abs() > 1e150 || *x != 0.0 && x.abs() < 1e-150;
     let is_never_zero =
         matches!(kernel, Kernel::Op(Op::Exp | Op::Pnorm) | Kernel::Remembered(Op::Pnorm));
-    let is_start = matches!(kernel, Kernel::Fill(_) | Kernel::Fold(Op::Min | Op::Max));
-    args.iter().any(|column| column.iter().any(is_extreme))
-        || !is_start && out.iter().any(is_extreme)
+    let only_chooses = matches!(
+        kernel,
+        Kernel::Fill(_) | Kernel::Fold(Op::Min | Op::Max) | Kernel::Op(Op::Min | Op::Max)
+    );
+    !only_chooses && args.into_iter().chain([out]).any(|column| column.iter().any(is_extreme))
         || is_never_zero && out.contains(&0.0)
 }
 

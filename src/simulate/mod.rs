@@ -74,3 +74,10 @@ pub struct Simulated {
 pub fn simulate(job: &Job) -> Result<Vec<Result<Simulated>>> {
     run::simulate(job, Level::new())
 }
+
+/// About how many times the work of a plain subject each subject takes, for the dearest of these
+/// targets: more where it has single observations, or is set against every other subject.
+pub fn cost(model: &Model, targets: &[Expr]) -> u64 {
+    let costs = targets.iter().filter_map(|target| run::cost(model, target).ok());
+    costs.fold(1.0, f64::max) as u64
+}

@@ -40,6 +40,12 @@ impl Spread {
 }
 
 impl Needs {
+    /// Those of `exprs`, and of the model's condition.
+    pub fn of(model: &Model, exprs: &[Expr]) -> Self {
+        let wanted = mentioned(exprs) | mentioned(std::slice::from_ref(&model.given));
+        Self::new(model, wanted, Vars::NONE)
+    }
+
     /// Works back from `wanted`. Where `singly` does not ask for them, observations are left out if
     /// their total and variance can be drawn directly.
     pub fn new(model: &Model, wanted: Vars, singly: Vars) -> Self {

@@ -5,12 +5,14 @@ use super::batch::{Layout, Tile};
 use super::formula::Blur;
 use super::kernels::or_zero;
 use super::lanes::WIDTH;
-use super::needs::mentioned;
-use super::rounding::{Precision, Rounding};
+use super::needs::{Needs, mentioned};
+use super::program::{Action, Program};
+use super::rounding::{MOST_PAIRED, Precision, Rounding};
 use super::subjects::Source;
 use super::target::{Typical, averaged};
 use super::worker::{Setting, Worker};
-use crate::lang::{Expr, Head, Vars};
+use crate::lang::{Expr, Head, Law, Vars, steps};
+use crate::model::{Model, Variable};
 use crate::number::Op;
 use crate::{Error, Result};
 
@@ -19,6 +21,8 @@ const PILOT: u64 = u64::MAX;
 /// The most rejected subjects and single observations in a run, unless they are few for each subject.
 const MOST_EXTRA: f64 = 5e10;
 const FEW: f64 = 100.0;
+/// The most pairs of subjects in a run.
+const MOST_PAIRS: f64 = 2e11;
 /// The most subjects and observations that are tried for the few subjects that meet a condition.
 const MOST_SIFTED: f64 = 4.2e6;
 /// Rounding could move a result if its bound is more than this share of what it is set against.
@@ -75,6 +79,19 @@ pub fn check_work(setting: Setting, subjects: f64) -> Result<()> {
     }
 }
 
+/// Refuses a program that visits too many pairs of subjects.
+pub fn check_pairs(program: &Program, m: u64, replicates: u64) -> Result<()> {
+    let loops = program.count(|action| matches!(action, Action::EachOuter));
+    let each = loops as f64 * m as f64 * m as f64;
+    if each * replicates as f64 > MOST_PAIRS {
+        return Err(Error::out_of_reach(format!(
+            "{replicates} replicates of {each:.1e} pairs of subjects are past the work limit; ask \
+             for fewer"
+        )));
+    }
+    Ok(())
+}
+
 /// The finite values of each of `roots` in a few replicates, in order.
 fn try_out(setting: Setting, roots: &[Expr]) -> Result<Vec<Vec<f64>>> {
     let Layout { m, abreast, .. } = setting.layout;
@@ -82,6 +99,7 @@ fn try_out(setting: Setting, roots: &[Expr]) -> Result<Vec<Vec<f64>>> {
     let abreast = abreast.min(replicates);
     let setting = Setting { layout: Layout { abreast, ..setting.layout }, ..setting };
     let program = setting.compile(roots)?;
+    check_pairs(&program, m, abreast.max(4) as u64)?;
     let mut worker = Worker::new(setting, &program);
     worker.run(PILOT, abreast.max(4));
     if let Some(error) = worker.source.error() {
@@ -108,6 +126,25 @@ fn over_sample(x: &Expr) -> Expr {
     x
 }
 
+/// Whether `x` holds anything but analytic functions of variables with densities. If not, it is the
+/// same for all samples if it is for many.
+fn has_steps(x: &Expr, model: &Model) -> bool {
+    let drawn = Needs::of(model, std::slice::from_ref(x)).all;
+    let is_rough = |variable: &Variable| match &variable.law {
+        Law::Column | Law::Total(_) | Law::SampleVariance(_) => false,
+        Law::Point(x) => has_step(x),
+        law => !matches!(law, Law::Continuous(_)) || law.parameters().iter().any(has_step),
+    };
+    has_step(x) || model.variables.iter().any(|v| drawn.meets(v.var) && is_rough(v))
+}
+
+fn has_step(x: &Expr) -> bool {
+    x.contains(|e| match e.head() {
+        Head::Op(op) => steps(*op) || matches!(op, Op::Abs | Op::Min | Op::Max | Op::If | Op::Sqrt),
+        head => matches!(head, Head::OrderStat | Head::Lookup(_)),
+    })
+}
+
 /// How a target's arguments fare in one precision.
 struct Trial {
     arguments: Vec<Typical>,
@@ -125,7 +162,7 @@ impl Trial {
             let count = |(gap, bound): &(Expr, Expr)| {
                 let is_within = gap.unary(Op::Abs).less(bound * Expr::float(reach));
                 // All pairs of a large sample would cost more than the run, which may only sort them.
-                let is_cheap = !is_within.has(Vars::OUTER) || model.m <= 1000;
+                let is_cheap = !is_within.has(Vars::OUTER) || model.m <= MOST_PAIRED;
                 if is_cheap { over_sample(&is_within) } else { 0.into() }
             };
             Expr::add_all(rounding.judged.iter().map(count))
@@ -142,6 +179,8 @@ impl Trial {
             };
             Typical {
                 formula: rounding.value(x),
+                range: rounding.range_of(x),
+                has_steps: has_steps(x, model),
                 value: at(&found[0], 2),
                 spread: found[0].last().map_or(0.0, |most| most - found[0][0]),
                 rounding: at(&found[1], 3),

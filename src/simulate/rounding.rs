@@ -17,6 +17,9 @@ const UNIT: f64 = f64::EPSILON;
 /// The relative error of a special function, a variable that is worked out, or a handed-in value.
 const ROUGH: f64 = 128.0 * UNIT;
 
+/// The largest sample whose pairs are visited only to watch their rounding.
+pub const MOST_PAIRED: u64 = 1000;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Precision {
     Double,
@@ -34,7 +37,12 @@ struct Bounded {
 
 impl Bounded {
     fn size(&self) -> Expr {
-        if self.range.lo >= 0.0 { self.value.high.clone() } else { self.value.high.unary(Op::Abs) }
+        match self.value.high.as_op() {
+            _ if self.range.lo >= 0.0 => self.value.high.clone(),
+            // A weighted rank stays one.
+            Some((Op::Mul, [x, test])) if test.is_indicator() => x.unary(Op::Abs) * test,
+            _ => self.value.high.unary(Op::Abs),
+        }
     }
 
     fn bound(&self) -> Expr {
@@ -99,6 +107,10 @@ impl<'a> Rounding<'a> {
         rounding
     }
 
+    pub fn range_of(&self, e: &Expr) -> Interval {
+        self.ranges[e]
+    }
+
     pub fn value(&self, e: &Expr) -> Expr {
         self.done[e].value.high.clone()
     }
@@ -153,7 +165,15 @@ impl<'a> Rounding<'a> {
     }
 
     fn bounded(&mut self, e: &Expr) -> Bounded {
-        let args: Vec<Bounded> = e.args().iter().map(|arg| self.done[arg].clone()).collect();
+        let mut args: Vec<Bounded> = e.args().iter().map(|arg| self.done[arg].clone()).collect();
+        // Double-doubles would take all pairs of a large sample, where doubles may take a sort.
+        let is_paired = e.args().iter().any(|arg| arg.has(Vars::OUTER)) || e.has(Vars::OUTER);
+        let is_whole = self.ranges[e].most() < 1e15 && self.model.support.is_whole(e);
+        let may_be_precise =
+            self.precision == Precision::DoubleDouble && !(is_paired && self.model.m > MOST_PAIRED);
+        if !may_be_precise {
+            args = args.iter().map(as_double).collect();
+        }
         let (range, none) = (self.ranges[e], || Expr::from(0));
         let exact =
             |value: Expr| Bounded { value: value.into(), range, relative: 0.0, absolute: none() };
@@ -162,7 +182,16 @@ impl<'a> Rounding<'a> {
             (Head::Op(Op::Floor), [x]) => return exact(self.floor(x)),
             _ => {}
         }
-        let (value, unit) = self.compute(e, &args);
+        if is_whole && args.iter().all(|arg| arg.relative == 0.0 && arg.absolute.is(0)) {
+            return exact(plainly(e, &args));
+        }
+        let (value, unit) = match may_be_precise.then(|| precisely(e, &args)).flatten() {
+            Some(value) => (value, 64.0 * UNIT * UNIT),
+            None => {
+                args = args.iter().map(as_double).collect();
+                (plainly(e, &args).into(), UNIT)
+            }
+        };
         let mut own = Bounded { value, range, relative: 0.0, absolute: none() };
         let over = |x: &Expr| match e.head() {
             _ if x.is(0) => none(),
@@ -186,9 +215,7 @@ impl<'a> Rounding<'a> {
             ),
             (Head::Var(var), _) => self.of_variable(*var),
             (Head::Outer, [x]) => (x.relative, outer(&x.absolute)),
-            (Head::OrderStat, [x, _]) => {
-                (x.relative + if x.value.low.is(0) { 0.0 } else { UNIT }, over(&x.absolute))
-            }
+            (Head::OrderStat, [x, _]) => (x.relative, over(&x.absolute)),
             (Head::Prod, [x]) => {
                 let shares = over(&or_zero(&(&x.absolute / x.size())));
                 ((x.relative + UNIT) * self.model.m as f64, own.size() * shares)
@@ -211,26 +238,6 @@ impl<'a> Rounding<'a> {
             _ => (ROUGH, none()),
         };
         own
-    }
-
-    /// The value of `e` from those of its arguments, and the relative error of one rounding in it.
-    fn compute(&self, e: &Expr, args: &[Bounded]) -> (Pair, f64) {
-        let pairs: Vec<Pair> = args.iter().map(|arg| arg.value.clone()).collect();
-        let precise = match (e.head(), &pairs[..]) {
-            _ if self.precision == Precision::Double => None,
-            (Head::Number(_), _) => Some(Pair::number(e)),
-            (Head::Op(op), _) => Pair::apply(*op, &pairs),
-            (Head::Outer, [x]) => Some(x.map(outer)),
-            (Head::Sum, [x]) => Some(x.sum(None)),
-            (Head::Total, [x, count]) => Some(x.sum(Some(&count.high))),
-            _ => None,
-        };
-        let plain = || match (e.head(), &pairs[..]) {
-            (Head::Outer, [x]) => outer(&x.high),
-            (Head::Total, [x, count]) => total(&x.high, &count.high),
-            _ => e.with_args(pairs.iter().map(|pair| pair.high.clone())),
-        };
-        precise.map_or_else(|| (plain().into(), UNIT), |pair| (pair, 64.0 * UNIT * UNIT))
     }
 
     /// A draw from a density is exact, whatever it is. An atom is as exact as its place.
@@ -301,15 +308,13 @@ impl<'a> Rounding<'a> {
                 let own = if e.args()[1].as_integer().is_some() { unit } else { ROUGH };
                 ((x.relative + own) * e.args()[1].constant::<f64>().abs().max(1.0), 0.into())
             }
-            (Op::Exp, [x]) => (2.0 * UNIT, own.size() * as_double(x).bound()),
-            (Op::Log, [x]) => {
-                (4.0 * UNIT, Expr::float(as_double(x).relative) + &x.absolute / x.size())
-            }
+            (Op::Exp, [x]) => (2.0 * UNIT, own.size() * x.bound()),
+            (Op::Log, [x]) => (4.0 * UNIT, Expr::float(x.relative) + &x.absolute / x.size()),
             // Otherwise, the change that each argument's error makes.
             _ => {
                 let highs = || args.iter().map(|arg| arg.value.high.clone());
                 let changes = args.iter().enumerate().map(|(i, arg)| {
-                    let bound = as_double(arg).bound();
+                    let bound = arg.bound();
                     let moved =
                         highs().enumerate().map(|(j, x)| if i == j { x + &bound } else { x });
                     or_zero(&(Expr::op(op, moved) - Expr::op(op, highs())).unary(Op::Abs))
@@ -361,9 +366,32 @@ impl<'a> Rounding<'a> {
     }
 }
 
+/// `e` on these arguments in doubles.
+fn plainly(e: &Expr, args: &[Bounded]) -> Expr {
+    match (e.head(), args) {
+        (Head::Outer, [x]) => outer(&x.value.high),
+        (Head::Total, [x, count]) => total(&x.value.high, &count.value.high),
+        _ => e.with_args(args.iter().map(|arg| arg.value.high.clone())),
+    }
+}
+
+/// The same in double-doubles, where they reach.
+fn precisely(e: &Expr, args: &[Bounded]) -> Option<Pair> {
+    let pairs: Vec<Pair> = args.iter().map(|arg| arg.value.clone()).collect();
+    match (e.head(), &pairs[..]) {
+        (Head::Number(_), _) => Some(Pair::number(e)),
+        (Head::Op(op), _) => Pair::apply(*op, &pairs),
+        (Head::Outer, [x]) => Some(x.map(outer)),
+        (Head::Sum, [x]) => Some(x.sum(None)),
+        (Head::Total, [x, count]) => Some(x.sum(Some(&count.high))),
+        _ => None,
+    }
+}
+
 /// The same with its low part dropped.
 fn as_double(x: &Bounded) -> Bounded {
-    Bounded { relative: x.relative + if x.value.low.is(0) { 0.0 } else { UNIT }, ..x.clone() }
+    let relative = x.relative + if x.value.low.is(0) { 0.0 } else { UNIT };
+    Bounded { value: x.value.high.clone().into(), relative, ..x.clone() }
 }
 
 /// Whether `e` is a double with digits to spare, and so not the rounding of some other number.

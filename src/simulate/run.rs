@@ -4,9 +4,10 @@ use super::batch::Layout;
 use super::key::key;
 use super::lanes::WIDTH;
 use super::memo::Lookups;
-use super::needs::{Needs, mentioned};
+use super::needs::Needs;
 use super::pilot;
 use super::program::{Action, Program};
+use super::ranks::as_ranks;
 use super::subjects::Population;
 use super::summary::Summary;
 use super::target::{self, NO_VARIATION, Target, overflow};
@@ -28,20 +29,17 @@ const BLOCK: u64 = 65_536;
 const TILE: f64 = 65_536.0;
 /// The most replicates in a block.
 const MOST_IN_BLOCK: u64 = 4096;
-/// The most pairs of subjects in a run.
-const MOST_PAIRS: f64 = 2e11;
 
 /// Estimates each target, with the vector instructions of `level`.
 pub fn simulate(job: &Job, level: Level) -> Result<Vec<Result<Simulated>>> {
     if job.replicates < 2 {
         return Err(Error::input("a standard error takes at least 2 replicates"));
     }
-    let (model, lookups) = (job.model, Lookups::new(job.lookups));
+    let model = job.model;
     // Targets share their draws if they need the same observations one by one.
     let (mut answers, mut groups) = (Vec::new(), Vec::<(Needs, Vec<(usize, Expr)>)>::new());
     for (i, target) in job.targets.iter().enumerate() {
-        let wanted = mentioned(&[target.clone(), model.given.clone()]);
-        let needs = Needs::new(model, wanted, Vars::NONE);
+        let needs = Needs::of(model, std::slice::from_ref(target));
         let target = prepare(target, model, needs);
         answers.push(target.as_ref().map_or_else(|error| Some(Err(error.clone())), settle));
         let (Ok(target), None) = (target, &answers[i]) else { continue };
@@ -57,19 +55,55 @@ pub fn simulate(job: &Job, level: Level) -> Result<Vec<Result<Simulated>>> {
     let report = |done: u64| job.progress.iter().for_each(|progress| progress(done, in_all));
     for (needs, targets) in groups {
         let (places, targets): (Vec<usize>, Vec<Expr>) = targets.into_iter().unzip();
-        let found = Population::new(model, needs).and_then(|population| {
-            let (layout, key) =
-                (Layout::for_run(model.m, job.replicates, 0.0), key(job.seed, model));
-            let (population, lookups) = (&population, &lookups);
-            let setting = Setting { population, lookups, layout, observations: 0.0, key, level };
-            let observations = pilot::observations(setting)?;
-            let layout = Layout::for_run(model.m, job.replicates, observations);
-            estimate(Setting { layout, observations, ..setting }, &targets, job.replicates, &report)
-        });
+        let run = |setting: Setting| estimate(setting, &targets, job.replicates, &report);
+        let found = with_setting(job, needs, level, run);
         let found = found.unwrap_or_else(|error| vec![Err(error); places.len()]);
         places.into_iter().zip(found).for_each(|(i, found)| answers[i] = Some(found));
     }
     Ok(answers.into_iter().flatten().collect())
+}
+
+/// Makes the model ready, and lays its samples out to suit the number of their observations.
+fn with_setting<T>(
+    job: &Job,
+    needs: Needs,
+    level: Level,
+    task: impl FnOnce(Setting) -> Result<T>,
+) -> Result<T> {
+    let Job { model, replicates, .. } = *job;
+    let mut setting = Setting {
+        population: &Population::new(model, needs)?,
+        lookups: &Lookups::new(job.lookups),
+        layout: Layout::for_run(model.m, replicates, 0.0),
+        observations: 0.0,
+        key: key(job.seed, model),
+        level,
+    };
+    setting.observations = pilot::observations(setting)?;
+    setting.layout = Layout::for_run(model.m, replicates, setting.observations);
+    task(setting)
+}
+
+/// About how many plain subjects each subject of this target costs.
+pub fn cost(model: &Model, target: &Expr) -> Result<f64> {
+    let needs = Needs::of(model, std::slice::from_ref(target));
+    let target = prepare(target, model, needs)?;
+    if needs.singly == Vars::NONE && !target.contains(|e| e.has(Vars::OUTER)) {
+        return Ok(1.0);
+    }
+    let job = Job { model, targets: &[], lookups: &[], replicates: 2, seed: 0, progress: None };
+    with_setting(&job, needs, Level::new(), |setting| {
+        let program = plain_program(setting, &target)?;
+        let loops = program.count(|action| matches!(action, Action::EachOuter)) as f64;
+        let sorts = program.count(|action| matches!(action, Action::Rank(..))) as f64;
+        Ok((1.0 + setting.observations) * (1.0 + loops * model.m as f64 / 8.0) + 20.0 * sorts)
+    })
+}
+
+/// The program of a target's arguments as they stand, which shows what kinds of work they take.
+fn plain_program(setting: Setting, target: &Expr) -> Result<Program> {
+    let averaged = |x: &Expr| target::averaged(x, setting.layout.m);
+    setting.compile(&arguments(target).iter().map(averaged).collect::<Vec<_>>())
 }
 
 /// `target` with what the model settles written out, unless it cannot be simulated.
@@ -77,7 +111,7 @@ fn prepare(target: &Expr, model: &Model, needs: Needs) -> Result<Expr> {
     target.try_rewrite(&mut |e| match e.head() {
         Head::Op(_) => Ok(None),
         Head::Expect | Head::Cov => {
-            let args = e.args().iter().map(|x| needs.specialise(model, x));
+            let args = e.args().iter().map(|x| Ok(as_ranks(&needs.specialise(model, x)?, model)));
             Ok(Some(e.with_args(args.collect::<Result<Vec<_>>>()?)))
         }
         Head::Number(_) | Head::Var(_) => needs.specialise(model, e).map(Some),
@@ -121,7 +155,9 @@ fn estimate(
     pilot::check_work(setting, m as f64 * replicates as f64)?;
     let try_out = |e: &Expr| {
         let arguments = arguments(e);
-        check_pairs(setting, &arguments, replicates)?;
+        if e.contains(|e| e.has(Vars::OUTER)) {
+            pilot::check_pairs(&plain_program(setting, e)?, m, replicates)?;
+        }
         let typical = pilot::typical(setting, &arguments)?;
         Ok(Target::new(e, m, &arguments.into_iter().zip(typical).collect()))
     };
@@ -161,23 +197,6 @@ fn estimate(
         }
     };
     Ok(tried.iter().zip(exprs).map(conclude).collect())
-}
-
-/// Refuses statistics that visit too many pairs of subjects.
-fn check_pairs(setting: Setting, arguments: &[Expr], replicates: u64) -> Result<()> {
-    let m = setting.layout.m;
-    if !arguments.iter().any(|x| x.contains(|e| e.has(Vars::OUTER))) {
-        return Ok(());
-    }
-    let averages: Vec<Expr> = arguments.iter().map(|x| target::averaged(x, m)).collect();
-    let loops = setting.compile(&averages)?.count(|action| matches!(action, Action::EachOuter));
-    let each = loops as f64 * m as f64 * m as f64;
-    if each * replicates as f64 > MOST_PAIRS {
-        return Err(Error::out_of_reach(format!(
-            "{replicates} replicates of {each:.1e} pairs of subjects are past the work limit; ask for fewer"
-        )));
-    }
-    Ok(())
 }
 
 struct Run<'a> {

@@ -3,6 +3,7 @@
 use super::lanes::{
     Column, LANES, Places, Vector, WIDTH, each, exp, load, log, one_to_two, sin_pi, splat, store,
 };
+use super::table::NEAR;
 use fearless_simd::{Level, dispatch, prelude::*, u64x8};
 use rand::RngExt;
 use rand_pcg::Pcg64;
@@ -137,11 +138,11 @@ impl Stream {
         }
     }
 
-    /// Gamma variates of rate 1. A shape of 0 gives 0, and what would underflow is about 1e-308.
+    /// Gamma variates of rate 1. A shape of 0 gives 0, and no other gives less than [`NEAR`].
     pub fn gamma(&mut self, shape: &[f64], out: &mut [f64]) {
         if let Some(exponent) = self.gamma_factors(shape, out) {
             dispatch!(self.level, simd => each!(simd, out, (x = out, e = exponent, k = shape) => {
-                k.simd_gt(0.0).select(x * exp(e), splat(simd, 0.0))
+                k.simd_gt(0.0).select((x * exp(e)).max(NEAR), splat(simd, 0.0))
             }));
         }
     }

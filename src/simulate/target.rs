@@ -6,7 +6,7 @@
 use super::Simulated;
 use super::summary::Summary;
 use crate::lang::{Expr, Head, Tape, Var, Vars};
-use crate::number::Op;
+use crate::number::{Interval, Op};
 use crate::{Error, Result};
 use foldhash::HashMap;
 use rand::{RngExt, SeedableRng};
@@ -24,16 +24,20 @@ pub const NO_VARIATION: &str = "the replicates do not vary";
 pub struct Typical {
     /// How it is worked out.
     pub formula: Expr,
-    /// Its median, and the range of its values.
+    /// A range that is sure to hold it.
+    pub range: Interval,
+    /// Its median, and the range of the values that were seen.
     pub value: f64,
     pub spread: f64,
+    /// Whether it could be constant over most samples without being so over all.
+    pub has_steps: bool,
     /// The usual bound on its rounding error.
     pub rounding: f64,
 }
 
 enum Bracket {
     Expect { x: usize, typical: Typical },
-    Cov { x: usize, y: usize, product: usize, rounding: f64 },
+    Cov { x: usize, y: usize, product: usize, typical: [Typical; 2] },
 }
 
 /// A formula in brackets, ready to be estimated from the moments of its features.
@@ -77,8 +81,7 @@ impl Target {
                     x: feature(&centred(x)),
                     y: feature(&centred(y)),
                     product: feature(&centred(x).binary(Op::Mul, centred(y))),
-                    rounding: typical[x].rounding * (typical[y].rounding + typical[y].spread)
-                        + typical[y].rounding * typical[x].spread,
+                    typical: [typical[x].clone(), typical[y].clone()],
                 },
                 (_, args) => Bracket::Expect {
                     x: feature(&centred(&args[0])),
@@ -150,7 +153,7 @@ impl Target {
         }
         let (rounding, noise) = (self.rounding(&estimates, &slopes), 1e-13 * uncancelled);
         let variance = linear.max(noise) + self.second_order(&slopes, summary).max(0.0);
-        let se = libm::hypot(variance.sqrt(), rounding);
+        let se = libm::hypot(variance.sqrt(), rounding + self.unseen(&slopes, summary));
         if !se.is_finite() {
             return Err(overflow());
         }
@@ -179,10 +182,32 @@ impl Target {
     fn rounding(&self, estimates: &[f64], slopes: &[f64]) -> f64 {
         let size = |bracket: &Bracket| match *bracket {
             Bracket::Expect { ref typical, .. } => typical.rounding,
-            Bracket::Cov { rounding, .. } => rounding,
+            Bracket::Cov { typical: [ref x, ref y], .. } => {
+                x.rounding * (y.rounding + y.spread) + y.rounding * x.spread
+            }
         };
         let parts = self.brackets.iter().zip(estimates).zip(slopes);
         parts.map(|((b, x), slope)| (size(b) + ROUNDING * x.abs()) * slope.abs()).sum()
+    }
+
+    /// The error of the brackets on which every replicate agrees. Some other value may have a chance
+    /// of about one in the number of replicates, and is taken to lie within its range, and no farther
+    /// off than 1 or the value's own size.
+    fn unseen(&self, slopes: &[f64], summary: &Summary) -> f64 {
+        let reach = |x: &Typical| (x.range.hi - x.range.lo).min(x.value.abs().max(1.0));
+        let is_still = |feature, x: &Typical| {
+            x.has_steps && (summary.covariance(feature, feature) * summary.n).sqrt() <= x.rounding
+        };
+        let error = |bracket: &Bracket| match bracket {
+            Bracket::Expect { x, typical } if is_still(*x, typical) => reach(typical),
+            Bracket::Cov { x, y, typical: [first, second], .. }
+                if is_still(*x, first) || is_still(*y, second) =>
+            {
+                reach(first) * reach(second)
+            }
+            _ => 0.0,
+        };
+        self.brackets.iter().zip(slopes).map(|(b, slope)| error(b) * slope.abs() / summary.n).sum()
     }
 
     /// The variance of the products of means in the covariances. It is all there is in the

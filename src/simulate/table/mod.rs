@@ -9,7 +9,7 @@ pub mod cover;
 pub mod named;
 
 pub use alias::Table;
-pub use chart::beside;
+pub use chart::{NEAR, beside};
 
 use crate::lang::{Counting, Expr, Law, Map, Range, Var};
 use crate::number::Op;

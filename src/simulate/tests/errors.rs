@@ -128,6 +128,17 @@ fn what_is_identically_0_is_0_with_a_doubt() {
 }
 
 #[test]
+fn agreement_is_neither_certainty_nor_ignorance() {
+    let normal = spec("normal(1)", "normal(0, 1)", "1", 1);
+    for (text, value) in [("P[Y <= Y]", 1.0), ("P[a > 9]", 0.0), ("E[max(a, 9)]", 9.0)] {
+        let found = one(&normal, text, 10_000).unwrap();
+        assert!(found.value == value && (0.9e-4..1e-3).contains(&found.se), "{text}: {found:?}");
+    }
+    // What is analytic and constant on many samples is constant.
+    assert!(one(&normal, "E[(Y + a)^2 - Y^2 - a * (a + 2 * Y)]", 10_000).unwrap().se < 1e-12);
+}
+
+#[test]
 fn the_variance_of_a_fair_coin_has_an_error() {
     for seed in 0..50 {
         let found =

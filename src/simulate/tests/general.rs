@@ -130,7 +130,7 @@ fn observations_pair_up_and_nest() {
     let clusters = ModelSpec::general(format!("{lines}; z ~ normal(total(y), 1)"));
     assert_agrees(&clusters, "Var[total(x * y)]", 100_000, 14.0);
     assert_agrees(&clusters, "E[total((y - total(y) / n)^2)]", 20_000, 4.0);
-    assert_agrees(&clusters, "E[z * total(x)]", 20_000, 3.0);
+    assert_agrees(&clusters, "E[z * total(x)]", 100_000, 3.0);
     let centred = "E[sum(total((x - sum(total(x)) / sum(n))^2))]";
     assert_agrees(&clusters.clone().m(7), centred, 20_000, 20.0);
     let seen = clusters.m(3).given("total(x) > 0 and n == 2");

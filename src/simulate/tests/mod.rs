@@ -10,11 +10,11 @@ mod statistics;
 use super::batch::Layout;
 use super::lanes::WIDTH;
 use super::memo::Lookups;
-use super::needs::{Needs, mentioned};
+use super::needs::Needs;
 use super::subjects::Population;
 use super::worker::{Setting, Worker};
 use super::{Job, Simulated, run};
-use crate::lang::{Expr, Vars};
+use crate::lang::Expr;
 use crate::thorough::cases;
 use crate::{ModelSpec, Result};
 use fearless_simd::Level;
@@ -57,8 +57,7 @@ fn assert_agrees(spec: &ModelSpec, text: &str, replicates: u64, truth: f64) {
 fn columns(spec: &ModelSpec, texts: &[&str], count: usize) -> Vec<Vec<f64>> {
     let model = spec.read().unwrap();
     let exprs: Vec<Expr> = texts.iter().map(|text| model.scope.read(text).unwrap()).collect();
-    let wanted = mentioned(&exprs) | mentioned(std::slice::from_ref(&model.given));
-    let needs = Needs::new(&model, wanted, Vars::NONE);
+    let needs = Needs::of(&model, &exprs);
     let setting = Setting {
         population: &Population::new(&model, needs).unwrap_or_else(|e| panic!("{e} in {spec:?}")),
         lookups: &Lookups::new(&[]),
