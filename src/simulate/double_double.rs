@@ -85,7 +85,7 @@ impl Pair {
         two_sum(&first, &rounded(left.high.binary(Op::Div, &other.high)))
     }
 
-    pub fn choose(test: &Expr, x: &Self, y: &Self) -> Self {
+    fn choose(test: &Expr, x: &Self, y: &Self) -> Self {
         let low = if x.low == y.low { x.low.clone() } else { test.if_else(&x.low, &y.low) };
         Self { high: test.if_else(&x.high, &y.high), low }
     }

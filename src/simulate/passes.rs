@@ -8,7 +8,7 @@ use super::kernels::Kernel;
 use super::order::Selection;
 use super::program::{Action, Place, Step};
 use super::ranks::Rank;
-use crate::lang::{Expr, Head, Var, Vars};
+use crate::lang::{Expr, Head, Vars};
 use crate::number::Op;
 use foldhash::HashMap;
 use std::mem::take;
@@ -157,15 +157,20 @@ impl Writer<'_> {
     }
 
     /// Steps that can be run again and again on the same batch, and the places in which they leave
-    /// the statistics `roots`. Each variable of `inputs` stands for a register, which holds a value
+    /// the statistics `roots`. Each of `inputs`, a spare variable or a function of one, stands for a register, which holds a value
     /// for each sample and may change between runs. What is free of the inputs is worked out once,
     /// beforehand.
     ///
     /// The steps become the body of a [`Step`], whose action the machine carries out by running that
     /// body as often as it likes. Every register that the action itself reads or writes must be
     /// among the step's arguments, and one that it sets first must be the output of an earlier step.
-    pub fn repeated(&mut self, inputs: &[(Var, usize)], roots: &[Expr]) -> (Vec<Step>, Vec<Place>) {
-        let varying = inputs.iter().map(|input| input.0).collect::<Vars>();
+    pub fn repeated(
+        &mut self,
+        inputs: &[(impl Into<Expr> + Clone, usize)],
+        roots: &[Expr],
+    ) -> (Vec<Step>, Vec<Place>) {
+        let inputs = inputs.iter().map(|(e, at)| (e.clone().into(), Place::Register(*at)));
+        let varying: Vars = inputs.clone().map(|(e, _): (Expr, _)| e.vars()).collect();
         let is_open = |e: &Expr| e.has(varying | Vars::OBSERVATION | Vars::OUTER);
         let fixed = Expr::postorder(roots, is_open).into_iter().filter(|e| !is_open(e));
         let (of_subject, of_sample): (Vec<Expr>, Vec<Expr>) =
@@ -177,7 +182,7 @@ impl Writer<'_> {
         let (steps, earlier) = (take(&mut self.sample.steps), take(&mut self.earlier));
         let around = (self.sample.known.clone(), self.kept.clone(), self.inputs);
         self.inputs = self.inputs | varying;
-        self.sample.known.extend(inputs.iter().map(|&(var, at)| (var.into(), Place::Register(at))));
+        self.sample.known.extend(inputs);
         self.reduce(roots);
         let outputs = roots.iter().map(|e| self.value(e)).collect();
         (self.sample.known, self.kept, self.inputs) = around;
@@ -187,29 +192,21 @@ impl Writer<'_> {
 
     /// Reductions whose terms hold `outer`: an ordinary pass for each enclosing subject in turn.
     fn pairs(&mut self, nested: &[Expr]) {
-        let Some((first, rest)) = nested.split_first() else { return };
+        let Some(spare) = self.inputs.fresh().next().filter(|_| !nested.is_empty()) else { return };
         let terms: Vec<Expr> = nested.iter().map(|e| e.args()[0].clone()).collect();
         let is_outer = |e: &Expr| e.has(Vars::OUTER) && !e.has(Vars::SUBJECT);
         let mut outers = Expr::postorder(&terms, |e| e.has(Vars::OUTER) && !is_outer(e));
         outers.retain(is_outer);
-        let spare: Vec<Var> = self.inputs.fresh().take(outers.len()).collect();
-        if spare.len() < outers.len() && !rest.is_empty() {
-            self.pairs(std::slice::from_ref(first));
-            return self.pairs(rest);
-        }
         let columns = self.keep(&outers.iter().map(enclosing).collect::<Vec<_>>());
         let read = |column| self.step(Action::Read(column, None), Vec::new());
         let mut body: Vec<Step> = columns.into_iter().map(read).collect();
-        let inputs: Vec<(Var, usize)> =
-            spare.iter().zip(&body).map(|(&var, read)| (var, read.out)).collect();
-        let plain = |reduction: &Expr| {
-            reduction.with_args(reduction.args().iter().map(|arg| {
-                arg.rewrite(|e| match outers.iter().zip(&spare).find(|(outer, _)| *outer == e) {
-                    Some((_, var)) => Some((*var).into()),
-                    None => (!e.has(Vars::OUTER)).then(|| e.clone()),
-                })
-            }))
+        let name = |i: usize| Expr::from(spare) + i as i64;
+        let inputs: Vec<_> = body.iter().enumerate().map(|(i, read)| (name(i), read.out)).collect();
+        let named = |e: &Expr| match outers.iter().position(|outer| outer == e) {
+            Some(i) => Some(name(i)),
+            None => (!e.has(Vars::OUTER)).then(|| e.clone()),
         };
+        let plain = |e: &Expr| e.with_args(e.args().iter().map(|arg| arg.rewrite(named)));
         let (steps, values) = self.repeated(&inputs, &nested.iter().map(plain).collect::<Vec<_>>());
         body.extend(steps);
         for (reduction, value) in nested.iter().zip(values) {

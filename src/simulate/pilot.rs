@@ -27,6 +27,8 @@ const MOST_PAIRS: f64 = 2e11;
 const MOST_SIFTED: f64 = 4.2e6;
 /// Rounding could move a result if its bound is more than this share of what it is set against.
 const CLOSE: f64 = 1e-5;
+/// Where many differences lie within this many bounds of 0, some within one bound are no ties.
+const TOO_NEAR: f64 = 1e3;
 
 /// About how many single observations are drawn for each subject.
 pub fn observations(setting: Setting) -> Result<f64> {
@@ -167,7 +169,8 @@ impl Trial {
             };
             Expr::add_all(rounding.judged.iter().map(count))
         };
-        let mut roots = vec![within(1.0), within(1.0 / CLOSE)];
+        let near = if precision == Precision::Double { 1.0 / CLOSE } else { TOO_NEAR };
+        let mut roots = vec![within(1.0), within(near)];
         for x in arguments {
             roots.extend([rounding.value(x), rounding.bound(x)].map(|x| averaged(&x, model.m)));
         }

@@ -203,16 +203,9 @@ impl<'a> Rounding<'a> {
             _ => x * self.model.m as i64,
         };
         (own.relative, own.absolute) = match (e.head(), &args[..]) {
-            (Head::Number(_), _) => (
-                if is_short(e) {
-                    0.0
-                } else if Pair::number(e).low.is(0) {
-                    ROUGH
-                } else {
-                    unit
-                },
-                none(),
-            ),
+            (Head::Number(_), _) if is_short(e) => (0.0, none()),
+            (Head::Number(_), _) if Pair::number(e).low.is(0) => (ROUGH, none()),
+            (Head::Number(_), _) => (unit, none()),
             (Head::Var(var), _) => self.of_variable(*var),
             (Head::Outer, [x]) => (x.relative, outer(&x.absolute)),
             (Head::OrderStat, [x, _]) => (x.relative, over(&x.absolute)),
@@ -282,16 +275,11 @@ impl<'a> Rounding<'a> {
         match (op, args) {
             (Op::Neg | Op::Abs, [x]) => (x.relative, x.absolute.clone()),
             (Op::Min | Op::Max, [x, y]) => (x.relative.max(y.relative), &x.absolute + &y.absolute),
+            (Op::If, [_, x, y]) if x.absolute == y.absolute => {
+                (x.relative.max(y.relative), x.absolute.clone())
+            }
             (Op::If, [test, x, y]) => {
-                let absolute = Pair::choose(
-                    &test.value.high,
-                    &x.absolute.clone().into(),
-                    &y.absolute.clone().into(),
-                );
-                (
-                    x.relative.max(y.relative),
-                    if x.absolute == y.absolute { x.absolute.clone() } else { absolute.high },
-                )
+                (x.relative.max(y.relative), test.value.high.if_else(&x.absolute, &y.absolute))
             }
             (Op::Add | Op::Sub, [x, y]) if self.is_of_one_sign(e) => {
                 (x.relative.max(y.relative) + unit, &x.absolute + &y.absolute)
