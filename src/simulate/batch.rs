@@ -58,7 +58,7 @@ pub struct Tile {
 /// The tiles that a program runs on: all of a batch, or one that is drawn again and again.
 pub struct Batch<'a> {
     pub tiles: &'a mut [Tile],
-    /// Draws the tile with this number, if the batch is not kept.
+    /// Draws the tile with this number, unless it is kept from an earlier pass.
     pub supply: Option<&'a mut dyn FnMut(u64, &mut Tile)>,
 }
 

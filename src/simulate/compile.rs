@@ -155,6 +155,13 @@ impl<'a> Writer<'a> {
                 let body = self.level(e).steps.split_off(start);
                 Step { body, ..self.step(Action::UntilAccepted, args) }
             }
+            (Head::Op(Op::Add), [product, z] | [z, product])
+                if let Some((Op::Mul, [x, y])) = product.as_op()
+                    && self.is_new_beside(product, e) =>
+            {
+                let args = self.arguments(e, &[x.clone(), y.clone(), z.clone()]);
+                self.step(Action::Compute(Kernel::MulAdd), args)
+            }
             (head, args) => {
                 let (action, args) = self.choose(head, args);
                 let args = self.arguments(e, args);
@@ -165,6 +172,15 @@ impl<'a> Writer<'a> {
         level.steps.push(step);
         level.known.insert(e.clone(), place);
         place
+    }
+
+    /// Whether `part` is still to be worked out, and at the same level as `e`.
+    fn is_new_beside(&mut self, part: &Expr, e: &Expr) -> bool {
+        let is_alike = |level: Vars| part.has(level) == e.has(level);
+        [Vars::RANDOM, Vars::SUBJECT, Vars::OBSERVATION].into_iter().all(is_alike)
+            && !is_constant(part)
+            && !self.level(part).known.contains_key(part)
+            && !self.kept.contains_key(part)
     }
 
     /// The action for a head, and those of the arguments that it takes.

@@ -26,6 +26,8 @@ pub enum Kernel {
     /// The numbered function.
     Lookup(usize),
     OrZero,
+    /// x y + z, rounded twice.
+    MulAdd,
     Fill(f64),
     /// Takes the tile's subjects into the output, by `Add`, `Mul`, `Min` or `Max`.
     Fold(Op),
@@ -117,6 +119,7 @@ pub fn apply<S: Simd>(
             xs.iter().zip(owners).for_each(|(x, &owner)| out.0[usize::from(owner)] += x);
         }
         Kernel::OrZero => set!(|x| x.abs().simd_le(f64::MAX).select(x, zero)),
+        Kernel::MulAdd => each!(simd, out, (x = xs, y = ys, z = zs) => x * y + z),
         Kernel::Power(2) => set!(|x| x * x),
         Kernel::Power(n) => set!(|x| {
             let mut power = x;

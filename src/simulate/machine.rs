@@ -168,15 +168,16 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// Runs `body` on each tile, after drawing it unless the batch is kept.
+    /// Runs `body` on each tile, after drawing it unless it is kept from an earlier pass.
     fn each_tile(&mut self, body: &[Step], batch: &mut Batch, at: At) {
         for number in 0..self.layout.tiles() {
-            let tile = if batch.supply.is_none() { number as usize } else { 0 };
+            let tile = if self.program.keeps_batch { number as usize } else { 0 };
             if let Some(supply) = &mut batch.supply {
                 supply(number, &mut batch.tiles[tile]);
             }
             self.run(body, batch, At { tile, ..at });
         }
+        batch.supply.take_if(|_| self.program.keeps_batch);
     }
 
     /// Carries out a step that writes its argument into the tiles.

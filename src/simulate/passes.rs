@@ -76,6 +76,9 @@ impl Writer<'_> {
                 Some((Op::Mul, [x, y])) if op == Op::Add => {
                     (Kernel::AddProduct, vec![self.value(x), self.value(y)])
                 }
+                Some((Op::Pow, [x, power])) if op == Op::Add && power.is(2) => {
+                    (Kernel::AddProduct, vec![self.value(x); 2])
+                }
                 _ => (Kernel::Fold(op), vec![self.value(term)]),
             };
             let clear = self.step(Action::Compute(Kernel::Fill(start)), Vec::new());

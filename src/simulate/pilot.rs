@@ -228,6 +228,9 @@ pub fn blurred_shares(setting: Setting) -> Result<Vec<f64>> {
         true => over_sample(&blur.mass) / model.m as i64,
         false => blur.mass.clone(),
     };
+    if !blurs.iter().any(|blur| blur.mass.has(Vars::RANDOM)) {
+        return Ok(blurs.iter().map(|blur| blur.mass.constant()).collect());
+    }
     let found = try_out(setting, &blurs.iter().map(mean).collect::<Vec<_>>())?;
     Ok(found.iter().map(|all| all.iter().sum::<f64>() / all.len().max(1) as f64).collect())
 }

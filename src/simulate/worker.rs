@@ -102,11 +102,13 @@ impl<'a> Worker<'a> {
     fn run_batch(&mut self) {
         let Self { machine, source, program, tiles, .. } = self;
         let is_pass = |action: &Action| matches!(action, Action::EachTile);
-        if program.keeps_batch {
+        // A tile is best drawn just before its first pass, while it is in cache.
+        let first = program.steps.iter().find(|step| !matches!(step.action, Action::Compute(_)));
+        if program.keeps_batch && !first.is_some_and(|step| is_pass(&step.action)) {
             tiles.iter_mut().zip(0..).for_each(|(tile, number)| source.draw(number, tile));
             return machine.run_batch(&mut Batch { tiles, supply: None });
         }
-        let start = (program.count(is_pass) > 1).then(|| source.position());
+        let start = (!program.keeps_batch && program.count(is_pass) > 1).then(|| source.position());
         let mut supply = |number, tile: &mut Tile| {
             if let Some(start) = start.as_ref().filter(|_| number == 0) {
                 source.go_to(start.clone());
