@@ -67,8 +67,8 @@ pub struct Sampling {
     pub controlled: bool,
     /// Why the standard error cannot be trusted, if it cannot.
     pub doubt: Option<String>,
-    /// Whether the only doubt is a replicate whose share of the sum of squares is from 1% to 5%.
-    /// The standard error is then still a rough guide.
+    /// Whether the only doubt is a replicate whose share of the sum of squares is from 1% to 5%,
+    /// or that all replicates agree. The standard error is then still a rough guide.
     pub is_borderline: bool,
 }
 

@@ -54,14 +54,16 @@ impl Evaluator<'_> {
         let estimate = |target: Result<Target>| {
             let (target, (results, replicates)) =
                 (target?, drawn.as_mut().map_err(|error| error.clone())?);
-            let Simulated { value, se, doubt, dominance } = results
+            let found = results
                 .next()
                 .unwrap_or_else(|| Err(Error::out_of_reach("it was not simulated")))?;
+            let has_error = found.is_constant() || is_borderline(found.dominance);
+            let Simulated { value, se, doubt, .. } = found;
             let se = se + self.handed_in_error(&target, *replicates, &hand_in, options)?;
             let sampling = Sampling {
                 replicates: *replicates,
                 controlled: target.controlled != target.plain,
-                is_borderline: target.caveats.doubt.is_none() && is_borderline(dominance),
+                is_borderline: target.caveats.doubt.is_none() && has_error,
                 doubt: target.caveats.doubt.or(doubt),
             };
             Ok(Estimate {

@@ -2,6 +2,7 @@
 
 use super::draw::Draw;
 use super::kernels::ACCEPTED;
+use super::table::named::MOST_TYPED;
 use super::table::{beside, tabulate};
 use crate::lang::{Continuous, Counting, Expr, Head, Law, Map, Range, Var, Vars};
 use crate::model::Model;
@@ -217,8 +218,14 @@ impl Formulas<'_> {
             _ if law.vars() == Vars::NONE => {
                 let kernel = at(Expr::from(Var::Argument).unary(Op::Floor));
                 let range = Range { lo: Some(0.into()), hi: top.map(|top| top + 1) };
-                let x = self.tabled(&Law::Continuous(Continuous::Typed { kernel, range }))?;
-                Ok(x.unary(Op::Floor))
+                let x = self.tabled(&Law::Continuous(Continuous::Typed { kernel, range }));
+                x.map(|x| x.unary(Op::Floor)).map_err(|_| {
+                    Error::out_of_reach(format!(
+                        "the mass typed for `{}` has no close bounds, so it cannot be simulated; \
+                         use a named law, or give it at most {MOST_TYPED} counts",
+                        self.var
+                    ))
+                })
             }
             Some(top) if most <= MOST_CASES => {
                 let part = |k: Expr| (k.at_most(self.whole(top)).if_else(at(k.clone()), 0), k);

@@ -70,6 +70,13 @@ pub struct Simulated {
     pub dominance: f64,
 }
 
+impl Simulated {
+    /// Whether every replicate gave the same. The error then allows for a rare event that none met.
+    pub fn is_constant(&self) -> bool {
+        self.doubt.as_deref() == Some(target::NO_VARIATION)
+    }
+}
+
 /// Estimates each target, from draws that all of them share.
 pub fn simulate(job: &Job) -> Result<Vec<Result<Simulated>>> {
     run::simulate(job, Level::new())

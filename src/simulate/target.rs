@@ -153,7 +153,9 @@ impl Target {
         }
         let (rounding, noise) = (self.rounding(&estimates, &slopes), 1e-13 * uncancelled);
         let variance = linear.max(noise) + self.second_order(&slopes, summary).max(0.0);
-        let se = libm::hypot(variance.sqrt(), rounding + self.unseen(&slopes, summary));
+        let is_constant = linear <= noise || (linear * summary.n).sqrt() <= rounding;
+        let unseen = self.unseen(&slopes, summary, is_constant);
+        let se = libm::hypot(variance.sqrt(), rounding + unseen);
         if !se.is_finite() {
             return Err(overflow());
         }
@@ -164,7 +166,7 @@ impl Target {
             let why = "the formula bends or jumps within a few standard errors of the estimate";
             return doubted(value, se.max(spread), why);
         }
-        if linear <= noise || (linear * summary.n).sqrt() <= rounding {
+        if is_constant {
             let value = if value.abs() <= rounding { 0.0 } else { value };
             return doubted(value, se, NO_VARIATION);
         }
@@ -190,13 +192,14 @@ impl Target {
         parts.map(|((b, x), slope)| (size(b) + ROUNDING * x.abs()) * slope.abs()).sum()
     }
 
-    /// The error of the brackets on which every replicate agrees. Some other value may have a chance
-    /// of about one in the number of replicates, and is taken to lie within its range, and no farther
-    /// off than 1 or the value's own size.
-    fn unseen(&self, slopes: &[f64], summary: &Summary) -> f64 {
+    /// The error of the brackets on which every replicate agrees, or of all if the whole formula is
+    /// constant. Some other value may have a chance of about one in the number of replicates. It is
+    /// taken to lie within the range, and no farther off than 1 or the value's own size.
+    fn unseen(&self, slopes: &[f64], summary: &Summary, is_constant: bool) -> f64 {
         let reach = |x: &Typical| (x.range.hi - x.range.lo).min(x.value.abs().max(1.0));
         let is_still = |feature, x: &Typical| {
-            x.has_steps && (summary.covariance(feature, feature) * summary.n).sqrt() <= x.rounding
+            let spread = (summary.covariance(feature, feature) * summary.n).sqrt();
+            x.has_steps && (is_constant || spread <= x.rounding)
         };
         let error = |bracket: &Bracket| match bracket {
             Bracket::Expect { x, typical } if is_still(*x, typical) => reach(typical),
