@@ -182,6 +182,16 @@ impl Oracle for Exact<'_> {
         })
     }
 
+    fn double(&self, constant: &Expr) -> Option<f64> {
+        let mut ball = self.run(&self.balls, constant).ok()?;
+        if !ball.is_known() || ball.spread() > 4.0 * f64::EPSILON {
+            ball = self.wide(constant, 192).ok()?.to_ball();
+        }
+        let is_zero = ball.is_known() && ball.sign().is_none() && self.is_proved();
+        let value = Some(ball.to_f64()).filter(|x| x.is_normal() && ball.spread() < 1e-13);
+        if is_zero || ball.is_zero() { Some(0.0) } else { value }
+    }
+
     /// A round number lets different queries share their integrals.
     fn centre(&self, constant: &Expr) -> Expr {
         let rounded = |ball: Ball| {

@@ -95,6 +95,8 @@ fn step_text(step: &Step, depth: u32) -> String {
         }
         Step::Opaque(x) => inner(x),
         Step::Entry { index, .. } => format!("listed[{}]", inner(index)),
+        Step::Inversion { at, .. } => format!("the law of a sum at {}", inner(at)),
+        Step::Between(x, _) => inner(x),
         Step::Ratio(ratio) => format!("E[a ratio of sums over {} subjects]", ratio.m),
         Step::Enumeration(_) | Step::Lattice(_) => "E[over every sample]".into(),
     }

@@ -28,8 +28,8 @@ pub use names::{Names, RESERVED};
 pub use resolve::{Frame, Resolver, Scope};
 pub use root::Root;
 pub use step::{
-    Enumeration, FiniteSum, Function, Groups, Integral, Lattice, LineIntegral, Ratio, Series, Site,
-    Step, Strip,
+    Enumeration, FiniteSum, Function, Groups, Integral, Inverted, Lattice, LineIntegral, Ratio,
+    Series, Site, Step, Strip,
 };
 pub use syntax::{Form, Syntax, parse, parse_law};
 pub use tape::Tape;

@@ -20,6 +20,14 @@ pub enum Step {
         index: Expr,
         values: Arc<[Expr]>,
     },
+    /// The density of a law at a point, or the chance below the point.
+    Inversion {
+        law: Arc<Inverted>,
+        at: Expr,
+        is_density: bool,
+    },
+    /// A number that is estimated to lie between two others.
+    Between(Expr, Expr),
     Ratio(Arc<Ratio>),
     Enumeration(Arc<Enumeration>),
     Lattice(Arc<Lattice>),
@@ -70,6 +78,13 @@ pub struct LineIntegral {
     pub weight: Expr,
     /// A closed form with the integrand's rough shape.
     pub guide: Expr,
+}
+
+/// Σ λ χ²(df, noncentrality), plus a normal variable with mean 0.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Inverted {
+    pub terms: Vec<[Expr; 3]>,
+    pub variance: Expr,
 }
 
 /// The moment E[S₁ ⋯ S_r / Π D^power] of sums over m alike subjects, where each
@@ -157,6 +172,8 @@ impl Step {
             Self::Line(LineIntegral { var, integrand, weight, guide }) => {
                 (Some(var), vec![integrand, weight, guide])
             }
+            Self::Inversion { at, .. } => (None, vec![at]),
+            Self::Between(x, y) => (None, vec![x, y]),
             Self::Opaque(x) | Self::Entry { index: x, .. } => (None, vec![x]),
             Self::Ratio(_) | Self::Enumeration(_) | Self::Lattice(_) => (None, Vec::new()),
         }

@@ -7,6 +7,7 @@ mod asymptotic;
 mod cells;
 mod closed;
 mod conditional;
+mod continuous_sum;
 mod counts;
 mod defined;
 mod edges;
@@ -16,11 +17,14 @@ mod gaussian;
 mod integrals;
 mod lattice;
 mod majorant;
+mod normal_theory;
 mod observations;
 mod partition;
 mod pieces;
 mod ratio;
 mod sample;
+mod sources;
+mod spectrum;
 mod subject;
 mod tilt;
 mod whole_sample;
@@ -48,6 +52,9 @@ pub trait Oracle {
 
     /// A range that holds the constant.
     fn interval(&self, constant: &Expr) -> Interval;
+
+    /// The constant to nearly all the digits of a double, or 0 if many more cannot tell it from 0.
+    fn double(&self, constant: &Expr) -> Option<f64>;
 
     /// A number near the constant, or 0 if that has no value. Any number serves as a centre.
     fn centre(&self, constant: &Expr) -> Expr;

@@ -59,6 +59,7 @@ impl Planner<'_> {
         }
         let routes: &[Route] = &[
             // In order of preference.
+            |planner, x| planner.by_continuous_law(x),
             |planner, x| planner.on_lattice(x),
             |planner, x| planner.enumerate(x).map(Some),
         ];
@@ -126,7 +127,7 @@ impl Planner<'_> {
     }
 
     /// Whether `flat`, the sum of `term` unnested, divides by a 0 that an `if` in `term` kept out.
-    fn loses_guard(&self, term: &Expr, flat: &Expr) -> bool {
+    pub(super) fn loses_guard(&self, term: &Expr, flat: &Expr) -> bool {
         term.contains(|e| *e.head() == Head::Op(Op::If) && e.has(Vars::SAMPLE))
             && self.require_defined(flat, &1.into()).is_err()
     }

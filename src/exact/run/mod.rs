@@ -2,6 +2,7 @@
 
 mod body;
 mod closed_form;
+mod contour;
 mod convolution;
 mod endless;
 mod enumeration;
@@ -61,6 +62,10 @@ impl<T: Rounded> Backend for T {
             Step::Line(line) => runner.integrate(line, env),
             Step::Ratio(ratio) => runner.laplace(ratio),
             Step::Lattice(lattice) => runner.over_lattice_rounded(lattice),
+            Step::Inversion { law, at, is_density } => {
+                runner.invert(law, runner.value(at, env)?, *is_density)
+            }
+            Step::Between(x, y) => runner.between([x, y], env),
             _ => Ok(T::from_ball(&Ball::UNKNOWN)),
         }
     }

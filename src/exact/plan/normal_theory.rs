@@ -1,0 +1,281 @@
+//! Functions of linear and quadratic forms in normal variables, and in gamma variables, which count as
+//! their squares.
+//!
+//! Eigenvalues are rounded. So each plan is made twice, from either end of their ranges, and the
+//! gap between the two values is the estimate of what that costs.
+
+use super::Planner;
+use super::sources::{Forms, Sourced};
+use super::spectrum::{Axis, tangled};
+use crate::exact::Rigour;
+use crate::lang::{Continuous, Expr, Head, Inverted, Law, Range, Step, Var, Vars};
+use crate::model::Variable;
+use crate::number::{Ball, Op, Real, Rounded};
+use crate::{Error, Result};
+use dashu_ratio::RBig;
+use std::sync::Arc;
+
+/// The most independent variables that are integrated over.
+const MOST_VARIABLES: usize = 3;
+
+/// Axes that enter the forms in the same proportions, and so make up one variable.
+struct Group<'a> {
+    /// The multiple of the variable in each form. It is 1 in the `lead`.
+    shares: Vec<Ball>,
+    lead: usize,
+    axes: Vec<&'a Axis>,
+}
+
+impl Group<'_> {
+    fn fits(&self, axis: &Axis) -> bool {
+        [&axis.squares, &axis.slopes].iter().all(|row| {
+            row.iter().zip(&self.shares).all(|(x, share)| may_be_zero(*x - row[self.lead] * *share))
+        })
+    }
+}
+
+fn may_be_zero(x: Ball) -> bool {
+    x.lower().is_zero()
+}
+
+/// The lower or upper end of `x`, as `side` is −1 or 1.
+fn end(x: Ball, side: f64) -> Expr {
+    Expr::float(x.to_f64() + side * x.radius().to_f64())
+}
+
+/// The simplest fraction within `x`, which keeps exact relations between forms.
+fn simplest(x: Ball) -> Expr {
+    x.bounds().map_or_else(Expr::undefined, |(lo, hi)| RBig::simplest_in(lo, hi).into())
+}
+
+fn groups(axes: &[Axis]) -> Result<Vec<Group<'_>>> {
+    let mut groups: Vec<Group> = Vec::new();
+    for axis in axes {
+        let lead = |row: &Vec<Ball>| row.iter().position(|x| !may_be_zero(*x));
+        let mut rows = [&axis.squares, &axis.slopes].into_iter();
+        let Some((lead, row)) = rows.find_map(|row| Some((lead(row)?, row))) else { continue };
+        if let Some(group) = groups.iter_mut().find(|own| own.fits(axis) && own.fits(own.axes[0])) {
+            group.axes.push(axis);
+            continue;
+        }
+        if groups.len() == MOST_VARIABLES {
+            return Err(tangled());
+        }
+        let shares = row.iter().map(|x| *x / row[lead]).collect();
+        groups.push(Group { shares, lead, axes: vec![axis] });
+    }
+    Ok(groups)
+}
+
+/// One form along some axes, with its squares completed: λz² + bz is λ(z + b/2λ)² − b²/4λ.
+struct Completed {
+    /// The λ, degrees of freedom and noncentrality of each chi-square variable.
+    terms: Vec<(Ball, Expr, Ball)>,
+    /// The variance of the normal part.
+    variance: Ball,
+    offset: Ball,
+}
+
+impl Completed {
+    fn of(mut axes: Vec<&Axis>, form: usize) -> Self {
+        let mut all = Self { terms: Vec::new(), variance: Ball::ZERO, offset: Ball::ZERO };
+        axes.sort_by(|x, y| x.squares[form].to_f64().total_cmp(&y.squares[form].to_f64()));
+        for Axis { df, squares, slopes } in axes {
+            let (square, slope) = (squares[form], slopes[form]);
+            let spread = if may_be_zero(slope) { Ball::ZERO } else { slope * slope };
+            if may_be_zero(square) {
+                all.variance += spread;
+                continue;
+            }
+            let shift = spread / (square * square).scale2(2);
+            all.offset += -spread / square.scale2(2);
+            let same = all.terms.pop_if(|last| may_be_zero(last.0 - square));
+            let (like, more, further) = same.unwrap_or((square, 0.into(), Ball::ZERO));
+            all.terms.push((like.hull(&square), more + df, further + shift));
+        }
+        all
+    }
+
+    /// Whether the form takes values of this sign, apart from its offset.
+    fn reaches(&self, sign: f64) -> bool {
+        !self.variance.is_zero() || self.terms.iter().any(|term| term.0.to_f64() * sign > 0.0)
+    }
+
+    /// The law without the offset, with every chi-square variable moved to one side.
+    fn law(&self, side: f64) -> Arc<Inverted> {
+        let term = |(square, df, shift): &(Ball, Expr, Ball)| {
+            [end(*square, side), df.clone(), end(*shift, side * square.to_f64().signum())]
+        };
+        let terms = self.terms.iter().map(term).collect();
+        Arc::new(Inverted { terms, variance: end(self.variance, side) })
+    }
+
+    /// E[f], where `var` is the form without its offset.
+    fn mean(&self, planner: &Planner, f: Expr, var: Var, side: f64) -> Result<Expr> {
+        let (mut mean, mut variance) = (0.0, self.variance.to_f64());
+        for (square, df, shift) in &self.terms {
+            let (square, df, shift) = (square.to_f64(), df.constant::<f64>(), shift.to_f64());
+            mean += square * (df + shift);
+            variance += 2.0 * square * square * (df + 2.0 * shift);
+        }
+        // A law of about the same place and width shows the integrator where to look.
+        let [location, scale] = [mean, variance.sqrt()].map(Expr::float);
+        let density = Step::Inversion { law: self.law(side), at: var.into(), is_density: true };
+        let (density, guide) =
+            (&scale * Expr::from(density), Continuous::Logistic { location, scale });
+        let f = f * (density / guide.kernel(&var.into())).opaque();
+        let half =
+            |sign, range| self.reaches(sign).then(|| planner.over_density(&f, var, &guide, &range));
+        let halves = [half(-1.0, Range::below(0.into())), half(1.0, Range::above(0.into()))];
+        Ok(Expr::add_all(halves.into_iter().flatten().collect::<Result<Vec<_>>>()?))
+    }
+}
+
+/// `e` squared without its roots and absolute values, and whether `e` is shown never to be negative.
+fn squared(e: &Expr, is_positive: &dyn Fn(&Expr) -> bool) -> (Expr, bool) {
+    match e.as_op() {
+        _ if !e.has(Vars::SAMPLE) => (e.square(), is_positive(e)),
+        Some((Op::Sqrt, [x])) if is_positive(x) => (x.clone(), true),
+        Some((Op::Abs, [x])) => (squared(x, is_positive).0, true),
+        Some((op @ (Op::Mul | Op::Div), [x, y])) => {
+            let (x, y) = (squared(x, is_positive), squared(y, is_positive));
+            (x.0.binary(op, y.0), x.1 && y.1)
+        }
+        _ => (e.pow(2), false),
+    }
+}
+
+/// `e` as a numerator and a denominator, as far as it is made of forms.
+fn as_fraction(e: &Expr, forms: &Forms) -> (Expr, Expr) {
+    match e.as_op().filter(|_| e.has(Vars::SAMPLE) && !forms.includes(e)) {
+        Some((op @ (Op::Add | Op::Sub | Op::Mul | Op::Div), [x, y])) => {
+            let ((a, b), (c, d)) = (as_fraction(x, forms), as_fraction(y, forms));
+            match op {
+                Op::Mul => (a * c, b * d),
+                Op::Div => (a * d, b * c),
+                _ => ((a * &d).binary(op, c * &b), b * d),
+            }
+        }
+        _ => (e.clone(), 1.into()),
+    }
+}
+
+impl Planner<'_> {
+    pub(super) fn by_normal_theory(&self, sourced: &Sourced) -> Result<Expr> {
+        let (x, forms) = (&sourced.statistic, Forms::of(sourced, &sourced.statistic));
+        if x.contains(|e| *e.head() == Head::Sum && !forms.includes(e)) {
+            return Err(Error::out_of_reach("a sum of continuous terms in it has no named law"));
+        } else if self.rigour != Rigour::Bound {
+            return Err(Error::out_of_reach("the law of a quadratic form has no proved bound"));
+        }
+        if let Some(form) = self.as_sign(sourced) {
+            return self.chance_below_zero(sourced, form);
+        }
+        let (constants, axes) = self.axes(sourced, &forms.replace(x, &[]).1)?;
+        let plan = |side| self.over_groups(x, &forms, &constants, &axes, side);
+        Ok(Step::Between(plan(-1.0)?, plan(1.0)?).into())
+    }
+
+    /// A form that is negative just where the statistic holds, if that compares ratios of forms.
+    fn as_sign(&self, sourced: &Sourced) -> Option<Expr> {
+        /// Taking a taller statistic apart could take exponential time.
+        const MOST_HEIGHT: u32 = 28;
+        let event = Some(&sourced.statistic).filter(|event| event.height() <= MOST_HEIGHT)?;
+        let (Op::Less | Op::LessEq, [x, y]) = event.as_op()? else { return None };
+        let is_positive = |e: &Expr| self.is_positive_form(sourced, e);
+        let difference = match (squared(x, &is_positive), squared(y, &is_positive)) {
+            ((x, true), (y, true)) => x - y,
+            _ => x - y,
+        };
+        let (top, bottom) = as_fraction(&difference, &Forms::of(sourced, &difference));
+        (Forms::of(sourced, &top).includes(&top) && is_positive(&bottom)).then_some(top)
+    }
+
+    /// Whether `e` is a constant or a form, and is positive with probability 1.
+    fn is_positive_form(&self, sourced: &Sourced, e: &Expr) -> bool {
+        if !Forms::of(sourced, e).includes(e) {
+            return !e.has(Vars::SAMPLE | Vars::SPARE) && self.range(e).lo > 0.0;
+        }
+        self.axes(sourced, std::slice::from_ref(e)).is_ok_and(|(constants, axes)| {
+            let own = Completed::of(axes.iter().collect(), 0);
+            let least = self.range(&self.offset(&constants[0], own.offset, 0.0)).lo;
+            own.reaches(1.0) && !own.reaches(-1.0) && least >= 0.0
+        })
+    }
+
+    /// P[form < 0]. An eigenvalue that may be 0 is not taken to be, as all may hang on it.
+    fn chance_below_zero(&self, sourced: &Sourced, form: Expr) -> Result<Expr> {
+        let (constants, axes) = self.axes(sourced, &[form])?;
+        let mut own = Completed::of(axes.iter().collect(), 0);
+        if !own.reaches(1.0) && !own.reaches(-1.0) {
+            return Err(Error::out_of_reach("the sides of its comparison seem to move together"));
+        }
+        let doubtful = axes.iter().filter(|axis| axis.squares[0].sign().is_none());
+        own.terms.extend(doubtful.map(|axis| (axis.squares[0], axis.df.clone(), Ball::ZERO)));
+        let chance = |side| {
+            let at = -(&constants[0] + end(own.offset, side));
+            Step::Inversion { law: own.law(side), at, is_density: false }.into()
+        };
+        Ok(Step::Between(chance(1.0), chance(-1.0)).into())
+    }
+
+    /// A form's constant once its squares are completed. What rounding alone may have left is 0.
+    fn offset(&self, constant: &Expr, offset: Ball, side: f64) -> Expr {
+        let total = self.oracle.double(constant).map(|constant| Ball::float(constant) + offset);
+        if total.is_some_and(may_be_zero) { 0.into() } else { constant + end(offset, side) }
+    }
+
+    /// E[x] over the variables that make up its forms. Those move to opposite sides in turn, so that
+    /// the move does not cancel in a ratio.
+    fn over_groups(
+        &self,
+        x: &Expr,
+        forms: &Forms,
+        constants: &[Expr],
+        axes: &[Axis],
+        mut side: f64,
+    ) -> Result<Expr> {
+        let offset = |i: usize| Completed::of(axes.iter().collect(), i).offset;
+        let start = |(i, constant)| self.offset(constant, offset(i), side);
+        let mut values: Vec<Expr> = constants.iter().enumerate().map(start).collect();
+        let (mut named, mut unnamed) = (Vec::new(), Vec::new());
+        for (group, var) in groups(axes)?.into_iter().zip(x.vars().fresh()) {
+            let standard = Continuous::Normal { mean: 0.into(), sd: 1.into() };
+            if !group.fits(group.axes[0]) {
+                // The forms along this axis are no multiples of each other, so its own z is kept.
+                let Axis { squares, slopes, .. } = group.axes[0];
+                for (value, (&square, &slope)) in values.iter_mut().zip(squares.iter().zip(slopes))
+                {
+                    let whole =
+                        || end(square, side) * (simplest(slope / square.scale2(1)) + var).pow(2);
+                    *value =
+                        &*value + if may_be_zero(square) { simplest(slope) * var } else { whole() };
+                }
+                named.push(Variable::plain(var, Law::Continuous(standard)));
+                continue;
+            }
+            let own = Completed::of(group.axes, group.lead);
+            let (scale, law) = match &own.terms[..] {
+                [] => (own.variance.unary(Op::Sqrt), Some(standard)),
+                [(square, df, shift)] if (*shift + own.variance).is_zero() => {
+                    (square.scale2(1), Some(Continuous::Gamma { shape: df / 2, scale: 1.into() }))
+                }
+                _ => (Ball::ONE, None),
+            };
+            for (value, share) in values.iter_mut().zip(group.shares) {
+                *value = &*value + simplest(share) * end(scale, side) * var;
+            }
+            unnamed.extend(law.is_none().then_some((own, var, side)));
+            named.extend(law.map(|law| Variable::plain(var, Law::Continuous(law))));
+            side = -side;
+        }
+        // The last is integrated innermost, where a normal law has the most closed forms.
+        named.sort_by_key(|own| own.law.support() == Range::ALL);
+        let f = self.eliminate(&forms.replace(x, &values).0, &named)?;
+        match &unnamed[..] {
+            [] => Ok(f),
+            [(own, var, side)] => own.mean(self, f, *var, *side),
+            _ => Err(Error::out_of_reach("two quadratic forms in it have no named law")),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Statistics of continuous data, written in sums of independent standard variables: *sources*.
+
+use super::Planner;
+use super::defined::write_out;
+use super::eliminate::{Chain, needed, vars_of};
+use super::sample::is_nested;
+use crate::exact::poly::{Poly, factors, product};
+use crate::lang::{Continuous, Expr, Head, Law, Var, Vars};
+use crate::number::Op;
+use crate::{Error, Result};
+use foldhash::HashMap;
+
+/// A statistic in which the term of each sum is a weight in the design's columns times a monomial.
+pub struct Sourced {
+    pub statistic: Expr,
+    /// Independent of each other. Each takes over the name of the variable that it drives.
+    pub sources: Chain,
+}
+
+impl Sourced {
+    /// The places of the sources that a sum's term multiplies, and its weight, if it is linear or
+    /// quadratic in normal sources. A gamma source counts as the square of one.
+    pub fn factors(&self, sum: &Expr) -> Option<(Vec<usize>, Expr)> {
+        let (monomial, weight) = Poly::of(&sum.args()[0], vars_of(&self.sources)).0.pop_first()?;
+        let mut places = Vec::new();
+        for (atom, power) in monomial {
+            let place = self.sources.iter().position(|source| atom == source.var.into())?;
+            let degree = match (&self.sources[place].law, power) {
+                (Law::Continuous(Continuous::Normal { .. }), 1..=2) => power as usize,
+                (Law::Continuous(Continuous::Gamma { .. }), 1) => 2,
+                _ => return None,
+            };
+            places.extend(std::iter::repeat_n(place, degree));
+        }
+        (1..=2).contains(&places.len()).then_some((places, weight))
+    }
+}
+
+/// The *forms* of a statistic: its largest parts that are linear or quadratic in the sources.
+pub struct Forms(HashMap<Expr, usize>);
+
+impl Forms {
+    pub fn of(sourced: &Sourced, x: &Expr) -> Self {
+        const HIGHER: usize = 3;
+        let mut degrees = HashMap::<Expr, usize>::default();
+        for e in Expr::postorder(std::slice::from_ref(x), |e| e.has(Vars::SAMPLE)) {
+            let degree = match (e.head(), e.args()) {
+                _ if e.has(Vars::SPARE) => HIGHER,
+                _ if !e.has(Vars::SAMPLE) => 0,
+                (Head::Sum, _) => sourced.factors(&e).map_or(HIGHER, |(places, _)| places.len()),
+                (Head::Op(Op::Neg), [x]) => degrees[x],
+                (Head::Op(Op::Add | Op::Sub), [x, y]) => degrees[x].max(degrees[y]),
+                (Head::Op(Op::Mul), [x, y]) => degrees[x] + degrees[y],
+                (Head::Op(Op::Div), [x, y]) if degrees[y] == 0 => degrees[x],
+                (Head::Op(Op::Pow), [x, y]) if y.is(2) => 2 * degrees[x],
+                _ => HIGHER,
+            };
+            degrees.insert(e, degree.min(HIGHER));
+        }
+        Self(degrees)
+    }
+
+    pub fn includes(&self, e: &Expr) -> bool {
+        matches!(self.0.get(e), Some(1 | 2))
+    }
+
+    /// `x` with its forms replaced by `values`, and those forms. Without values they are only
+    /// listed. Two forms that are compared count as their difference.
+    pub fn replace(&self, x: &Expr, values: &[Expr]) -> (Expr, Vec<Expr>) {
+        let mut forms = Vec::new();
+        let mut value = |form: Expr| {
+            let place = forms.iter().take_while(|known| **known != form).count();
+            forms.extend((place == forms.len()).then(|| form.clone()));
+            values.get(place).cloned().unwrap_or(form)
+        };
+        let x = x.rewrite(|e| match e.as_op() {
+            _ if !e.has(Vars::SAMPLE) => Some(e.clone()),
+            Some((op, [x, y])) if op.is_comparison() && self.includes(x) && self.includes(y) => {
+                Some(value(x - y).binary(op, 0))
+            }
+            _ => self.includes(e).then(|| value(e.clone())),
+        });
+        (x, forms)
+    }
+}
+
+/// A variable with this law in terms of its source `z`, and the law of that.
+fn standardised(law: &Law, z: Expr) -> (Expr, Law) {
+    use Continuous::{Gamma, Lognormal, Normal, Uniform};
+    let (zero, one) = (Expr::from(0), Expr::from(1));
+    let (value, source) = match law.clone() {
+        Law::Point(x) => (x, Normal { mean: zero, sd: one }),
+        Law::Shifted(law, by) => {
+            let (value, source) = standardised(&law, z);
+            return (by + value, source);
+        }
+        Law::Continuous(Normal { mean, sd }) => (mean + sd * z, Normal { mean: zero, sd: one }),
+        Law::Continuous(Lognormal { meanlog, sdlog }) => {
+            ((meanlog + sdlog * z).exp(), Normal { mean: zero, sd: one })
+        }
+        Law::Continuous(Gamma { shape, scale }) => (scale * z, Gamma { shape, scale: one }),
+        Law::Continuous(Uniform { lo, hi }) => {
+            (&lo + (hi - &lo) * z, Uniform { lo: zero, hi: one })
+        }
+        law => return (z, law),
+    };
+    (value, Law::Continuous(source))
+}
+
+impl Planner<'_> {
+    /// E[x] from the law of x, if all of its variables are continuous.
+    pub(super) fn by_continuous_law(&self, x: &Expr) -> Result<Option<Expr>> {
+        let Some(sourced) = self.sourced(x)? else { return Ok(None) };
+        self.by_closure(&sourced)?.map_or_else(|| self.by_normal_theory(&sourced), Ok).map(Some)
+    }
+
+    fn sourced(&self, x: &Expr) -> Result<Option<Sourced>> {
+        let x = write_out(x, &|term| self.determined(term).sum());
+        let parts = Expr::postorder(std::slice::from_ref(&x), |e| e.has(Vars::SAMPLE));
+        let all = Expr::add_all(parts.into_iter().filter(|e| e.has(Vars::SUBJECT)));
+        let mut sources = self.by_summaries(&all, needed(all.vars(), &self.subject.chain));
+        let mut values: Vec<(Var, Expr)> = Vec::new();
+        for source in sources.iter_mut().rev() {
+            let (value, law) = standardised(&source.law, source.var.into());
+            let is_free = !law.vars().meets(Vars::RANDOM.without(self.columns()));
+            if source.copies.is_some() || !law.is_continuous() || !is_free {
+                return Ok(None);
+            }
+            source.law = law;
+            values.push((source.var, value));
+        }
+        if self.model.support.is_discrete(&all) || !self.model.given.is(1) || all.has(Vars::SPARE) {
+            return Ok(None);
+        }
+        let flat = self.unnested(&x);
+        if flat.contains(is_nested) || self.loses_guard(&x, &flat) {
+            return Err(Error::out_of_reach("a sum in it is no polynomial in the sums within it"));
+        }
+        let statistic = flat.try_rewrite(&mut |e| match (e.head(), e.args()) {
+            _ if !e.has(Vars::SAMPLE) => Ok(Some(e.clone())),
+            (Head::Sum, [term]) => {
+                let term = values.iter().fold(term.clone(), |e, (var, x)| e.substitute(*var, x));
+                self.sum_by_monomials(&term, vars_of(&sources)).map(Some)
+            }
+            _ => Ok(None),
+        })?;
+        Ok(Some(Sourced { statistic, sources }))
+    }
+
+    fn sum_by_monomials(&self, term: &Expr, sources: Vars) -> Result<Expr> {
+        let term = term.rewrite(|e| match e.as_op()? {
+            (Op::Log, [x]) if let Some((Op::Exp, [power])) = x.as_op() => Some(power.clone()),
+            _ => None,
+        });
+        let mut poly = Poly::of(&term, sources);
+        let constant = self.over_sample(&poly.take_constant())?;
+        let sums = poly.0.iter().map(|(monomial, weight)| {
+            let (factor, weight) = factors(weight, self.columns());
+            factor * (weight * product(monomial)).sum()
+        });
+        Ok(constant + Expr::add_all(sums))
+    }
+}
