@@ -1,7 +1,7 @@
 //! Whether an expression is defined with probability 1.
 
 use super::facts::Facts;
-use super::{Analysis, Assurance, STEPS, Witness};
+use super::{Analysis, Assurance, STEPS};
 use crate::lang::{Expr, Head, Law, Var, Vars};
 use crate::number::{Op, Truth};
 use crate::{Error, Result};
@@ -12,25 +12,15 @@ impl Analysis<'_> {
     /// not count, and neither do the insides of constant brackets.
     pub fn require_defined(&self, x: &Expr) -> Result<Assurance> {
         let parts = Expr::postorder(std::slice::from_ref(x), is_transparent);
+        self.work.refill(3 * self.steps());
         let (facts, mut assurance) = (Facts::new(self), Assurance::Shown);
-        let mut searches = 0;
         // Inner parts come first, so each test may rely on those before it.
         for (suspect, (condition, why)) in parts.iter().filter_map(|e| Some((e, self.fault(e)?))) {
-            self.work.refill(STEPS);
-            if self.unaided(|| facts.range(&self.in_sources(&condition)).is(0.0)) {
+            let is_plain = || facts.range(&self.in_sources(&condition)).is(0.0);
+            if self.unaided(|| self.work.within(STEPS, is_plain)) {
                 continue;
             }
-            let indicator = reaches(&parts, suspect, &condition);
-            if self.unaided(|| self.rules_out(&self.in_sources(&indicator))) {
-                continue;
-            }
-            searches += 1;
-            let is_possible = match self.witness_within(&indicator, STEPS / searches / searches) {
-                Witness::Found(_) => Truth::Yes,
-                Witness::RuledOut => Truth::No,
-                Witness::Unknown => self.oracle.is_possible(&indicator),
-            };
-            match is_possible {
+            match self.is_possible(&reaches(&parts, suspect, &condition)) {
                 Truth::Yes => {
                     return Err(Error::Undefined(format!(
                         "`{suspect}` {why}{}",
@@ -42,6 +32,23 @@ impl Analysis<'_> {
             }
         }
         Ok(assurance)
+    }
+
+    /// Whether a fault happens. The search leaves most of the work for later faults.
+    fn is_possible(&self, fault: &Expr) -> Truth {
+        if self.unaided(|| self.rules_out(&self.in_sources(fault))) {
+            return Truth::No;
+        }
+        let goal = self.in_sources(fault);
+        if fault.has(Vars::MODEL) && self.rules_out(&goal) {
+            Truth::No
+        } else if self.work.within(self.work.left() / 3, || self.search(&goal)).is_some() {
+            Truth::Yes
+        } else if self.work.spend(STEPS / 4).is_ok() {
+            self.oracle.is_possible(fault)
+        } else {
+            Truth::Unknown
+        }
     }
 
     /// The number of observations, if `e` is their sample variance.
@@ -106,6 +113,7 @@ impl Analysis<'_> {
     }
 
     fn advice(&self, suspect: &Expr, condition: &Expr) -> String {
+        self.work.refill(STEPS);
         let least = if self.count_in_variance(suspect).is_some() { 2 } else { 1 };
         let is_cause = |count: &&Expr| {
             let is_other =

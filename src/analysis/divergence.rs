@@ -1,12 +1,12 @@
 //! Proofs that a moment is infinite: boxes of samples on which |x|ᵖ grows at least as fast as
 //! their chance shrinks. Such boxes run off into a tail, or close in on a pole.
 
+use super::Analysis;
 use super::facts::Facts;
 use super::poles::Pin;
 use super::sample::{Draw, Kind, Place, SCOPES, Sample, within};
 use super::sources::{Standard, factors};
 use super::value::Value;
-use super::{Analysis, STEPS};
 use crate::lang::{Expr, Head, Vars};
 use crate::number::{Interval, Op};
 use rand::{RngExt, SeedableRng};
@@ -19,13 +19,15 @@ pub enum Divergence {
     Tail(usize),
     /// The same, unless two exponential rates that agree to nine digits differ.
     Borderline(usize),
+    /// A pole that is seen from the values near it, but not proved.
+    Spike(Expr),
 }
 
 impl Analysis<'_> {
     /// With keys, only poles are sought, in the draws on which the keys do not depend.
     pub(super) fn divergence(&self, x: &Expr, order: f64, keys: &[Expr]) -> Option<Divergence> {
         const STARTS: usize = 6;
-        self.work.refill(STEPS);
+        self.work.refill(self.steps());
         let (facts, random) = (Facts::new(self), &mut Pcg64::seed_from_u64(0));
         // A guard that is almost surely met would be in doubt on a box that closes in on its edge.
         let is_test = |e: &Expr| e.as_op().is_some_and(|(op, _)| op.is_comparison());
@@ -45,7 +47,7 @@ impl Analysis<'_> {
         let rays = if keys.is_empty() { self.rays(&parts) } else { Vec::new() };
         let mut borderline = None;
         for start in 0..STARTS {
-            let Some(kinds) = self.start(x, start, random) else { continue };
+            let Some(kinds) = self.start(x, start, 2, random) else { continue };
             let focus = if start < 2 { 0 } else { random.random_range(0..kinds.len()) };
             for (ray, over) in rays.iter().flat_map(|ray| SCOPES.map(|over| (ray, over))) {
                 if !self.visit() {
@@ -78,7 +80,15 @@ impl Analysis<'_> {
                 }
             }
         }
-        borderline.map(Divergence::Borderline)
+        self.work.refill(self.steps() / 2);
+        // Subjects that are all alike but one would make any sum of squares touch 0.
+        let kinds = self.start(x, 0, 16, random);
+        let is_spike = |pole: &Expr| {
+            kinds.as_ref().is_some_and(|kinds| self.has_spike(x, order, pole, keys, kinds))
+        };
+        borderline
+            .map(Divergence::Borderline)
+            .or_else(|| poles.into_iter().find(is_spike).map(Divergence::Spike))
     }
 
     /// The sources that can run off, each with its side. Exponential growth may need two at once.
@@ -103,8 +113,8 @@ impl Analysis<'_> {
     }
 
     /// An unremarkable sample that the model allows. The first two have the least counts.
-    fn start(&self, x: &Expr, number: usize, random: &mut Pcg64) -> Option<Vec<Kind>> {
-        let mut kinds = self.plain_kinds(2);
+    fn start(&self, x: &Expr, number: usize, parts: u64, random: &mut Pcg64) -> Option<Vec<Kind>> {
+        let mut kinds = self.plain_kinds(parts);
         if !x.has(Vars::SAMPLE) {
             kinds.dedup_by_key(|kind| kind.stratum);
         }

@@ -91,6 +91,11 @@ impl Analysis<'_> {
         is_shown
     }
 
+    /// The work of one argument or search, which grows with the rows of a large design.
+    fn steps(&self) -> u64 {
+        STEPS * (1 + self.model.design.strata.len() / MOST_APART) as u64
+    }
+
     /// Counts a visit to a part of an expression, unless the work has run out.
     fn visit(&self) -> bool {
         self.work.spend(VISIT).is_ok()

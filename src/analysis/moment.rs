@@ -3,7 +3,7 @@
 use super::divergence::Divergence;
 use super::facts::Facts;
 use super::sources::factors;
-use super::{Analysis, Assurance, STEPS};
+use super::{Analysis, Assurance};
 use crate::lang::{Expr, Vars};
 use crate::{Error, Result};
 
@@ -20,7 +20,7 @@ impl Analysis<'_> {
     pub fn growth(&self, x: &Expr) -> Growth {
         /// Keeps rounding from passing a moment at the very edge, such as the third of t(3).
         const MARGIN: f64 = 1.0 - 1e-9;
-        self.work.refill(STEPS);
+        self.work.refill(self.steps());
         let size = Facts::new(self).size(&self.in_sources(x), 1.0);
         Growth {
             order: MARGIN / size.rate(),
@@ -58,12 +58,7 @@ impl Analysis<'_> {
         Err(match self.divergence(&self.in_sources(x), order.into(), &keys) {
             None => return Ok(Assurance::Assumed),
             Some(Divergence::Pole(pole)) => {
-                let parts = Expr::postorder(std::slice::from_ref(x), |e| e.has(Vars::RANDOM));
-                let mut typed =
-                    parts.iter().flat_map(|e| factors(e, -1.0)).filter(|(_, p)| *p > 0.0);
-                let typed = typed.find(|(e, _)| self.in_sources(e).contains(|e| *e == pole));
-                let pole =
-                    typed.map_or("a denominator".into(), |(e, _)| format!("the denominator `{e}`"));
+                let pole = self.as_typed(&pole, x);
                 Error::Infinite(format!(
                     "`{x}` has no {moment}, as {pole} is too often near 0; condition on its keeping away from 0{large_m}"
                 ))
@@ -72,10 +67,22 @@ impl Analysis<'_> {
                 "`{x}` has no {moment}, as it grows too fast at the extreme values of `{}`; condition on a narrower range{large_m}",
                 name(source)
             )),
+            Some(Divergence::Spike(pole)) => Error::out_of_reach(format!(
+                "`{x}` seems to have no {moment}, as {} touches 0",
+                self.as_typed(&pole, x)
+            )),
             Some(Divergence::Borderline(source)) => Error::out_of_reach(format!(
                 "`{x}` seems to have no {moment}, as it grows as fast as the tail of `{}` falls",
                 name(source)
             )),
         })
+    }
+
+    /// The denominator in `x` from which `pole` comes.
+    fn as_typed(&self, pole: &Expr, x: &Expr) -> String {
+        let parts = Expr::postorder(std::slice::from_ref(x), |e| e.has(Vars::RANDOM));
+        let mut typed = parts.iter().flat_map(|e| factors(e, -1.0)).filter(|(_, p)| *p > 0.0);
+        let typed = typed.find(|(e, _)| self.in_sources(e).contains(|e| e == pole));
+        typed.map_or("a denominator".into(), |(e, _)| format!("the denominator `{e}`"))
     }
 }

@@ -232,15 +232,18 @@ impl Analysis<'_> {
             }
         };
         let parts = Expr::postorder(std::slice::from_ref(e), |e| self.source(e).is_none());
-        parts.iter().all(is_smooth) && !e.has(Vars::OUTER) && {
-            let (mut kinds, random) = (self.plain_kinds(5), &mut Pcg64::seed_from_u64(0));
-            let draws = kinds.iter_mut().flat_map(|kind| kind.draws.iter_mut().flatten());
-            draws.for_each(|draw| draw.z = random.random_range(-1.0..1.0));
-            let mut sample = Sample::new(self, &kinds);
-            sample
-                .places(e)
-                .into_iter()
-                .all(|at| sample.value(e, at).sign().is_some_and(Ordering::is_ne))
-        }
+        parts.iter().all(is_smooth)
+            && !e.has(Vars::OUTER)
+            && !(e.has(Vars::SUBJECT) && e.has(Vars::SAMPLE | self.model.design.vars()))
+            && {
+                let (mut kinds, random) = (self.plain_kinds(5), &mut Pcg64::seed_from_u64(0));
+                let draws = kinds.iter_mut().flat_map(|kind| kind.draws.iter_mut().flatten());
+                draws.for_each(|draw| draw.z = random.random_range(-1.0..1.0));
+                let mut sample = Sample::new(self, &kinds);
+                sample
+                    .places(e)
+                    .into_iter()
+                    .all(|at| sample.value(e, at).sign().is_some_and(Ordering::is_ne))
+            }
     }
 }

@@ -83,6 +83,54 @@ impl Analysis<'_> {
         (codimension > 0.0).then_some((kinds, pins, codimension))
     }
 
+    /// Whether `denominator` touches 0 as one draw moves, and |x|ᵖ grows there like 1 over the distance.
+    /// A line through an arbitrary sample meets only such zeros as have codimension 1.
+    pub(super) fn has_spike(
+        &self,
+        x: &Expr,
+        p: f64,
+        denominator: &Expr,
+        keys: &[Expr],
+        kinds: &[Kind],
+    ) -> bool {
+        const CLOSER: f64 = 64.0;
+        let is_free = |Source { law, leaf, .. }: &Source| {
+            matches!(law, Standard::Density(_))
+                && self.mentions(denominator, leaf)
+                && !keys.iter().any(|key| self.mentions(key, leaf))
+        };
+        // All observations but one are alike, which is not arbitrary where totals are compared.
+        let parts = Expr::postorder(std::slice::from_ref(denominator), |_| true);
+        let totals = parts.iter().filter(|e| *e.head() == Head::Total).count();
+        let is_arbitrary = kinds[0].subjects == 1 && kinds[0].leading == 1 && totals <= 1;
+        (0..self.sources.len())
+            .filter(|&source| is_arbitrary && is_free(&self.sources[source]))
+            .any(|source| {
+                let range = |e: &Expr, by: f64| {
+                    let kinds = moved(kinds, source, &[Place::of(0)], by, 0.0);
+                    let mut sample = Sample::new(self, &kinds);
+                    let range = sample.value(e, Place::of(0)).range();
+                    if sample.is_possible() { range } else { Interval::ALL }
+                };
+                let (mut by, mut step, mut least) = (0.0, 1.0, range(denominator, 0.0).most());
+                while f64::abs(step) > 1e-13 && f64::abs(by) < 1e9 && self.visit() {
+                    let size = range(denominator, by + step).most();
+                    (by, step, least) = if size < least {
+                        (by + step, 2.0 * step, size)
+                    } else {
+                        (by, -0.5 * step, least)
+                    };
+                }
+                let grows = |side: f64| {
+                    let [far, near] = [1, 2].map(|k| range(x, by + side / CLOSER.powi(k)));
+                    (near.least() / far.most()).powf(p) > 0.9 * CLOSER
+                };
+                least.is_finite()
+                    && range(denominator, by).contains(0.0)
+                    && (grows(1.0) || grows(-1.0))
+            })
+    }
+
     /// Puts the terms of `binder` into one box, where each is `gap` from their mean. By the
     /// pigeonhole principle, n of them are within 1/t with a chance of order t¹⁻ⁿ at least.
     fn gather(
@@ -124,14 +172,7 @@ impl Analysis<'_> {
         width: f64,
         kinds: &[Kind],
     ) -> Option<Vec<Kind>> {
-        let moved = |by: f64, reach: f64| {
-            let mut kinds = kinds.to_vec();
-            for mover in movers {
-                let draw = &mut kinds[mover.kind].draws[source][mover.slot];
-                (draw.z, draw.reach) = (draw.z + by, reach);
-            }
-            kinds
-        };
+        let moved = |by, reach| moved(kinds, source, movers, by, reach);
         let value = |kinds: &[Kind]| Sample::new(self, kinds).value(gap, at);
         let sign = |by: f64| {
             self.visit().then(|| value(&moved(by, 0.0)).sign().filter(|sign| sign.is_ne()))?
@@ -149,6 +190,15 @@ impl Analysis<'_> {
         let range = value(&hull).range();
         (range.is_bounded() && !range.maybe_undefined).then_some(hull)
     }
+}
+
+fn moved(kinds: &[Kind], source: usize, movers: &[Place], by: f64, reach: f64) -> Vec<Kind> {
+    let mut kinds = kinds.to_vec();
+    for mover in movers {
+        let draw = &mut kinds[mover.kind].draws[source][mover.slot];
+        (draw.z, draw.reach) = (draw.z + by, reach);
+    }
+    kinds
 }
 
 /// Parts whose vanishing makes `e` vanish: each term of a sum of squares, or else `e` itself.

@@ -144,6 +144,7 @@ fn what_form_shows_no_sample_contradicts() {
         }
         counts[1] += usize::from(analysis.divergence(&x, 2.0, &[]).is_some());
         for goal in [x.equals(0), x.less(0), Expr::from(1).less(&x)] {
+            analysis.work.refill(super::STEPS);
             let is_ruled_out = analysis.rules_out(&goal);
             analysis.work.refill(super::STEPS / 100);
             let is_found = analysis.search(&goal).is_some();

@@ -28,25 +28,23 @@ const LOST: f64 = 1e4;
 impl Analysis<'_> {
     /// Whether `condition`, which is about some subject or the sample, is not 0 with positive probability.
     pub fn witness(&self, condition: &Expr) -> Witness {
-        self.witness_within(condition, STEPS)
-    }
-
-    pub(super) fn witness_within(&self, condition: &Expr, steps: u64) -> Witness {
         let goal = self.in_sources(&condition.truth());
+        self.work.refill(2 * self.steps());
         if self.rules_out(&goal) {
             return Witness::RuledOut;
         }
-        self.work.refill(steps);
-        let found = self.search(&goal);
+        let found = self.work.within(self.steps(), || self.search(&goal));
         found.map_or(Witness::Unknown, |kinds| {
             Witness::Found(self.describe(condition, &goal, &kinds))
         })
     }
 
     pub(super) fn rules_out(&self, goal: &Expr) -> bool {
-        self.work.refill(STEPS);
         let facts = Facts::new(self);
-        facts.range(goal).is(0.0) || facts.strata(goal).iter().all(|(_, f)| f.range(goal).is(0.0))
+        let is_never = |facts: &Facts| facts.range(goal).is(0.0);
+        self.work.within(STEPS, || {
+            is_never(&facts) || facts.strata(goal).iter().all(|(_, f)| is_never(f))
+        })
     }
 
     /// A sample with each stratum cut into `parts` kinds, all but the last of one subject.
@@ -148,7 +146,7 @@ impl Analysis<'_> {
 
     fn describe(&self, condition: &Expr, goal: &Expr, kinds: &[Kind]) -> String {
         const MOST_SHOWN: usize = 6;
-        self.work.refill(STEPS);
+        self.work.refill(self.steps());
         let mut sample = Sample::new(self, kinds);
         let is_of_sample = condition.has(Vars::SAMPLE) && self.model.m > 1;
         let mut holds =

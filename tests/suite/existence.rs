@@ -84,11 +84,15 @@ fn conditioning_cures_a_pole_and_a_key_hides_none() {
 
 #[test]
 fn good_evidence_is_out_of_reach_and_never_a_number() {
-    let heavy = ModelSpec::new("poisson", "inverse_gamma(2, 1)");
-    for (spec, text) in
-        [(heavy, "Var[E[a | Y]]"), (ModelSpec::general("y ~ exponential(1)"), "E[exp(y)]")]
-    {
-        let found = eval(&spec, text, Method::Simulation);
+    let general = ModelSpec::general;
+    for (spec, text, method) in [
+        (ModelSpec::new("poisson", "inverse_gamma(2, 1)"), "Var[E[a | Y]]", Method::Simulation),
+        (general("y ~ exponential(1)"), "E[exp(y)]", Method::Simulation),
+        (general("y ~ normal(30, 1)"), "E[1 / (y^2 - 2 * y + 1)]", Method::Auto),
+        (general("y ~ gamma(30, 1)"), "E[1 / (y - 1 - log(y))]", Method::Auto),
+        (general("y ~ uniform(0, 1)").m(2), "E[1 / (max(y) - min(y))]", Method::Simulation),
+    ] {
+        let found = eval(&spec, text, method);
         assert!(found.as_ref().is_err_and(|error| error.status() == 3), "{text}: {found:?}");
     }
 }
@@ -104,4 +108,14 @@ fn a_refusal_names_its_cause_and_its_cure() {
     assert!(pole.contains("the denominator `sum(y)`") && pole.contains("`AVar`"), "{pole}");
     let tail = refusal("x ~ cauchy(0, 1); z ~ normal(0, 1)", "E[x * z]");
     assert!(tail.contains("extreme values of `x`"), "{tail}");
+}
+
+#[test]
+fn a_long_design_is_settled_like_a_short_one() {
+    let rows: Vec<String> = (1..=300).map(|x| x.to_string()).collect();
+    let spec = ModelSpec::general(format!("x ~ fixed({}); y ~ normal(x, 1)", rows.join(", ")));
+    let spec = spec.define("d = x - mean(x)").define("b = sum(d * y) / sum(d^2)");
+    assert!(matches!(eval(&spec, "E[1 / mean(y)]", Method::Auto), Err(Error::Infinite(_))));
+    let t = eval(&spec, "E[b / sqrt(sum((y - mean(y) - b * d)^2))]", Method::Simulation);
+    assert_eq!(t.unwrap().note, None);
 }
