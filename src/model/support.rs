@@ -82,7 +82,10 @@ impl Support {
     pub fn given(&self, event: &Expr, variables: &[Variable], design: &Design) -> Self {
         const MOST_DROPPED: usize = 100;
         let mut narrowed = self.clone();
-        for &Variable { var, .. } in variables.iter().filter(|_| !event.is(1)) {
+        // An event may rule out that all observations are least, and still allow that one is.
+        for &Variable { var, .. } in
+            variables.iter().filter(|own| own.copies.is_none() && !event.is(1))
+        {
             for _ in 0..if self.whole.meets(var) { MOST_DROPPED } else { 0 } {
                 let Interval { lo, hi, .. } = narrowed.of_variable(var);
                 let least = narrowed.with(var, Interval::point(lo));

@@ -98,6 +98,8 @@ impl Planner<'_> {
             (None, Some(hi)) => below(hi),
             (None, None) => 1.into(),
         };
+        // An outer integral over the shape of a distribution function has no good bound.
+        let is_steady = |shape: &Expr| self.model.support.is_discrete(shape);
         let centre =
             if let Continuous::Normal { mean, .. } = law { mean.clone() } else { 0.into() };
         against(f, var, &centre, |highest| {
@@ -123,13 +125,13 @@ impl Planner<'_> {
                         sd.square() * (lower + (edge(lo) - edge(hi)) / normaliser)
                     }
                     // xᵏ times the density is a multiple of the density with the shape raised by k.
-                    Continuous::Gamma { shape, scale } => {
+                    Continuous::Gamma { shape, scale } if is_steady(shape) => {
                         let tail = |op, x: &Expr| (scale.reciprocal() * x).binary(op, shape + k);
                         let chance =
                             between(&|x| tail(Op::Pgamma, x), &|x| tail(Op::PgammaUpper, x));
                         Expr::product((0..k).map(|i| (shape + i) * scale)) * chance
                     }
-                    Continuous::Beta { p, q } => {
+                    Continuous::Beta { p, q } if is_steady(p) && is_steady(q) => {
                         let below = |x: &Expr| Expr::op(Op::Pbeta, [x.clone(), p + k, q.clone()]);
                         let above =
                             |x: &Expr| Expr::op(Op::Pbeta, [x.complement(), q.clone(), p + k]);

@@ -197,6 +197,10 @@ impl Planner<'_> {
             self.with_totals(&x, &seen, &chain, gaps.iter().map(Expr::vars).collect())?;
         let mut weight = event * weight;
         while let Some(gap) = gaps.pop() {
+            if !gap.has(Vars::RANDOM | Vars::SPARE) {
+                weight = gap.equals(0).if_else(weight, 0);
+                continue;
+            }
             let unsolved = || {
                 Error::out_of_reach(format!(
                     "`{gap} == 0` could not be solved for a continuous variable"

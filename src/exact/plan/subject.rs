@@ -3,8 +3,8 @@
 use super::Planner;
 use super::defined::write_out;
 use super::eliminate::{Chain, vars_of};
-use crate::exact::poly::Factors;
-use crate::lang::{Expr, FiniteSum, Law, Step, Var, Vars, digest};
+use crate::exact::poly::{Factors, Poly, linear};
+use crate::lang::{Expr, FiniteSum, Law, Range, Step, Var, Vars, digest};
 use crate::model::{Model, Stratum, Support, Variable};
 use crate::number::{Op, Truth};
 use crate::{Error, Result};
@@ -115,12 +115,23 @@ impl Planner<'_> {
         let event = self.determined(&self.given_and(event));
         self.shared(("mean", keep, f.digest(), event.digest()), || {
             let (f, chain, weight) = self.conditioned(&f, &event, keep)?;
-            self.quotient(&f, &(&event * weight), &chain, keep)
+            let mean = self.quotient(&f, &(&event * &weight), &chain, keep)?;
+            // An integral over a key may stray where that has no density. Nothing counts there.
+            let has_density = keep.without(self.model.support.discrete).meets(weight.vars());
+            if has_density && !Factors::of(&weight, Vars::SUBJECT).conditions().is_empty() {
+                return Ok(self.eliminate(&weight, &chain)?.equals(0).if_else(0, mean));
+            }
+            Ok(mean)
         })
     }
 
     /// Whether an indicator of one subject, or of one of its observations, holds with positive chance.
     pub fn can_happen(&self, indicator: &Expr) -> Result<Truth> {
+        let indicator = &indicator.rewrite(|e| match e.as_op()? {
+            (Op::Less, [x, y]) if self.least(&(x - y)) >= 0.0 => Some(0.into()),
+            (Op::LessEq, [x, y]) if self.least(&(x - y)) > 0.0 => Some(0.into()),
+            _ => None,
+        });
         if self.range(indicator).is(0.0) {
             return Ok(Truth::No);
         }
@@ -129,6 +140,21 @@ impl Planner<'_> {
         let chain = if indicator.has(Vars::OBSERVATION) { &chain } else { &self.subject.chain };
         let chance = self.eliminate(&self.determined(indicator), chain)?;
         Ok(!self.is_zero(&self.over_sample(&chance)?)?)
+    }
+
+    /// A lower bound on `e`. Each variable in which it is linear goes to an end of its own law, which
+    /// may be an earlier variable, as `n` is for `k ~ binomial(n, p)`.
+    fn least(&self, e: &Expr) -> f64 {
+        let mut e = self.with_constants(e);
+        for Variable { var, law, .. } in self.subject.chain.iter().rev() {
+            let Some((slope, _)) = linear(&e, *var).filter(|_| e.has(*var)) else { continue };
+            let (slope, Range { lo, hi }) = (self.full_range(&slope), law.support());
+            if let Some(end) = lo.filter(|_| slope.lo >= 0.0).or(hi.filter(|_| slope.hi <= 0.0)) {
+                e = Poly::of(&e.substitute(*var, &end), Vars::SUBJECT).to_expr();
+            }
+        }
+        let range = self.full_range(&e);
+        if range.maybe_undefined { f64::NEG_INFINITY } else { range.lo }
     }
 
     /// The model's `given` together with `event`.

@@ -88,6 +88,10 @@ impl<'a, T: Backend> Body<'a, T> {
         if op == Op::Mul && self.slot(y).is_zero() && self.skips_weightless {
             return Ok(self.slot(y).clone());
         }
+        if op == Op::If && self.slot(y).is_zero() && self.slot(z).is_zero() && self.skips_weightless
+        {
+            return Ok(self.slot(y).clone());
+        }
         let value = T::apply(op, self.slot(x), self.slot(y), self.slot(z));
         self.cost += value.cost().max(self.slot(x).cost()) * op.cost();
         let is_undecided = (op.is_comparison() || op == Op::Floor) && value.to_integer().is_none();

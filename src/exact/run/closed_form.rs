@@ -94,9 +94,9 @@ impl Terms {
             Op::Mul if [x, y].iter().flatten().any(|terms| terms.0.is_empty()) => {
                 Some(Self::default())
             }
-            _ if constant(x).is_some() && constant(y).is_some() => {
-                let [x, y] = [constant(x)?, constant(y)?].map(Rational::Value);
-                x.binary(op, &y).into_ratio().map(Self::constant)
+            _ if let [Some(x), Some(y), Some(z)] = [x, y, z].map(constant) => {
+                let [x, y, z] = [x, y, z].map(Rational::Value);
+                Rational::apply(op, &x, &y, &z).into_ratio().map(Self::constant)
             }
             Op::Whole => x.cloned(),
             Op::Neg => Some(Self::default().plus(-1, x?)),

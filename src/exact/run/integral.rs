@@ -7,6 +7,7 @@ use crate::exact::poly::{Poly, linear, power_of};
 use crate::lang::{Continuous, Expr, Head, Integral, LineIntegral, Range, Step, Tape, Var, Vars};
 use crate::number::{Ball, Op, Rounded};
 use crate::{Error, Result};
+use std::cmp::Ordering;
 
 /// The new variable, before it is bound. A plan that is being run has no spare variable of its own.
 const U: Var = Var::Spare(0);
@@ -179,6 +180,19 @@ impl<T: Rounded> Runner<'_, T> {
     fn integrate_kernel(&self, integral: &Integral, total: Option<Ball>, env: Env<T>) -> Result<T> {
         let (h, Integral { var, law, range, .. }) = (self.written_out(integral, env)?, integral);
         let (var, kernel) = (*var, law.kernel(&(*var).into()));
+        if let (Some(lo), Some(hi)) = (&range.lo, &range.hi)
+            && range.vars() != Vars::NONE
+        {
+            // Moving ends may meet or cross, and then the range is empty or lies within their rounding.
+            let (lo, hi) = (self.value(lo, env)?, self.value(hi, env)?);
+            let width = hi.sub(&lo);
+            if width.sign().is_some_and(Ordering::is_le) {
+                return Ok(T::float(0.0));
+            } else if width.sign().is_none() {
+                let anywhere = Binding { var, value: &lo.widen(&width.to_ball()), outer: env };
+                return Ok(width.mul(&self.value(&(h * kernel), Some(&anywhere))?));
+            }
+        }
         let along = |chart: ChangeOfVariable| {
             let weight = chart.apply(&kernel, var) * &chart.slope;
             let guide = if h.has_step_in(var) {
