@@ -21,6 +21,7 @@ mod general;
 mod integration;
 mod language;
 mod manual;
+mod normal_theory;
 mod random_models;
 mod reference;
 mod report;

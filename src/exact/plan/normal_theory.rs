@@ -64,7 +64,11 @@ fn groups(axes: &[Axis]) -> Result<Vec<Group<'_>>> {
         let shares = row.iter().map(|x| *x / row[lead]).collect();
         groups.push(Group { shares, lead, axes: vec![axis] });
     }
-    Ok(groups)
+    // Three integrals within each other are too slow, unless one is over a linear form.
+    let is_linear = |group: &Group| group.axes[0].squares.iter().all(|x| may_be_zero(*x));
+    (groups.len() < MOST_VARIABLES || groups.iter().any(is_linear))
+        .then_some(groups)
+        .ok_or_else(tangled)
 }
 
 /// One form along some axes, with its squares completed: λz² + bz is λ(z + b/2λ)² − b²/4λ.
@@ -168,8 +172,10 @@ impl Planner<'_> {
         } else if self.rigour != Rigour::Bound {
             return Err(Error::out_of_reach("the law of a quadratic form has no proved bound"));
         }
-        if let Some(form) = self.as_sign(sourced) {
-            return self.chance_below_zero(sourced, form);
+        if let Some(form) = self.as_sign(sourced)
+            && let Some(chance) = self.chance_below_zero(sourced, form)?
+        {
+            return Ok(chance);
         }
         let (constants, axes) = self.axes(sourced, &forms.replace(x, &[]).1)?;
         let plan = |side| self.over_groups(x, &forms, &constants, &axes, side);
@@ -203,20 +209,20 @@ impl Planner<'_> {
         })
     }
 
-    /// P[form < 0]. An eigenvalue that may be 0 is not taken to be, as all may hang on it.
-    fn chance_below_zero(&self, sourced: &Sourced, form: Expr) -> Result<Expr> {
+    /// P[form < 0], unless the form is a constant. All may hang on an eigenvalue that is nearly 0.
+    fn chance_below_zero(&self, sourced: &Sourced, form: Expr) -> Result<Option<Expr>> {
         let (constants, axes) = self.axes(sourced, &[form])?;
         let mut own = Completed::of(axes.iter().collect(), 0);
-        if !own.reaches(1.0) && !own.reaches(-1.0) {
-            return Err(Error::out_of_reach("the sides of its comparison seem to move together"));
-        }
         let doubtful = axes.iter().filter(|axis| axis.squares[0].sign().is_none());
         own.terms.extend(doubtful.map(|axis| (axis.squares[0], axis.df.clone(), Ball::ZERO)));
+        if own.terms.is_empty() && own.variance.is_zero() {
+            return Ok(None);
+        }
         let chance = |side| {
             let at = -(&constants[0] + end(own.offset, side));
             Step::Inversion { law: own.law(side), at, is_density: false }.into()
         };
-        Ok(Step::Between(chance(1.0), chance(-1.0)).into())
+        Ok(Some(Step::Between(chance(1.0), chance(-1.0)).into()))
     }
 
     /// A form's constant once its squares are completed. What rounding alone may have left is 0.

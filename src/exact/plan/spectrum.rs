@@ -37,7 +37,7 @@ type Unit<'a> = (&'a [DMatrix<f64>], Vec<f64>);
 const NOISE: f64 = 8.0 * f64::EPSILON;
 
 pub fn tangled() -> Error {
-    let why = "its quadratic forms are not made of three independent chi-square or normal parts";
+    let why = "it is no function of two independent quadratic forms and a linear one";
     Error::out_of_reach(why)
 }
 
