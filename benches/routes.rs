@@ -104,9 +104,26 @@ fn rules(c: &mut Criterion) {
     }
 }
 
+/// The tails are those of `peers/quadratic_forms.R`.
+fn normal_theory(c: &mut Criterion) {
+    let form = ModelSpec::general("w ~ fixed(0.6, 0.3, 0.1); z ~ normal(0, 1)");
+    let sample = ModelSpec::general("y ~ normal(0.003, 1)")
+        .m(1_000_000)
+        .define("s2 = sum((y - mean(y))^2) / (m - 1)");
+    for (name, spec, expr) in [
+        ("tail", &form, "P[sum(w * z^2) > 2]"),
+        ("far tail", &form, "P[sum(w * z^2) > 60]"),
+        ("power", &sample, "P[abs(mean(y)) > 2 * sqrt(s2 / m)]"),
+    ] {
+        c.bench_function(&format!("normal_theory/{name}"), |b| {
+            b.iter(|| eval(spec, &[expr], &Method::Quadrature.into()))
+        });
+    }
+}
+
 criterion_group! {
     name = benches;
     config = Criterion::default().sample_size(20).warm_up_time(Duration::from_millis(300)).measurement_time(Duration::from_secs(1));
-    targets = routes, controlled, sample_size, exact_columns, enclosures, rules
+    targets = routes, controlled, sample_size, exact_columns, enclosures, normal_theory, rules
 }
 criterion_main!(benches);
