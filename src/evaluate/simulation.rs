@@ -235,7 +235,9 @@ impl Evaluator<'_> {
                     }
                     Ok(Some(plain))
                 }
-                _ => Err(Error::out_of_reach("limits and efficiency bounds are not simulated")),
+                _ => Err(Error::out_of_reach(
+                    "limits, quantiles of laws and efficiency bounds are not simulated",
+                )),
             })?;
         let correction = |e: &Expr| {
             corrections

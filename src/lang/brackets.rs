@@ -6,13 +6,14 @@ use super::{Efficiency, Expr, Head, Var, Vars};
 use crate::number::Op;
 use crate::{Error, Result};
 
-pub const NAMES: [&str; 12] = [
+pub const NAMES: [&str; 13] = [
     "E",
     "Var",
     "SD",
     "Cov",
     "Cor",
     "P",
+    "Quantile",
     "Limit",
     "AVar",
     "ACov",
@@ -33,6 +34,16 @@ impl Resolver<'_> {
         if !NAMES.contains(&name) {
             let error = Error::input(format!("unknown bracket `{name}[...]`")).suggest(name, NAMES);
             return Err(error.at(frame.text, syntax.span.start..syntax.span.start + name.len()));
+        }
+        if name == "Quantile" {
+            let [x, p] = frame.exactly(syntax, args, "Quantile[x, p]")?;
+            let (event, keys) = self.conditions(given, frame)?;
+            if !keys.is_empty() {
+                return Err(frame.error(syntax, "`Quantile` takes only events as conditions"));
+            }
+            let (x, p) =
+                (self.resolve_whole(x, frame)?, self.resolve_without(p, frame, Vars::RANDOM)?);
+            return Ok(Expr::new(Head::Quantile, [x, p, event]));
         }
         let (x, y) = if matches!(name, "Cov" | "Cor" | "ACov") {
             let [x, y] = frame.exactly(syntax, args, &format!("{name}[x, y]"))?;

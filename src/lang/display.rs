@@ -55,6 +55,9 @@ fn text(e: &Expr, context: u8, depth: u32) -> String {
         Head::Total => closed(format!("total({})", arg(0, 0))),
         Head::Root(root) => closed(root.names[root.which].into()),
         Head::Defined => closed(format!("defined({})", list(0))),
+        Head::Quantile if e.args()[2].is(1) => {
+            closed(format!("Quantile[{}, {}]", arg(0, 0), arg(1, 0)))
+        }
         Head::Expect => closed(format!("E[{}]", list(0))),
         Head::Cov if e.args()[0] == e.args()[1] => closed(format!("Var[{}]", list(1))),
         Head::ACov if e.args()[0] == e.args()[1] => closed(format!("AVar[{}]", list(1))),

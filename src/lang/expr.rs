@@ -38,6 +38,8 @@ pub enum Head {
     Given,
     /// `[x, event, keys...]`: the same given the keys' values in the whole sample: a statistic.
     GivenSample,
+    /// `[x, p, event]`: the least q with P[x ≤ q] ≥ p, given the event.
+    Quantile,
     /// `[x]`: the limit in probability as m grows.
     Limit,
     /// `[x, y]`: the asymptotic covariance.
@@ -114,7 +116,7 @@ impl Expr {
             Head::Outer => inner.without(Vars::SUBJECT) | Vars::OUTER,
             Head::Total => inner.without(Vars::OBSERVATION),
             Head::FixedSum => closed | Var::M,
-            Head::Expect | Head::Cov => closed,
+            Head::Expect | Head::Cov | Head::Quantile => closed,
             Head::Given => closed | keys(&args),
             Head::GivenSample => {
                 let own = if args[0].has(Vars::SUBJECT) { keys(&args) } else { Vars::NONE };

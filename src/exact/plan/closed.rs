@@ -100,6 +100,21 @@ impl Planner<'_> {
         };
         // An outer integral over the shape of a distribution function has no good bound.
         let is_steady = |shape: &Expr| self.model.support.is_discrete(shape);
+        // The same where an end may be 0, at which the formulas have no value.
+        let positive = |below: &dyn Fn(&Expr) -> Expr, above: &dyn Fn(&Expr) -> Expr| {
+            between(&|x| x.at_most(0).if_else(0, below(x)), &|x| x.at_most(0).if_else(1, above(x)))
+        };
+        let symmetric = |location: &Expr, scale: &Expr, below: &dyn Fn(Expr) -> Expr| {
+            between(&|x| below((x - location) / scale), &|x| below((location - x) / scale))
+        };
+        // The chance where a rising function of the variable has a gamma law with rate 1.
+        let of_gamma = |shape: Expr, z: &dyn Fn(&Expr) -> Expr| {
+            if shape.is(1) {
+                return between(&|x| -(-z(x)).unary(Op::Expm1), &|x| (-z(x)).exp());
+            }
+            between(&|x| z(x).binary(Op::Pgamma, &shape), &|x| z(x).binary(Op::PgammaUpper, &shape))
+        };
+        let whole = |k: i64| if k == 0 { Some(1.into()) } else { law.moments(k)?.about.pop() };
         let centre =
             if let Continuous::Normal { mean, .. } = law { mean.clone() } else { 0.into() };
         against(f, var, &centre, |highest| {
@@ -126,10 +141,34 @@ impl Planner<'_> {
                     }
                     // xᵏ times the density is a multiple of the density with the shape raised by k.
                     Continuous::Gamma { shape, scale } if is_steady(shape) => {
-                        let tail = |op, x: &Expr| (scale.reciprocal() * x).binary(op, shape + k);
-                        let chance =
-                            between(&|x| tail(Op::Pgamma, x), &|x| tail(Op::PgammaUpper, x));
+                        let chance = of_gamma(shape + k, &|x| scale.reciprocal() * x);
                         Expr::product((0..k).map(|i| (shape + i) * scale)) * chance
+                    }
+                    Continuous::Weibull { shape, scale } => {
+                        whole(k)? * of_gamma(1 + k / shape, &|x| (x / scale).pow(shape))
+                    }
+                    Continuous::InverseGamma { shape, scale }
+                        if self.full_range(shape).lo > k as f64 =>
+                    {
+                        let tail = |op, x: &Expr| (scale / x).binary(op, shape - k);
+                        whole(k)?
+                            * positive(&|x| tail(Op::PgammaUpper, x), &|x| tail(Op::Pgamma, x))
+                    }
+                    Continuous::Lognormal { meanlog, sdlog } => {
+                        let z = |x: &Expr| (x.log() - meanlog) / sdlog - sdlog * k;
+                        whole(k)?
+                            * positive(&|x| z(x).unary(Op::Pnorm), &|x| (-z(x)).unary(Op::Pnorm))
+                    }
+                    Continuous::Student { df, location, scale } if k == 0 => {
+                        symmetric(location, scale, &|z| z.binary(Op::Pt, df))
+                    }
+                    Continuous::Logistic { location, scale } if k == 0 => {
+                        symmetric(location, scale, &|z| 1 / (1 + (-z).exp()))
+                    }
+                    Continuous::Laplace { location, scale } if k == 0 => {
+                        symmetric(location, scale, &|z| {
+                            z.less(0).if_else(z.exp() / 2, 1 - (-z).exp() / 2)
+                        })
                     }
                     Continuous::Beta { p, q } if is_steady(p) && is_steady(q) => {
                         let below = |x: &Expr| Expr::op(Op::Pbeta, [x.clone(), p + k, q.clone()]);

@@ -19,8 +19,12 @@ mod lattice;
 mod majorant;
 mod normal_theory;
 mod observations;
+mod order;
+mod pairs;
 mod partition;
 mod pieces;
+mod products;
+mod quantile;
 mod ratio;
 mod sample;
 mod sources;
@@ -177,6 +181,7 @@ impl Planner<'_> {
             }
             Head::Given => self.conditional(&args[0], &args[1], &args[2..]),
             Head::GivenSample => self.given_sample(&args[0], &args[1], &args[2..]),
+            Head::Quantile => self.quantile(&args[0], &args[1], &args[2]),
             Head::Limit => self.limit(&args[0]),
             Head::ACov => self.asymptotic_covariance(&args[0], &args[1]),
             Head::PriorScore => Ok(self.prior_score()?.substitute(Var::A, &args[0])),

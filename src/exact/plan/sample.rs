@@ -24,7 +24,15 @@ type Route = fn(&Planner, &Expr) -> Result<Option<Expr>>;
 impl Planner<'_> {
     /// E[x] for a lowered expression of any level.
     pub(super) fn expectation(&self, x: &Expr) -> Result<Expr> {
-        let x = self.as_statistic(&plain_sums(x)?);
+        if let Some(head) = beyond_sums(x) {
+            let x = if x.has(Vars::SUBJECT) { x.sum() / self.m() } else { x.clone() };
+            return match head {
+                Head::Outer => self.over_pairs(&x, None),
+                Head::OrderStat => self.of_order_statistics(&self.unnested(&x)),
+                _ => self.of_products(&self.unnested(&x)),
+            };
+        }
+        let x = self.as_statistic(x);
         if !x.has(Vars::SAMPLE) {
             return self.mean(&x);
         }
@@ -33,13 +41,16 @@ impl Planner<'_> {
 
     /// Cov[x, y], from deviations about centres so that nothing large cancels.
     pub(super) fn covariance(&self, x: &Expr, y: &Expr) -> Result<Expr> {
-        let (x, y) = (self.with_constants(&plain_sums(x)?), self.with_constants(&plain_sums(y)?));
+        let (x, y) = (self.with_constants(x), self.with_constants(y));
         if !x.has(Vars::RANDOM) || !y.has(Vars::RANDOM) {
             return Ok(0.into());
         }
         let about_centres =
             |mean: Map| from_moments(mean, both(&|x| Ok(x - self.centre(&mean(x)?)), &x, &y)?);
-        if x.has(Vars::SUBJECT) || y.has(Vars::SUBJECT) || self.model.m == 1 {
+        let (head, is_of_subject) = (beyond_sums(&(&x * &y)), (&x * &y).has(Vars::SUBJECT));
+        if head == Some(Head::Outer) && !is_of_subject {
+            return self.over_pairs(&x, Some(&y));
+        } else if head.is_some() || is_of_subject || self.model.m == 1 {
             return about_centres(&|x| self.expectation(x));
         }
         let deviation = |x: &Expr| {
@@ -60,6 +71,7 @@ impl Planner<'_> {
         let routes: &[Route] = &[
             // In order of preference.
             |planner, x| planner.by_continuous_law(x),
+            |planner, x| planner.by_independence(x),
             |planner, x| planner.on_lattice(x),
             |planner, x| planner.enumerate(x).map(Some),
         ];
@@ -210,7 +222,7 @@ impl Planner<'_> {
         Ok(Expr::add_all(terms))
     }
 
-    fn product(&self, monomial: &Monomial) -> Option<Product> {
+    pub(super) fn product(&self, monomial: &Monomial) -> Option<Product> {
         let mut product = Product::default();
         for (atom, power) in monomial {
             let (base, exponent) = match atom.as_op() {
@@ -257,13 +269,11 @@ impl Planner<'_> {
     }
 }
 
-/// `x`, if it runs over the sample by plain sums alone.
-fn plain_sums(x: &Expr) -> Result<Expr> {
+/// What decides the route to `x`, unless it runs over the sample by plain sums alone.
+fn beyond_sums(x: &Expr) -> Option<Head> {
     let parts = Expr::postorder(std::slice::from_ref(x), |e| e.has(Vars::RANDOM));
-    match parts.iter().find(|e| matches!(e.head(), Head::Prod | Head::OrderStat | Head::Outer)) {
-        Some(e) => Err(Error::out_of_reach(format!("no exact route reaches `{e}`"))),
-        None => Ok(x.clone()),
-    }
+    let is_used = |head: &Head| parts.iter().any(|e| e.head() == head);
+    [Head::Outer, Head::OrderStat, Head::Prod].into_iter().find(is_used)
 }
 
 type Map<'a> = &'a dyn Fn(&Expr) -> Result<Expr>;

@@ -106,6 +106,9 @@ impl Terms {
             Op::Div => x?.times(&y?.pow(-1)?),
             Op::Pow => x?.pow(Rational::Value(constant(y)?).to_integer()?),
             Op::Exp => Some(Self::term(0, 0, -x?.multiple_of_power(1)?, RBig::ONE)),
+            Op::Expm1 => {
+                Some(Self::apply(Op::Exp, [x, y, z])?.plus(-1, &Self::constant(RBig::ONE)))
+            }
             _ => None,
         }
     }
