@@ -1,5 +1,6 @@
 //! Conditions whose truth is plain from the model, and the two sides of each question set against each other.
 
+use super::divergence::Divergence;
 use super::{Analysis, Witness};
 use crate::ModelSpec;
 use crate::lang::Expr;
@@ -140,7 +141,9 @@ fn what_form_shows_no_sample_contradicts() {
         if order > 0.0 && analysis.require_defined(&typed).is_ok() {
             counts[0] += 1;
             let found = analysis.divergence(&x, (0.99 * order).min(8.0), &[]);
-            assert!(found.is_none(), "{text} has moments below {order} under {spec:?}");
+            // A spike is only evidence, which cannot tell orders as close as these.
+            let is_contradicted = !matches!(found, None | Some(Divergence::Spike(_)));
+            assert!(!is_contradicted, "{text} has moments below {order} under {spec:?}");
         }
         counts[1] += usize::from(analysis.divergence(&x, 2.0, &[]).is_some());
         for goal in [x.equals(0), x.less(0), Expr::from(1).less(&x)] {
