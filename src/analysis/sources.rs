@@ -67,7 +67,10 @@ impl<'a> Analysis<'a> {
                 Some(self.model.design.sum(&self.in_sources(x)))
             }
             _ if e.as_number().is_some() || self.is_unaided.get() => Some(e.clone()),
-            _ => Some(self.oracle.plain(e).map_or(e.clone(), |plain| self.in_sources(&plain))),
+            _ => match self.oracle.plain(e) {
+                Some(plain) if !plain.contains(|part| part == e) => Some(self.in_sources(&plain)),
+                _ => Some(e.clone()),
+            },
         })
     }
 
