@@ -71,6 +71,17 @@ fn enclosures(c: &mut Criterion) {
     }
 }
 
+/// The work of `peers/convolution.py`, and the same for a hundred times as many subjects.
+fn convolution(c: &mut Criterion) {
+    for (m, total) in [(1000, 2400), (100_000, 204_000)] {
+        let spec = ModelSpec::new("poisson", "gamma(2, 1)").m(m);
+        let tail = format!("P[sum(Y) >= {total}]");
+        c.bench_function(&format!("convolution/{m}"), |b| {
+            b.iter(|| eval(&spec, &[&tail], &Options::default()))
+        });
+    }
+}
+
 /// The mean of a beta law, as a ratio of two integrals. Each contender's error is printed, since
 /// a rule used alone is quick but can be far out.
 fn rules(c: &mut Criterion) {
@@ -124,6 +135,6 @@ fn normal_theory(c: &mut Criterion) {
 criterion_group! {
     name = benches;
     config = Criterion::default().sample_size(20).warm_up_time(Duration::from_millis(300)).measurement_time(Duration::from_secs(1));
-    targets = routes, controlled, sample_size, exact_columns, enclosures, normal_theory, rules
+    targets = routes, controlled, sample_size, exact_columns, enclosures, convolution, normal_theory, rules
 }
 criterion_main!(benches);

@@ -20,6 +20,7 @@ mod existence;
 mod general;
 mod integration;
 mod language;
+mod lattice;
 mod manual;
 mod normal_theory;
 mod random_models;

@@ -33,15 +33,6 @@ pub struct Cells {
     pub cut: Expr,
 }
 
-/// How a count with too many values is to be cut short.
-#[derive(Clone, Copy)]
-pub struct Cut<'a> {
-    /// A chance of 2^−depth may be left out.
-    pub depth: Option<u32>,
-    /// Whether the statistic has one value once any subject has this support.
-    pub is_settled: &'a dyn Fn(&Support) -> bool,
-}
-
 /// A variable, or a step function of other variables. The keys together determine the features.
 struct Key {
     expr: Expr,
@@ -75,8 +66,15 @@ fn has_value(key: &Expr, value: &Expr) -> Expr {
 }
 
 impl Planner<'_> {
-    /// The cells of each stratum that are not shown to be empty. The first of `factors` is 1.
-    pub(super) fn cells(&self, features: &[Expr], factors: &[Expr], cut: Cut) -> Result<Cells> {
+    /// The cells of each stratum that are not shown to be empty. The first of `factors` is 1. Values
+    /// that `statistic` does not tell apart may be taken as one, and a chance of 2^−depth left out.
+    pub(super) fn cells(
+        &self,
+        features: &[Expr],
+        factors: &[Expr],
+        statistic: &Expr,
+        depth: Option<u32>,
+    ) -> Result<Cells> {
         let (mut keys, mut support) = (Vec::new(), self.subject.support.clone());
         let (exprs, mut cells) =
             (self.keys(features)?, Cells { strata: Vec::new(), cut: 0.into() });
@@ -88,9 +86,10 @@ impl Planner<'_> {
             if is_whole && !is_atomic && key.range.hi - key.range.lo > MANY {
                 let is_settled = |from: f64| {
                     let beyond = |var| support.with(var, Interval::new(from, f64::INFINITY));
-                    exprs.len() == 1 && var.is_some_and(|var| (cut.is_settled)(&beyond(var)))
+                    exprs.len() == 1
+                        && var.is_some_and(|var| self.is_settled(statistic, &beyond(var)))
                 };
-                cells.cut = &cells.cut + self.shorten(&mut key, cut.depth, &is_settled)?;
+                cells.cut = &cells.cut + self.shorten(&mut key, depth, &is_settled)?;
                 let limits = var.map_or(support.clone(), |var| support.with(var, key.range));
                 let (variables, design) = (&self.model.variables, &self.model.design);
                 support = Support::within(variables, design, |var| limits.of_variable(var));
@@ -103,6 +102,16 @@ impl Planner<'_> {
             cells.strata.push(self.cells_at(&points, &keys, features, factors, stratum)?);
         }
         Ok(cells)
+    }
+
+    /// Whether the statistic has one value in all samples in which some subject has this support.
+    fn is_settled(&self, statistic: &Expr, support: &Support) -> bool {
+        let others = Interval::point((self.model.m - 1) as f64);
+        let range = statistic.evaluate(|e| match (e.head(), e.args()) {
+            (Head::Sum, [term]) => self.range_in(term, support) + others * self.range(term),
+            _ => self.range(e),
+        });
+        range.lo == range.hi && !range.maybe_undefined
     }
 
     /// The variables that the features need, in order, and then their steps in other variables.

@@ -1,7 +1,7 @@
 //! Any statistic of a small sample, by listing how its subjects can fall into cells.
 
 use super::Planner;
-use super::cells::{Cell, Cut};
+use super::cells::Cell;
 use super::defined::write_out;
 use super::partition::{joint_cumulants, joint_moment, raised};
 use super::sample::is_nested;
@@ -30,7 +30,7 @@ impl Planner<'_> {
     pub(super) fn enumerate(&self, x: &Expr) -> Result<Expr> {
         let x = write_out(x, &|term| self.determined(term).sum());
         let all = features(std::slice::from_ref(&x));
-        let refusal = match self.few_cells(&all, &[1.into()]) {
+        let refusal = match self.few_cells(&all, &[1.into()], &x) {
             Ok(strata) => {
                 let cells: Vec<&Cell> = strata.iter().flatten().collect();
                 return Ok(self.enumeration(&strata, in_counts(&x, &all, &cells)));
@@ -56,7 +56,7 @@ impl Planner<'_> {
         }
         let tangled: Vec<Expr> = monomials.iter().map(|(rest, ..)| rest.clone()).collect();
         let features = features(&tangled);
-        let strata = self.few_cells(&features, &factors)?;
+        let strata = self.few_cells(&features, &factors, &x)?;
         let (cells, mut parts): (Vec<&Cell>, _) = (strata.iter().flatten().collect(), Vec::new());
         for (rest, terms, powers) in monomials {
             let mut cumulants: BTreeMap<Powers, Expr> = BTreeMap::new();
@@ -90,9 +90,8 @@ impl Planner<'_> {
     }
 
     /// The cells, if the work limit allows every sample to be listed.
-    fn few_cells(&self, features: &[Expr], factors: &[Expr]) -> Result<Vec<Vec<Cell>>> {
-        let strata =
-            self.cells(features, factors, Cut { depth: None, is_settled: &|_| false })?.strata;
+    fn few_cells(&self, features: &[Expr], factors: &[Expr], x: &Expr) -> Result<Vec<Vec<Cell>>> {
+        let strata = self.cells(features, factors, x, None)?.strata;
         let cells = strata.iter().map(Vec::len).sum::<usize>();
         let steps = self.samples(&strata) * (20.0 + 4.0 * cells as f64);
         (cells <= MOST_CELLS && steps <= self.work.left() as f64).then_some(strata).ok_or_else(|| {

@@ -4,7 +4,7 @@
 //! moments pass through the convolution of the others.
 
 use super::Planner;
-use super::cells::{Cell, Cells, Cut};
+use super::cells::{Cell, Cells};
 use super::defined::write_out;
 use super::partition::raised;
 use super::sample::is_nested;
@@ -12,8 +12,8 @@ use crate::analysis::Assurance;
 use crate::exact::Rigour;
 use crate::exact::poly::{MOST_DEGREE, Poly, power_of, product};
 use crate::lang::{Enumeration, Expr, Head, Lattice, Powers, Site, Step, Var, Vars, parts_of};
-use crate::model::Support;
-use crate::number::{Interval, Op, Real, Rounded};
+
+use crate::number::{Op, Real, Rounded};
 use crate::{Error, Result};
 use dashu_base::Abs;
 use dashu_ratio::RBig;
@@ -22,10 +22,13 @@ use std::sync::Arc;
 
 const MOST_RANK: usize = size_of::<Site>() / size_of::<i64>();
 const MOST_MOMENTS: usize = 100;
+/// So many samples are listed instead, if the lattice is far larger.
+const MOST_LISTED: f64 = 1e5;
 /// The bits of relative accuracy that what is left out must spare.
 const AIM: f64 = 44.0;
-/// The least chance that doubles can follow is 2 to minus this.
-const MOST_DEPTH: u32 = 900;
+/// At first, and at most, a chance of 2 to minus this is left out. Doubles can follow no less.
+const FIRST_DEPTH: f64 = 84.0;
+const MOST_DEPTH: f64 = 900.0;
 
 /// A statistic as a polynomial in the carried sums, whose coefficients depend on the others.
 struct Form {
@@ -140,8 +143,7 @@ impl Planner<'_> {
     /// E[x], if x is a function of sums of discrete terms and a polynomial in any others.
     pub(super) fn on_lattice(&self, x: &Expr) -> Result<Option<Expr>> {
         let Some(flat) = self.in_plain_sums(x) else { return Ok(None) };
-        let merged = self.split_irrational(&self.merged(&flat));
-        let flat = self.split_irrational(&flat);
+        let [merged, flat] = [self.merged(&flat), flat].map(|x| self.split_irrational(&x));
         if sums_of(&merged).len() < sums_of(&flat).len()
             && let Ok(Some(plan)) = self.deep_enough(&merged, x)
         {
@@ -150,10 +152,25 @@ impl Planner<'_> {
         self.deep_enough(&flat, x)
     }
 
+    /// The lattice on which `x` is the statistic, if there is one, leaving out a chance of 2^−depth.
+    pub fn lattice_of(&self, x: &Expr, depth: u32) -> Result<Option<Lattice>> {
+        let Some(flat) = self.in_plain_sums(&self.as_statistic(x)) else { return Ok(None) };
+        let form = Form::of(&self.split_irrational(&self.merged(&flat)).unary(Op::Whole));
+        form.map_or(Ok(None), |form| self.lattice(&form, Some(depth)))
+    }
+
     /// `x` in sums that hold no statistic, if that leaves it defined wherever it was.
     fn in_plain_sums(&self, x: &Expr) -> Option<Expr> {
-        let is_guard = |e: &Expr| matches!(e.as_op(), Some((Op::If, [condition, ..])) if condition.has(Vars::SUBJECT) && e.has(Vars::SAMPLE));
+        let is_guard = |e: &Expr| {
+            *e.head() == Head::Op(Op::If) && e.args()[0].has(Vars::SUBJECT) && e.has(Vars::SAMPLE)
+        };
         let flat = write_out(&self.unnested(x), &|term| self.determined(term).sum());
+        // Ties are decided in fractions, so each bracket that is one is written as such.
+        let flat = flat.rewrite(|e| match e.as_step() {
+            Some(_) if !e.has(Vars::RANDOM | Vars::SPARE) => Some(self.oracle.simplest(e)),
+            Some(_) => Some(e.clone()),
+            None => None,
+        });
         let is_plain = |e: &Expr| *e.head() == Head::Sum && !is_nested(e) && !e.has(Vars::SUBJECT);
         let loses_guard = x.contains(is_guard) && self.range(&flat).maybe_undefined;
         (sums_of(&flat).iter().all(is_plain) && !x.has(Vars::SPARE) && !loses_guard).then_some(flat)
@@ -164,7 +181,14 @@ impl Planner<'_> {
         let as_one = |e: &Expr| Some(self.term_of(e).filter(|_| sums_of(e).len() > 1)?.sum());
         x.rewrite(|e| match e.as_op() {
             Some((Op::Add | Op::Sub, _)) if e.has(Vars::SAMPLE) => as_one(e),
-            Some((op, [x, y])) if op.is_comparison() => Some(as_one(&(x - y))?.binary(op, 0)),
+            Some((op, [x, y])) if op.is_comparison() => {
+                let gap = match (x.as_op(), y.as_op()) {
+                    (Some((Op::Div, [x, by])), _) if self.range(by).lo > 0.0 => x - y * by,
+                    (_, Some((Op::Div, [y, by]))) if self.range(by).lo > 0.0 => x * by - y,
+                    _ => x - y,
+                };
+                Some(as_one(&gap)?.binary(op, 0))
+            }
             Some(_) if e.has(Vars::SAMPLE) => None,
             _ => Some(e.clone()),
         })
@@ -193,16 +217,16 @@ impl Planner<'_> {
     /// The plan that leaves out no chance on which the leading digits of the result depend.
     fn deep_enough(&self, x: &Expr, typed: &Expr) -> Result<Option<Expr>> {
         let Some(form) = Form::of(x) else { return Ok(None) };
-        let plan = |depth, error: Option<Expr>| -> Result<Option<Expr>> {
-            let lattice = self.lattice(&form, depth)?;
-            Ok(lattice.map(|lattice| Step::Lattice(Arc::new(Lattice { error, ..lattice })).into()))
+        let plan = |depth, error: &Option<Expr>| {
+            let step =
+                |lattice| Step::Lattice(Arc::new(Lattice { error: error.clone(), ..lattice }));
+            Ok(self.lattice(&form, depth)?.map(step).map(Expr::from))
         };
         if self.rigour == Rigour::Fraction {
-            return plan(None, None);
+            return plan(None, &None);
         }
         let attempt = |depth, error: &Option<Expr>| {
-            let plan = plan(depth, error.clone())?;
-            plan.map(|plan| Ok((self.oracle.rounded(&plan)?, plan))).transpose()
+            plan(depth, error)?.map(|plan| Ok((self.oracle.rounded(&plan)?, plan))).transpose()
         };
         // Without a bound, or with doubt about the outcomes left out, only all outcomes give a proof.
         let is_defined =
@@ -219,54 +243,30 @@ impl Planner<'_> {
         }
         // The bits of the error for each bit of depth.
         let rate = if error.is_some() && self.range(x).is_bounded() { 1.0 } else { 0.5 };
-        let mut depth = (64.0 / rate) as u32;
-        let Some(mut best) = attempt(Some(depth), &error)? else { return Ok(None) };
-        while best.0.is_known() {
-            let (size, radius) = (best.0.lower().log2_upper(), best.0.radius().log2_upper());
-            let at_depth = |error: &Expr| {
-                error.substitute(Var::Argument, &Expr::from(2).pow(-i64::from(depth)))
-            };
-            let left_out = error.as_ref().map_or(Ok(radius), |error| {
-                self.oracle.rounded(&at_depth(error)).map(|x| x.log2_upper() + 4.0)
-            })?;
-            if best.0.is_exact()
-                || radius < size - AIM
-                || left_out < size - AIM
-                || left_out < radius - 2.0
-            {
+        let mut depth = FIRST_DEPTH / rate;
+        let Some(mut best) = attempt(Some(depth as u32), &error)? else { return Ok(None) };
+        while best.0.is_known() && depth < f64::INFINITY {
+            let (aim, radius) = (best.0.lower().log2_upper() - AIM, best.0.radius().log2_upper());
+            let chance = Expr::float(libm::exp2(4.0 - depth));
+            let share = error.as_ref().map(|error| error.substitute(Var::Argument, &chance));
+            let left_out =
+                share.map_or(Ok(best.0.radius()), |x| self.oracle.rounded(&x))?.log2_upper();
+            if radius.min(left_out) <= aim || left_out < radius - 2.0 {
                 break;
             }
-            let needed = f64::from(depth) + (left_out - size + AIM + 8.0) / rate;
-            let deeper =
-                (depth < MOST_DEPTH).then_some((needed as u32).min(3 * depth).min(MOST_DEPTH));
-            match self.work.within(self.work.left() / if deeper.is_some() { 1 } else { 8 }, || {
-                attempt(deeper, &error)
-            }) {
-                Ok(Some(next))
-                    if deeper.is_some() && next.0.radius().log2_upper() < radius - 1.0 =>
-                {
-                    best = next
-                }
-                Ok(Some(next)) if best.0.radius().exceeds(&next.0.radius()) => {
-                    return Ok(Some(next.1));
-                }
+            let needed = (depth + (left_out - aim + 8.0) / rate).min(3.0 * depth);
+            depth = if depth < MOST_DEPTH { needed.min(MOST_DEPTH) } else { f64::INFINITY };
+            let deeper = || attempt(depth.is_finite().then_some(depth as u32), &error);
+            match self
+                .work
+                .within(self.work.left() / if depth.is_finite() { 2 } else { 20 }, deeper)
+            {
+                Ok(Some(next)) if next.0.radius().log2_upper() < radius - 1.0 => best = next,
                 Ok(_) | Err(Error::OutOfReach(_)) => break,
                 Err(error) => return Err(error),
             }
-            depth = deeper.unwrap_or(depth);
         }
         Ok(Some(best.1))
-    }
-
-    /// Whether the statistic has one value in all samples in which some subject has this support.
-    fn is_settled(&self, x: &Expr, support: &Support) -> bool {
-        let others = Interval::point((self.model.m - 1) as f64);
-        let range = x.evaluate(|e| match (e.head(), e.args()) {
-            (Head::Sum, [term]) => self.range_in(term, support) + others * self.range(term),
-            _ => self.range(e),
-        });
-        let range: Interval = range;
-        range.lo == range.hi && !range.maybe_undefined
     }
 
     /// The lattice, unless the terms are no fractions or the samples are fewer than its sites.
@@ -278,9 +278,7 @@ impl Planner<'_> {
         let blocks: Vec<&Powers> = coefficients.keys().collect();
         let factors: Vec<Expr> =
             blocks.iter().map(|block| raised(carried, block) / factorial(block)).collect();
-        let is_settled = |support: &Support| self.is_settled(statistic, support);
-        let Cells { strata, cut } =
-            self.cells(terms, &factors, Cut { depth, is_settled: &is_settled })?;
+        let Cells { strata, cut } = self.cells(terms, &factors, statistic, depth)?;
         if strata.iter().flatten().flat_map(|cell| &cell.values).any(|x| x.as_number().is_none()) {
             return Ok(None);
         }
@@ -305,7 +303,7 @@ impl Planner<'_> {
                 "it is a function of {rank} linearly independent sums, and the joint law of more than {MOST_RANK} is too large"
             )));
         }
-        let (mut groups, mut spans) = (Vec::new(), [1.0; MOST_RANK]);
+        let (mut groups, mut span) = (Vec::new(), 1.0);
         let mut origin = vec![RBig::ZERO; terms.len()];
         for (stratum, cells) in self.model.design.strata.iter().zip(&strata) {
             let site = |cell: &Cell| {
@@ -319,19 +317,16 @@ impl Planner<'_> {
             else {
                 return Ok(None);
             };
-            for (axis, span) in spans.iter_mut().enumerate() {
-                let reach = sites.iter().map(|(site, _)| site[axis].abs()).max().unwrap_or(0);
-                *span += stratum.subjects as f64 * reach as f64;
-            }
+            let reach = sites.iter().map(|(site, _)| site[MOST_RANK - 1].abs()).max();
+            span += stratum.subjects as f64 * reach.unwrap_or(0) as f64;
             origin
                 .iter_mut()
                 .zip(&order)
                 .for_each(|(x, &j)| *x += value(&cells[0], j) * RBig::from(stratum.subjects));
             groups.push((stratum.subjects, sites));
         }
-        let is_listable = self.samples(&strata) < 1e4
-            && self.cells(terms, &[1.into()], Cut { depth: None, is_settled: &|_| false }).is_ok();
-        if is_listable && 100.0 * self.samples(&strata) < spans[MOST_RANK - 1] {
+        let samples = self.samples(&strata);
+        if cut.is(0) && samples < MOST_LISTED && 100.0 * samples < span {
             return Ok(None);
         }
         let axes = || basis.0.values().zip(MOST_RANK - rank..);

@@ -54,6 +54,9 @@ pub trait Oracle {
     /// The constant in double precision.
     fn rounded(&self, constant: &Expr) -> Result<Ball>;
 
+    /// The constant as a fraction, if it is quickly seen to be one, and otherwise as it is.
+    fn simplest(&self, constant: &Expr) -> Expr;
+
     /// A range that holds the constant.
     fn interval(&self, constant: &Expr) -> Interval;
 

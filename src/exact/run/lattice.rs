@@ -21,6 +21,12 @@ fn convert<V, W>(groups: &Groups<V>, change: impl Fn(&V) -> Result<W>) -> Result
         .collect()
 }
 
+/// The chance that one convolution may drop, given so many more bits than a double has.
+fn negligible(lattice: &Lattice, more: u32) -> f64 {
+    let m = lattice.groups.iter().map(|(subjects, _)| *subjects as f64).sum::<f64>();
+    lattice.depth.map_or(0.0, |bits| libm::exp2(-f64::from((bits + more).min(900))) / m)
+}
+
 impl Runner<'_, Rational> {
     pub(super) fn over_lattice(&self, lattice: &Lattice) -> Result<Rational> {
         let (mut groups, mut divisor) = (Groups::<IBig>::new(), Vec::new());
@@ -47,20 +53,18 @@ impl Runner<'_, Rational> {
 impl<T: Rounded> Runner<'_, T> {
     pub(super) fn over_lattice_rounded(&self, lattice: &Lattice) -> Result<T> {
         let groups = convert(&lattice.groups, |weight| self.value(weight, None))?;
-        let m = groups.iter().map(|(subjects, _)| *subjects as f64).sum::<f64>();
-        let depth = lattice.depth.map(|bits| (bits + T::precision() - Ball::precision()).min(900));
-        let negligible = depth.map_or(0.0, |bits| libm::exp2(-f64::from(bits)) / m);
+        let negligible = negligible(lattice, T::precision() - Ball::precision());
         let convolver = self.convolver(lattice, negligible);
         let is_plain = T::precision() == Ball::precision() && lattice.products.len() == 1;
-        let doubles =
-            if is_plain && depth.is_some() { self.doubles(lattice, negligible)? } else { None };
+        let doubles = if is_plain { self.doubles(lattice, negligible)? } else { None };
         let ((mean, largest), lost) = if let Some((groups, spread)) = doubles {
             let law = convolver.sum(&groups)?;
             // Relative errors that add up to less than 1e-3 compound to less than 1.001 times that.
             let error = 1.001 * (spread + law.roundings * f64::EPSILON / 2.0);
             let error = if error < 1e-3 { error } else { f64::INFINITY };
             // The product of two weights that were kept underflows only at a great depth.
-            let underflow = if depth > Some(400) { libm::exp2(-980.0) } else { 0.0 };
+            let underflow =
+                if 0.0 < negligible && negligible < 1e-130 { libm::exp2(-980.0) } else { 0.0 };
             (self.mean(lattice, &law, &|&x| T::float(x), error)?, law.lost + underflow)
         } else {
             let law = convolver.sum(&groups)?;
@@ -103,7 +107,12 @@ impl<T: Rounded> Runner<'_, T> {
                 self.work.within(self.work.left() / 8, || BigBall::with_precision(96, chances));
             best = again.and_then(rounded).unwrap_or(best);
         }
-        Ok((best.1 < 1e-9).then_some(best))
+        // Where nothing is dropped, even the rarest sample must not underflow.
+        let rarest = |(subjects, cells): &(u64, Vec<(Site, Vec<f64>)>)| {
+            *subjects as f64 * libm::log2(cells.iter().map(|cell| cell.1[0]).fold(1.0, f64::min))
+        };
+        let is_in_range = negligible > 0.0 || best.0.iter().map(rarest).sum::<f64>() > -1000.0;
+        Ok((best.1 < 1e-9 && is_in_range).then_some(best))
     }
 }
 
@@ -131,8 +140,7 @@ impl<T: Backend> Runner<'_, T> {
                 let (chances, weights) = (&row.columns[0], &row.columns[column]);
                 let mut open = vec![(0, chances.len())];
                 while let Some((from, to)) = open.pop() {
-                    let mut site = row.start;
-                    site[LAST] += from as i64;
+                    let site = row.site(from);
                     let value = match to - from {
                         1 if chances[from].is_nil() => continue,
                         1 => statistic.at(&site)?,
@@ -158,6 +166,52 @@ impl<T: Backend> Runner<'_, T> {
         }
         Ok((total.total(), largest))
     }
+}
+
+/// A statistic at one site, and roughly the chance of that site.
+pub struct Atom {
+    pub value: Ball,
+    #[cfg_attr(not(test), expect(dead_code))]
+    pub chance: f64,
+    site: Site,
+}
+
+/// The values of a statistic in the order of their midpoints. Several sites may have one value.
+pub struct Atoms {
+    pub sorted: Vec<Atom>,
+    statistic: Expr,
+}
+
+impl Atoms {
+    /// The value of the numbered atom, as a constant that ties with the statistic there.
+    #[cfg_attr(not(test), expect(dead_code))]
+    pub fn exactly(&self, index: usize) -> Expr {
+        at_site(&self.statistic, &self.sorted[index].site)
+    }
+}
+
+impl Runner<'_, Ball> {
+    pub fn atoms(&self, lattice: Lattice) -> Result<Atoms> {
+        let groups = convert(&lattice.groups, |x| Ok(self.value(x, None)?.most()))?;
+        let law = self.convolver(&lattice, negligible(&lattice, 0)).sum(&groups)?;
+        let (mut statistic, mut sorted) =
+            (Statistic::new(self, &lattice.statistics[0]), Vec::new());
+        for row in &law.rows {
+            for (index, &chance) in row.columns[0].iter().enumerate().filter(|(_, x)| **x > 0.0) {
+                let site = row.site(index);
+                sorted.push(Atom { value: statistic.at(&site)?, chance, site });
+            }
+        }
+        sorted.sort_by(|x, y| x.value.to_f64().total_cmp(&y.value.to_f64()));
+        Ok(Atoms { sorted, statistic: lattice.statistics[0].clone() })
+    }
+}
+
+fn at_site(statistic: &Expr, site: &Site) -> Expr {
+    statistic.rewrite(|e| match *e.head() {
+        Head::Lookup(axis) => Some(site[axis].into()),
+        _ => (!e.has(Var::Argument)).then(|| e.clone()),
+    })
 }
 
 /// A function of a site's coordinates.
@@ -210,12 +264,9 @@ impl<'a, T: Backend> Statistic<'a, T> {
             return Ok(value);
         }
         self.runner.work.spend(100 * self.body.tape.steps.len() as u64)?;
-        let exact = self.expr.rewrite(|e| match *e.head() {
-            Head::Lookup(axis) => Some(site[axis].into()),
-            _ => (!e.has(Var::Argument)).then(|| e.clone()),
-        });
+
         let is_known = |x: &Expr| self.runner.answer(x).is_ok_and(|x| x.is_known());
-        self.runner.answer(&exact.rewrite(|e| match e.as_op() {
+        self.runner.answer(&at_site(self.expr, site).rewrite(|e| match e.as_op() {
             Some((op, [x, y]))
                 if (op == Op::Sub || op.is_comparison()) && x == y && is_known(x) =>
             {

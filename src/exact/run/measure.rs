@@ -100,6 +100,14 @@ pub struct Row<W> {
     pub columns: Vec<Vec<W>>,
 }
 
+impl<W> Row<W> {
+    pub fn site(&self, index: usize) -> Site {
+        let mut site = self.start;
+        site[LAST] += index as i64;
+        site
+    }
+}
+
 pub const LAST: usize = size_of::<Site>() / size_of::<i64>() - 1;
 
 #[derive(Clone)]

@@ -4,6 +4,7 @@ mod body;
 mod closed_form;
 mod contour;
 mod convolution;
+
 mod endless;
 mod enumeration;
 mod integral;
@@ -15,6 +16,8 @@ mod stride;
 mod table;
 mod taylor;
 mod transform;
+
+pub use lattice::Atoms;
 
 use super::Rigour;
 use super::memory::Memory;
@@ -42,6 +45,7 @@ impl Backend for Rational {
         match step {
             Step::Sum(sum) => runner.term_by_term(sum, env),
             Step::Integral(integral) => runner.closed_form(integral, env),
+
             Step::Ratio(ratio) => runner.convolve(ratio),
             Step::Lattice(lattice) => runner.over_lattice(lattice),
             _ => Ok(Self::Unknown),
