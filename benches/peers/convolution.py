@@ -1,7 +1,7 @@
 """P[sum(Y) >= 2400] for 1,000 Poisson-gamma subjects, by convolution in NumPy and SciPy.
 
 One subject's mass is taken as given. The transform is quick but loses a far tail to rounding, and
-direct convolution keeps it. Prints each method's relative error and its least time in milliseconds.
+direct convolution keeps it. Prints each method's relative error and its least time.
 """
 
 import timeit
@@ -30,4 +30,4 @@ def tail(convolve: Callable[[Array, Array], Array]) -> float:
 truth = float(nbinom.sf(TOTAL - 1, 2 * SUBJECTS, 0.5))
 for name, method in [("direct", np.convolve), ("transform", fftconvolve)]:
     seconds = min(timeit.repeat(lambda: tail(method), number=1, repeat=50))  # noqa: B023
-    print(f"{name},{abs(tail(method) / truth - 1):.0e},{1000 * seconds:.2f}")
+    print(f"{name} error {abs(tail(method) / truth - 1):.0e} seconds {seconds:.5f}")

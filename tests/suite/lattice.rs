@@ -84,6 +84,12 @@ fn conditioning_on_a_sum_samples_without_replacement() {
 }
 
 #[test]
+fn a_condition_on_each_subject_loses_no_cell() {
+    let spec = ModelSpec::new("bernoulli", "point(1 / 2)").size("uniform(1, 2)").given("Ybar < Y");
+    assert_proved(&spec.m(2), "P[sum(N * Y) == 4]", 4.0 / 9.0);
+}
+
+#[test]
 fn a_fault_in_a_negligible_sample_is_still_a_fault() {
     let result = eval(&alike("y ~ bernoulli(0.3)", 1000), "E[1 / (sum(y) - 3)]", Method::Auto);
     assert!(matches!(result, Err(Error::Undefined(_))), "{result:?}");

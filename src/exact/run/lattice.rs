@@ -50,6 +50,49 @@ impl Runner<'_, Rational> {
     }
 }
 
+/// The chances of the cells as doubles.
+struct Doubles {
+    groups: Groups<f64>,
+    /// At least the sum of their relative errors over a sample, except with chance `exempt`.
+    spread: f64,
+    exempt: f64,
+}
+
+impl Doubles {
+    /// Rare cells tend to have the largest errors, but few subjects fall into them: at least j of n
+    /// fall into cells of chance q with a chance of at most (nq)ʲ, and at most e⁻ʲ if j ≥ e²nq.
+    fn of(groups: &Groups<Ball>, negligible: f64) -> Result<Self> {
+        // What is certain to be dropped is taken at its upper bound.
+        let is_dropped = |x: &Ball| x.most() < negligible / f64::from(u32::MAX);
+        let error = |x: &Ball| if x.is_known() { x.spread() } else { f64::INFINITY };
+        let (mut spread, mut exempt, mut worst) = (0.0, 0.0, 0.0);
+        for (subjects, cells) in groups {
+            let mut kept: Vec<Ball> =
+                cells.iter().map(|cell| cell.1[0]).filter(|x| !is_dropped(x)).collect();
+            kept.sort_by(|x, y| error(y).total_cmp(&error(x)));
+            let (n, log) = (*subjects as f64, libm::log(kept.len() as f64) - libm::log(negligible));
+            let (mut expected, mut placed) = (0.0, 0.0);
+            worst += n * kept.first().map_or(0.0, error);
+            for chance in &kept {
+                expected += n * chance.most();
+                let most = if expected < 0.3 {
+                    log / -libm::log(expected)
+                } else {
+                    log.max(8.0 * expected)
+                };
+                let most = most.ceil().clamp(placed, n);
+                exempt += if most < n { negligible / kept.len() as f64 } else { 0.0 };
+                spread += (most - std::mem::replace(&mut placed, most)) * error(chance);
+            }
+        }
+        if !(1e-12..1e-3).contains(&worst) {
+            (spread, exempt) = (worst, 0.0);
+        }
+        let groups = convert(groups, |x| Ok(if is_dropped(x) { x.most() } else { x.to_f64() }))?;
+        Ok(Self { groups, spread, exempt })
+    }
+}
+
 impl<T: Rounded> Runner<'_, T> {
     pub(super) fn over_lattice_rounded(&self, lattice: &Lattice) -> Result<T> {
         let groups = convert(&lattice.groups, |weight| self.value(weight, None))?;
@@ -57,7 +100,7 @@ impl<T: Rounded> Runner<'_, T> {
         let convolver = self.convolver(lattice, negligible);
         let is_plain = T::precision() == Ball::precision() && lattice.products.len() == 1;
         let doubles = if is_plain { self.doubles(lattice, negligible)? } else { None };
-        let ((mean, largest), lost) = if let Some((groups, spread)) = doubles {
+        let ((mean, largest), lost) = if let Some(Doubles { groups, spread, exempt }) = doubles {
             let law = convolver.sum(&groups)?;
             // Relative errors that add up to less than 1e-3 compound to less than 1.001 times that.
             let error = 1.001 * (spread + law.roundings * f64::EPSILON / 2.0);
@@ -65,7 +108,7 @@ impl<T: Rounded> Runner<'_, T> {
             // The product of two weights that were kept underflows only at a great depth.
             let underflow =
                 if 0.0 < negligible && negligible < 1e-130 { libm::exp2(-980.0) } else { 0.0 };
-            (self.mean(lattice, &law, &|&x| T::float(x), error)?, law.lost + underflow)
+            (self.mean(lattice, &law, &|&x| T::float(x), error)?, law.lost + exempt + underflow)
         } else {
             let law = convolver.sum(&groups)?;
             (self.mean(lattice, &law, &T::clone, 0.0)?, law.lost)
@@ -83,23 +126,11 @@ impl<T: Rounded> Runner<'_, T> {
         Ok(mean.widen(&self.value(&error, None)?.to_ball()))
     }
 
-    /// The chances as doubles, with the sum over the subjects of their largest relative errors, if
-    /// that is small. Many subjects need chances that are right to the last bit.
-    fn doubles(&self, lattice: &Lattice, negligible: f64) -> Result<Option<(Groups<f64>, f64)>> {
-        let rounded = |groups: Groups<Ball>| {
-            // What is certain to be dropped is taken at its upper bound.
-            let is_dropped = |x: &Ball| x.most() < negligible / f64::from(u32::MAX);
-            let spread = |(subjects, cells): &(u64, Vec<(Site, Vec<Ball>)>)| {
-                let kept = cells.iter().map(|(_, weights)| weights[0]).filter(|x| !is_dropped(x));
-                let spreads = kept.map(|x| if x.is_known() { x.spread() } else { f64::INFINITY });
-                *subjects as f64 * spreads.fold(0.0, f64::max)
-            };
-            let doubles =
-                convert(&groups, |x| Ok(if is_dropped(x) { x.most() } else { x.to_f64() }));
-            Ok((doubles?, groups.iter().map(spread).sum::<f64>()))
-        };
+    /// The chances as doubles, if those are accurate enough. Many subjects need them right to the last bit.
+    fn doubles(&self, lattice: &Lattice, negligible: f64) -> Result<Option<Doubles>> {
+        let rounded = |groups: Groups<Ball>| Doubles::of(&groups, negligible);
         let mut best = rounded(convert(&lattice.groups, |x| Ok(self.value(x, None)?.to_ball()))?)?;
-        if best.1 > 1e-11 {
+        if best.spread > 1.5e-11 {
             let memo = Memo::<BigBall>::default();
             let wide = Runner::new(self.rigour, self.work, self.memory, &memo, self.is_estimated);
             let chances = || convert(&lattice.groups, |x| Ok(wide.value(x, None)?.to_ball()));
@@ -111,8 +142,8 @@ impl<T: Rounded> Runner<'_, T> {
         let rarest = |(subjects, cells): &(u64, Vec<(Site, Vec<f64>)>)| {
             *subjects as f64 * libm::log2(cells.iter().map(|cell| cell.1[0]).fold(1.0, f64::min))
         };
-        let is_in_range = negligible > 0.0 || best.0.iter().map(rarest).sum::<f64>() > -1000.0;
-        Ok((best.1 < 1e-9 && is_in_range).then_some(best))
+        let is_in_range = negligible > 0.0 || best.groups.iter().map(rarest).sum::<f64>() > -1000.0;
+        Ok((best.spread < 1e-9 && is_in_range).then_some(best))
     }
 }
 
