@@ -69,7 +69,11 @@ fn moment(engine: &Exact, bracket: &Expr, order: u8) -> Result<Assurance> {
         return Ok(Assurance::Shown);
     }
     engine.work.refill(QUICK);
-    let size = Expr::product(bracket.args().iter().cloned()).unary(Op::Abs).pow(i64::from(order));
+    let product = Expr::product(bracket.args().iter().cloned());
+    if order == 1 {
+        engine.planner().require_absolute_mean(&product)?;
+    }
+    let size = product.unary(Op::Abs).pow(i64::from(order));
     match engine.ball(&size.expect()) {
         Ok(ball) if ball.is_known() && engine.is_proved() => return Ok(Assurance::Shown),
         Err(error @ Error::Infinite(_)) => return Err(error),

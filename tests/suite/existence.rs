@@ -87,6 +87,7 @@ fn good_evidence_is_out_of_reach_and_never_a_number() {
     let general = ModelSpec::general;
     for (spec, text, method) in [
         (ModelSpec::new("poisson", "inverse_gamma(2, 1)"), "Var[E[a | Y]]", Method::Simulation),
+        (general("x ~ inverse_gamma(1.5, 1); y ~ poisson(x)"), "E[(y - x) * x^3]", Method::Auto),
         (general("y ~ exponential(1)"), "E[exp(y)]", Method::Simulation),
         (general("y ~ normal(30, 1)"), "E[1 / (y^2 - 2 * y + 1)]", Method::Auto),
         (general("y ~ gamma(30, 1)"), "E[1 / (y - 1 - log(y))]", Method::Auto),

@@ -24,8 +24,31 @@ impl Planner<'_> {
     }
 
     /// Refuses `x` if E|x| is shown to be infinite, which cancellation or an estimated integral could hide.
-    pub(super) fn require_absolute_mean(&self, x: &Expr) -> Result<()> {
-        self.moment(x, 1).map(drop)
+    pub fn require_absolute_mean(&self, x: &Expr) -> Result<()> {
+        if self.moment(x, 1)? == Assurance::Assumed
+            && self.work.within(ASIDE, || self.may_cancel(x))
+        {
+            return Err(Error::out_of_reach(format!("`{x}` may have no absolute mean")));
+        }
+        Ok(())
+    }
+
+    /// Whether the root mean square of `x`, given the variables on which others depend, has an
+    /// infinite mean. The scatter of a count about a heavy-tailed rate shows only in this way.
+    fn may_cancel(&self, x: &Expr) -> bool {
+        let all = &self.model.variables;
+        let used =
+            all.iter().flat_map(|own| own.copies.iter().map(Expr::vars).chain([own.law.vars()]));
+        let parents: Vars = used.collect();
+        let keys = all.iter().filter(|own| own.copies.is_none() && parents.meets(own.var));
+        let keys: Vec<Expr> = keys.map(|own| own.var.into()).collect();
+        let size = || {
+            let square = self.lower(&x.pow(2).given(&1.into(), &keys)).ok()?;
+            Some(
+                self.mean(&square.unary(Op::Abs).sqrt()).and_then(|mean| self.sign(&mean.opaque())),
+            )
+        };
+        !keys.is_empty() && !x.has(Vars::SAMPLE) && matches!(size(), Some(Err(Error::Infinite(_))))
     }
 
     pub fn moment(&self, x: &Expr, order: u8) -> Result<Assurance> {

@@ -38,6 +38,7 @@ pub use subject::Subject;
 
 use super::Rigour;
 use super::memory::Memory;
+use crate::analysis::Assurance;
 use crate::lang::{Expr, Head, Step, Tape, Var, Vars, steps};
 use crate::model::{Model, Support};
 use crate::number::{Algebra, Ball, Interval, Op, Truth};
@@ -180,7 +181,10 @@ impl Planner<'_> {
             }
             Head::Cov => {
                 let (x, y) = (checked(&args[0])?, checked(&args[1])?);
-                self.cross_moment(&args[0], &args[1], 1).and_then(|_| self.covariance(&x, &y))
+                if self.cross_moment(&args[0], &args[1], 1)? == Assurance::Assumed && x != y {
+                    self.require_absolute_mean(&(&args[0] * &args[1]))?;
+                }
+                self.covariance(&x, &y)
             }
             Head::Given => self.conditional(&args[0], &args[1], &args[2..]),
             Head::GivenSample => self.given_sample(&args[0], &args[1], &args[2..]),
