@@ -93,8 +93,9 @@ pub fn list_owners(counts: &[f64], owners: &mut Vec<u8>) -> Result<()> {
     }
     if all as f64 > MOST_OBSERVATIONS {
         return Err(Error::out_of_reach(format!(
-            "some subjects have too many observations to simulate one by one; the limit is \
-             {MOST_OBSERVATIONS:e}"
+            "some subjects have too many observations to simulate one by one: over \
+             {MOST_OBSERVATIONS:e} among the {} that are drawn together",
+            counts.len()
         )));
     }
     let mut listed = 0;

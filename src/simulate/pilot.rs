@@ -5,7 +5,7 @@ use super::batch::{Layout, Tile};
 use super::formula::Blur;
 use super::kernels::or_zero;
 use super::lanes::WIDTH;
-use super::needs::{Needs, mentioned};
+use super::needs::Needs;
 use super::program::{Action, Program};
 use super::rounding::{MOST_PAIRED, Precision, Rounding};
 use super::subjects::Source;
@@ -247,15 +247,17 @@ pub fn heed_blurs(
     let is_formula = |e: &Expr| {
         !e.contains(|e| !matches!(e.head(), Head::Number(_) | Head::Var(_) | Head::Op(_)))
     };
+    let drawn = Needs::of(model, arguments).all;
     for (&Blur { var, at, .. }, mass) in blurs.iter().zip(shares).filter(|blur| *blur.1 > 1e-12) {
         let Some(at) = at else {
-            if !mentioned(arguments).meets(var) {
-                continue;
+            let why =
+                format!("`{var}` varies by too little beside its size for doubles to hold it");
+            if drawn.meets(var) && *mass > 0.5 {
+                return Err(Error::out_of_reach(why + "; measure it from a nearer origin"));
+            } else if drawn.meets(var) && mass * found.value.abs() > found.se {
+                (found.doubt, found.dominance) = (Some(format!("for some subjects, {why}")), 1.0);
             }
-            return Err(Error::out_of_reach(format!(
-                "`{var}` varies by too little beside its size for doubles to hold it; measure it \
-                 from a nearer origin"
-            )));
+            continue;
         };
         let mut parts = Expr::postorder(arguments, |e| !is_formula(e));
         parts.retain(|e| e.has(var) && is_formula(e));

@@ -103,9 +103,10 @@ fn an_offset_costs_no_digits() {
     // A chi-square variate with 9 degrees of freedom has median 8.34283.
     assert_agrees(&far, "P[sum(Ybar^2) - m * mu1^2 < 2 * 8.34283]", 5000, 0.5);
     assert_agrees(&general("x ~ normal(0, 1)", 1), "P[1 + 1e-20 * x > 1]", 5000, 0.5);
-    for (model, text) in
-        [("x ~ normal(1e17, 1)", "Var[x]"), ("x ~ normal(0, 9)", "P[pnorm(x) < 1]")]
-    {
+    for (model, text) in [
+        ("x ~ normal(1e17, 1); y ~ normal(x - 1e17, 1)", "Var[y]"),
+        ("x ~ normal(0, 9)", "P[pnorm(x) < 1]"),
+    ] {
         let found = one(&general(model, 1), text, 5000);
         assert!(matches!(found, Err(Error::OutOfReach(_))), "{text}: {found:?}");
     }
