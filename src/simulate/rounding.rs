@@ -168,7 +168,6 @@ impl<'a> Rounding<'a> {
         let mut args: Vec<Bounded> = e.args().iter().map(|arg| self.done[arg].clone()).collect();
         // Double-doubles would take all pairs of a large sample, where doubles may take a sort.
         let is_paired = e.args().iter().any(|arg| arg.has(Vars::OUTER)) || e.has(Vars::OUTER);
-        let is_whole = self.ranges[e].most() < 1e15 && self.model.support.is_whole(e);
         let may_be_precise =
             self.precision == Precision::DoubleDouble && !(is_paired && self.model.m > MOST_PAIRED);
         if !may_be_precise {
@@ -182,7 +181,8 @@ impl<'a> Rounding<'a> {
             (Head::Op(Op::Floor), [x]) => return exact(self.floor(x)),
             _ => {}
         }
-        if is_whole && args.iter().all(|arg| arg.relative == 0.0 && arg.absolute.is(0)) {
+        let is_exact = args.iter().all(|arg| arg.relative == 0.0 && arg.absolute.is(0));
+        if is_exact && range.most() < 1e15 && self.model.support.is_whole(e) {
             return exact(plainly(e, &args));
         }
         let (value, unit) = match may_be_precise.then(|| precisely(e, &args)).flatten() {

@@ -153,12 +153,14 @@ fn estimate(
 ) -> Result<Vec<Result<Simulated>>> {
     let Layout { m, abreast, .. } = setting.layout;
     pilot::check_work(setting, m as f64 * replicates as f64)?;
+    let mut pilots = HashMap::default();
     let try_out = |e: &Expr| {
         let arguments = arguments(e);
         if e.contains(|e| e.has(Vars::OUTER)) {
             pilot::check_pairs(&plain_program(setting, e)?, m, replicates)?;
         }
-        let typical = pilot::typical(setting, &arguments)?;
+        let pilot = pilots.entry(arguments.clone());
+        let typical = pilot.or_insert_with(|| pilot::typical(setting, &arguments)).clone()?;
         Ok(Target::new(e, m, &arguments.into_iter().zip(typical).collect()))
     };
     let tried: Vec<Result<Target>> = exprs.iter().map(try_out).collect();
