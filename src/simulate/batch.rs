@@ -59,8 +59,10 @@ pub struct Tile {
 pub struct Batch<'a> {
     pub tiles: &'a mut [Tile],
     /// Draws the tile with this number, unless it is kept from an earlier pass.
-    pub supply: Option<&'a mut dyn FnMut(u64, &mut Tile)>,
+    pub supply: Option<Supply<'a>>,
 }
+
+type Supply<'a> = &'a mut dyn FnMut(u64, &mut Tile);
 
 impl Tile {
     pub fn new(variables: usize, kept: usize) -> Self {
