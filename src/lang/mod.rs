@@ -29,7 +29,7 @@ pub use resolve::{Frame, Resolver, Scope};
 pub use root::Root;
 pub use step::{
     Enumeration, FiniteSum, Function, Groups, Integral, Inverted, Lattice, LineIntegral, Ratio,
-    Series, Site, Step, Strip,
+    Series, Site, Step, Strip, Summand,
 };
 pub use syntax::{Form, Syntax, parse, parse_law};
 pub use tape::Tape;

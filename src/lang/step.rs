@@ -80,11 +80,20 @@ pub struct LineIntegral {
     pub guide: Expr,
 }
 
-/// Σ λ χ²(df, noncentrality), plus a normal variable with mean 0.
+/// A law that is known by its characteristic function.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Inverted {
-    pub terms: Vec<[Expr; 3]>,
-    pub variance: Expr,
+pub enum Inverted {
+    /// Σ λ χ²(df, noncentrality), plus a normal variable with mean 0.
+    ChiSquares { terms: Vec<[Expr; 3]>, variance: Expr },
+    /// A sum of independent terms. Only its density is worked out.
+    Sum(Vec<Summand>),
+}
+
+/// Independent copies of a term. With each piece's chance, it is the integrand at a draw from that law.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Summand {
+    pub copies: u64,
+    pub pieces: Vec<(Expr, Integral)>,
 }
 
 /// The moment E[S₁ ⋯ S_r / Π D^power] of sums over m alike subjects, where each

@@ -199,3 +199,36 @@ fn random_forms_agree_with_their_moments_and_with_simulation() {
         assert!(gap < 5.0 * simulated.error, "{spec:?}");
     }
 }
+
+/// Each of these sums has a known law that the engine does not see.
+#[test]
+fn other_sums_are_inverted() {
+    for (law, m, expr, truth) in [
+        ("uniform(0, 1)", 100, "P[sum(y) < 25]", 8.948883717589998e-20),
+        ("weibull(1, 2)", 10, "P[sum(y) > 150]", 6.285681673933351e-22),
+        ("weibull(2, 1)", 5, "E[log(sum(y^2))]", 1.5061176684318003),
+        ("beta(3, 1)", 8, "P[sum(log(y)) < -4]", 0.08950449684017583),
+        ("mix(0.9: normal(0, 1), 0.1: normal(0, 3))", 10, "P[sum(y) > 8]", 0.031090400927689013),
+        (
+            "mix(0.5: normal(0, 0.02), 0.5: normal(1, 0.02))",
+            100,
+            "P[sum(y) > 50.2]",
+            0.4728301607865754,
+        ),
+    ] {
+        check(&one_sample(law, m), expr, truth);
+        assert!(!exact(&one_sample(law, m), expr).proved);
+    }
+    let heavy = one_sample("lognormal(0, 1)", 10);
+    check(&heavy, "P[mean(y) < 2] + P[mean(y) > 2]", 1.0);
+    // A heavy tail has only absolute accuracy, so a function that grows along it has eight digits.
+    let whole = exact(&heavy, "E[min(mean(y), 2)] + E[max(mean(y), 2)]");
+    assert!((whole.value - 2.0 - 0.5_f64.exp()).abs() <= whole.error && whole.error < 1e-8);
+}
+
+#[test]
+fn a_ratio_of_gamma_means_is_proved() {
+    let spec = two_arms("gamma(2, 1 + t)");
+    check(&spec, "Var[log(arm(t) / arm(1 - t))]", 0.10704055777157603);
+    assert!(eval(&spec, "P[arm(t) / arm(1 - t) > 0.8]", Method::Enclosure).unwrap().proved);
+}

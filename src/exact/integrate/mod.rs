@@ -12,6 +12,7 @@ mod proved;
 mod tail;
 
 pub use blocks::{Summand, sum_by_blocks};
+pub use gauss::rule as gauss_rule;
 pub use polynomial::integrate_polynomial;
 pub use tail::{series_tail, supremum};
 

@@ -5,18 +5,15 @@
 //! gap between the two values is the estimate of what that costs.
 
 use super::Planner;
+use super::continuous_sum::{MOST_VARIABLES, Unnamed};
 use super::sources::{Forms, Sourced};
 use super::spectrum::{Axis, tangled};
-use crate::exact::Rigour;
 use crate::lang::{Continuous, Expr, Head, Inverted, Law, Range, Step, Var, Vars};
 use crate::model::Variable;
 use crate::number::{Ball, Op, Real, Rounded};
 use crate::{Error, Result};
 use dashu_ratio::RBig;
 use std::sync::Arc;
-
-/// The most independent variables that are integrated over.
-const MOST_VARIABLES: usize = 3;
 
 /// Axes that enter the forms in the same proportions, and so make up one variable.
 struct Group<'a> {
@@ -111,27 +108,21 @@ impl Completed {
             [end(*square, side), df.clone(), end(*shift, side * square.to_f64().signum())]
         };
         let terms = self.terms.iter().map(term).collect();
-        Arc::new(Inverted { terms, variance: end(self.variance, side) })
+        Arc::new(Inverted::ChiSquares { terms, variance: end(self.variance, side) })
     }
 
-    /// E[f], where `var` is the form without its offset.
-    fn mean(&self, planner: &Planner, f: Expr, var: Var, side: f64) -> Result<Expr> {
+    fn unnamed(&self, var: Var, side: f64) -> Unnamed {
         let (mut mean, mut variance) = (0.0, self.variance.to_f64());
         for (square, df, shift) in &self.terms {
             let (square, df, shift) = (square.to_f64(), df.constant::<f64>(), shift.to_f64());
             mean += square * (df + shift);
             variance += 2.0 * square * square * (df + 2.0 * shift);
         }
-        // A law of about the same place and width shows the integrator where to look.
-        let [location, scale] = [mean, variance.sqrt()].map(Expr::float);
-        let density = Step::Inversion { law: self.law(side), at: var.into(), is_density: true };
-        let (density, guide) =
-            (&scale * Expr::from(density), Continuous::Logistic { location, scale });
-        let f = f * (density / guide.kernel(&var.into())).opaque();
-        let half =
-            |sign, range| self.reaches(sign).then(|| planner.over_density(&f, var, &guide, &range));
-        let halves = [half(-1.0, Range::below(0.into())), half(1.0, Range::above(0.into()))];
-        Ok(Expr::add_all(halves.into_iter().flatten().collect::<Result<Vec<_>>>()?))
+        let below = self.reaches(-1.0).then(|| Range::below(0.into()));
+        let above = self.reaches(1.0).then(|| Range::above(0.into()));
+        let ranges = below.into_iter().chain(above).collect();
+        let [mean, variance] = [mean, variance].map(Expr::float);
+        Unnamed { var, law: self.law(side), mean, variance, ranges }
     }
 }
 
@@ -164,22 +155,28 @@ fn as_fraction(e: &Expr, forms: &Forms) -> (Expr, Expr) {
     }
 }
 
+fn quadratic_forms(sourced: &Sourced, x: &Expr) -> Forms {
+    Forms::of(x, 2, |sum| sourced.factors(sum).map_or(3, |(places, _)| places.len() as i64))
+}
+
 impl Planner<'_> {
-    pub(super) fn by_normal_theory(&self, sourced: &Sourced) -> Result<Expr> {
-        let (x, forms) = (&sourced.statistic, Forms::of(sourced, &sourced.statistic));
-        if x.contains(|e| *e.head() == Head::Sum && !forms.includes(e)) {
-            return Err(Error::out_of_reach("a sum of continuous terms in it has no named law"));
-        } else if self.rigour != Rigour::Bound {
-            return Err(Error::out_of_reach("the law of a quadratic form has no proved bound"));
+    /// The expectation of the statistic, if all of its sums are linear or quadratic.
+    pub(super) fn by_normal_theory(&self, sourced: &Sourced) -> Result<Option<Expr>> {
+        let x = &sourced.statistic;
+        let forms = quadratic_forms(sourced, x);
+        let list = forms.replace(x, &[]).1;
+        if list.is_empty() || x.contains(|e| *e.head() == Head::Sum && !forms.includes(e)) {
+            return Ok(None);
         }
+        self.require_estimates()?;
         if let Some(form) = self.as_sign(sourced)
             && let Some(chance) = self.chance_below_zero(sourced, form)?
         {
-            return Ok(chance);
+            return Ok(Some(chance));
         }
-        let (constants, axes) = self.axes(sourced, &forms.replace(x, &[]).1)?;
+        let (constants, axes) = self.axes(sourced, &list)?;
         let plan = |side| self.over_groups(x, &forms, &constants, &axes, side);
-        Ok(Step::Between(plan(-1.0)?, plan(1.0)?).into())
+        Ok(Some(Step::Between(plan(-1.0)?, plan(1.0)?).into()))
     }
 
     /// A form that is negative just where the statistic holds, if that compares ratios of forms.
@@ -193,13 +190,13 @@ impl Planner<'_> {
             ((x, true), (y, true)) => x - y,
             _ => x - y,
         };
-        let (top, bottom) = as_fraction(&difference, &Forms::of(sourced, &difference));
-        (Forms::of(sourced, &top).includes(&top) && is_positive(&bottom)).then_some(top)
+        let (top, bottom) = as_fraction(&difference, &quadratic_forms(sourced, &difference));
+        (quadratic_forms(sourced, &top).includes(&top) && is_positive(&bottom)).then_some(top)
     }
 
     /// Whether `e` is a constant or a form, and is positive with probability 1.
     fn is_positive_form(&self, sourced: &Sourced, e: &Expr) -> bool {
-        if !Forms::of(sourced, e).includes(e) {
+        if !quadratic_forms(sourced, e).includes(e) {
             return !e.has(Vars::SAMPLE | Vars::SPARE) && self.range(e).lo > 0.0;
         }
         self.axes(sourced, std::slice::from_ref(e)).is_ok_and(|(constants, axes)| {
@@ -271,17 +268,13 @@ impl Planner<'_> {
             for (value, share) in values.iter_mut().zip(group.shares) {
                 *value = &*value + simplest(share) * end(scale, side) * var;
             }
-            unnamed.extend(law.is_none().then_some((own, var, side)));
+            unnamed.extend(law.is_none().then(|| own.unnamed(var, side)));
             named.extend(law.map(|law| Variable::plain(var, Law::Continuous(law))));
             side = -side;
         }
-        // The last is integrated innermost, where a normal law has the most closed forms.
-        named.sort_by_key(|own| own.law.support() == Range::ALL);
-        let f = self.eliminate(&forms.replace(x, &values).0, &named)?;
-        match &unnamed[..] {
-            [] => Ok(f),
-            [(own, var, side)] => own.mean(self, f, *var, *side),
-            _ => Err(Error::out_of_reach("two quadratic forms in it have no named law")),
+        if unnamed.len() > 1 {
+            return Err(Error::out_of_reach("two quadratic forms in it have no named law"));
         }
+        self.over_independent(&forms.replace(x, &values).0, named, unnamed.pop())
     }
 }

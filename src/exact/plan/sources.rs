@@ -4,8 +4,9 @@ use super::Planner;
 use super::defined::write_out;
 use super::eliminate::{Chain, needed, vars_of};
 use super::sample::is_nested;
-use crate::exact::poly::{Poly, factors, product};
+use crate::exact::poly::{Monomial, Poly, factors, product};
 use crate::lang::{Continuous, Expr, Head, Law, Var, Vars};
+use crate::model::Variable;
 use crate::number::Op;
 use crate::{Error, Result};
 use foldhash::HashMap;
@@ -18,11 +19,16 @@ pub struct Sourced {
 }
 
 impl Sourced {
+    /// The monomial and the weight of a sum.
+    pub fn parts(&self, sum: &Expr) -> (Monomial, Expr) {
+        let mut terms = Poly::of(&sum.args()[0], vars_of(&self.sources)).0;
+        terms.pop_first().unwrap_or_else(|| (Vec::new(), 0.into()))
+    }
+
     /// The places of the sources that a sum's term multiplies, and its weight, if it is linear or
     /// quadratic in normal sources. A gamma source counts as the square of one.
     pub fn factors(&self, sum: &Expr) -> Option<(Vec<usize>, Expr)> {
-        let (monomial, weight) = Poly::of(&sum.args()[0], vars_of(&self.sources)).0.pop_first()?;
-        let mut places = Vec::new();
+        let ((monomial, weight), mut places) = (self.parts(sum), Vec::new());
         for (atom, power) in monomial {
             let place = self.sources.iter().position(|source| atom == source.var.into())?;
             let degree = match (&self.sources[place].law, power) {
@@ -34,34 +40,43 @@ impl Sourced {
         }
         (1..=2).contains(&places.len()).then_some((places, weight))
     }
+
+    /// The place of the one source on which `e` depends.
+    pub fn source_of(&self, e: &Expr) -> Option<usize> {
+        let mut places = (0..self.sources.len()).filter(|&i| e.has(self.sources[i].var));
+        places.next().filter(|_| places.next().is_none())
+    }
 }
 
-/// The *forms* of a statistic: its largest parts that are linear or quadratic in the sources.
-pub struct Forms(HashMap<Expr, usize>);
+/// The *forms* of a statistic: its largest parts that are polynomials of low degree in its sums.
+pub struct Forms {
+    degrees: HashMap<Expr, i64>,
+    most: i64,
+}
 
 impl Forms {
-    pub fn of(sourced: &Sourced, x: &Expr) -> Self {
-        const HIGHER: usize = 3;
-        let mut degrees = HashMap::<Expr, usize>::default();
+    /// Those of degree up to `most`, where each sum has the degree `of_sum`.
+    pub fn of(x: &Expr, most: i64, of_sum: impl Fn(&Expr) -> i64) -> Self {
+        let mut degrees = HashMap::<Expr, i64>::default();
         for e in Expr::postorder(std::slice::from_ref(x), |e| e.has(Vars::SAMPLE)) {
             let degree = match (e.head(), e.args()) {
-                _ if e.has(Vars::SPARE) => HIGHER,
+                _ if e.has(Vars::SPARE) => most + 1,
                 _ if !e.has(Vars::SAMPLE) => 0,
-                (Head::Sum, _) => sourced.factors(&e).map_or(HIGHER, |(places, _)| places.len()),
+                (Head::Sum, _) => of_sum(&e),
                 (Head::Op(Op::Neg), [x]) => degrees[x],
                 (Head::Op(Op::Add | Op::Sub), [x, y]) => degrees[x].max(degrees[y]),
                 (Head::Op(Op::Mul), [x, y]) => degrees[x] + degrees[y],
                 (Head::Op(Op::Div), [x, y]) if degrees[y] == 0 => degrees[x],
                 (Head::Op(Op::Pow), [x, y]) if y.is(2) => 2 * degrees[x],
-                _ => HIGHER,
+                _ => most + 1,
             };
-            degrees.insert(e, degree.min(HIGHER));
+            degrees.insert(e, degree.min(most + 1));
         }
-        Self(degrees)
+        Self { degrees, most }
     }
 
     pub fn includes(&self, e: &Expr) -> bool {
-        matches!(self.0.get(e), Some(1 | 2))
+        self.degrees.get(e).is_some_and(|degree| (1..=self.most).contains(degree))
     }
 
     /// `x` with its forms replaced by `values`, and those forms. Without values they are only
@@ -86,7 +101,7 @@ impl Forms {
 
 /// A variable with this law in terms of its source `z`, and the law of that.
 fn standardised(law: &Law, z: Expr) -> (Expr, Law) {
-    use Continuous::{Gamma, Lognormal, Normal, Uniform};
+    use Continuous::{Gamma, Lognormal, Normal, Student, Uniform};
     let (zero, one) = (Expr::from(0), Expr::from(1));
     let (value, source) = match law.clone() {
         Law::Point(x) => (x, Normal { mean: zero, sd: one }),
@@ -102,16 +117,35 @@ fn standardised(law: &Law, z: Expr) -> (Expr, Law) {
         Law::Continuous(Uniform { lo, hi }) => {
             (&lo + (hi - &lo) * z, Uniform { lo: zero, hi: one })
         }
+        Law::Continuous(Student { df, location, scale }) => {
+            (location + scale * z, Student { df, location: zero, scale: one })
+        }
         law => return (z, law),
     };
     (value, Law::Continuous(source))
+}
+
+pub fn is_normal(source: &Variable) -> bool {
+    matches!(source.law, Law::Continuous(Continuous::Normal { .. }))
 }
 
 impl Planner<'_> {
     /// E[x] from the law of x, if all of its variables are continuous.
     pub(super) fn by_continuous_law(&self, x: &Expr) -> Result<Option<Expr>> {
         let Some(sourced) = self.sourced(x)? else { return Ok(None) };
-        self.by_closure(&sourced)?.map_or_else(|| self.by_normal_theory(&sourced), Ok).map(Some)
+        let sums = self.independent_sums(&sourced)?;
+        if let Some(sums) = &sums
+            && let Some(plan) = self.by_closure(sums)?
+        {
+            return Ok(Some(plan));
+        }
+        match (self.by_normal_theory(&sourced)?, sums) {
+            (Some(plan), _) => Ok(Some(plan)),
+            (None, Some(sums)) => self.by_inversion(&sums).map(Some),
+            (None, None) => Err(Error::out_of_reach(
+                "it depends on several sums of continuous data that are not independent, and are not linear or quadratic in normal variables",
+            )),
+        }
     }
 
     fn sourced(&self, x: &Expr) -> Result<Option<Sourced>> {

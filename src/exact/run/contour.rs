@@ -5,40 +5,19 @@
 //! the saddle point, so nothing cancels in far tails. It then bends along a hyperbola, on which the
 //! integrand dies fast and the trapezoid rule converges geometrically.
 
-use super::{Env, Runner};
-use crate::lang::{Expr, Inverted};
-use crate::number::{Ball, Op, Real, Rounded};
+use crate::number::{Ball, Op, Real};
 use crate::work::Work;
 use crate::{Error, Result};
 use nalgebra::Complex;
 
-impl<T: Rounded> Runner<'_, T> {
-    pub(super) fn between(&self, ends: [&Expr; 2], env: Env<T>) -> Result<T> {
-        self.estimated_if(true);
-        let (x, y) = (self.value(ends[0], env)?.to_ball(), self.value(ends[1], env)?.to_ball());
-        Ok(T::from_ball(&x.hull(&y)))
-    }
-
-    pub(super) fn invert(&self, law: &Inverted, at: T, is_density: bool) -> Result<T> {
-        self.estimated_if(true);
-        let terms = law.terms.iter().map(|term| term.each_ref().map(Expr::constant)).collect();
-        let law = ChiSquares { terms, variance: law.variance.constant() };
-        Ok(T::from_ball(&match at.to_ball().bounds_f64() {
-            (lo, hi) if !(hi - lo).is_finite() => Ball::UNKNOWN,
-            _ if is_density => law.at(at.to_f64(), true, self.work)?,
-            (lo, hi) => law.at(lo, false, self.work)?.hull(&law.at(hi, false, self.work)?),
-        }))
-    }
-}
-
 /// Σ λ χ²(df, noncentrality), plus a normal variable with mean 0.
-struct ChiSquares {
-    terms: Vec<[f64; 3]>,
-    variance: f64,
+pub struct ChiSquares {
+    pub terms: Vec<[f64; 3]>,
+    pub variance: f64,
 }
 
 /// log(1 + z), with relative accuracy near 0.
-fn log1p(z: Complex<f64>) -> Complex<f64> {
+pub fn log1p(z: Complex<f64>) -> Complex<f64> {
     let is_small = z.norm_sqr() < 0.25;
     let size = if is_small {
         libm::log1p(2.0 * z.re + z.norm_sqr())
@@ -48,7 +27,7 @@ fn log1p(z: Complex<f64>) -> Complex<f64> {
     Complex::new(size / 2.0, libm::atan2(z.im, 1.0 + z.re))
 }
 
-fn exp(z: Complex<f64>) -> Complex<f64> {
+pub fn exp(z: Complex<f64>) -> Complex<f64> {
     let (sin, cos) = libm::sincos(z.im);
     Complex::new(cos, sin) * libm::exp(z.re)
 }
@@ -64,7 +43,7 @@ impl ChiSquares {
     }
 
     /// The density at `x`, or the chance below it.
-    fn at(&self, x: f64, is_density: bool, work: &Work) -> Result<Ball> {
+    pub fn at(&self, x: f64, is_density: bool, work: &Work) -> Result<Ball> {
         if x > self.slope(0.0) {
             let above = self.above_mean(x, !is_density, work)?;
             return Ok(if is_density { above } else { Ball::ONE - above });

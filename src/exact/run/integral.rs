@@ -10,7 +10,7 @@ use crate::{Error, Result};
 use std::cmp::Ordering;
 
 /// The new variable, before it is bound. A plan that is being run has no spare variable of its own.
-const U: Var = Var::Spare(0);
+pub const U: Var = Var::Spare(0);
 
 /// Where a change of variable takes a range.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -20,18 +20,18 @@ pub enum Chart {
 }
 
 /// A variable as `origin + offset`, where the offset is a function of [`U`].
-struct ChangeOfVariable {
+pub struct ChangeOfVariable {
     origin: Expr,
     offset: Expr,
     /// A second origin, at the upper end, and the offset from there.
     upper: Option<(Expr, Expr)>,
     /// The logarithm of the variable, where that is simpler.
     log: Option<Expr>,
-    slope: Expr,
+    pub slope: Expr,
 }
 
 impl ChangeOfVariable {
-    fn of(law: &Continuous, range: &Range) -> Self {
+    pub fn of(law: &Continuous, range: &Range) -> Self {
         let u = Expr::from(U);
         let (up, down) = (u.exp(), (-&u).exp());
         let chart = |origin: &Expr, offset: Expr, slope: Expr| Self {
@@ -76,7 +76,7 @@ impl ChangeOfVariable {
 
     /// `e` in [`U`]. Each linear part is measured from the origin at which it vanishes, if any,
     /// so that `1 - a` and `a - 1e9` keep their digits.
-    fn apply(&self, e: &Expr, var: Var) -> Expr {
+    pub fn apply(&self, e: &Expr, var: Var) -> Expr {
         let log = Expr::from(var).log();
         e.rewrite(|e| match &self.log {
             _ if !e.has(var) => Some(e.clone()),

@@ -7,7 +7,9 @@ mod convolution;
 
 mod endless;
 mod enumeration;
+mod fourier;
 mod integral;
+mod inversion;
 mod laplace;
 mod lattice;
 mod measure;
@@ -66,9 +68,7 @@ impl<T: Rounded> Backend for T {
             Step::Line(line) => runner.integrate(line, env),
             Step::Ratio(ratio) => runner.laplace(ratio),
             Step::Lattice(lattice) => runner.over_lattice_rounded(lattice),
-            Step::Inversion { law, at, is_density } => {
-                runner.invert(law, runner.value(at, env)?, *is_density)
-            }
+            Step::Inversion { law, at, is_density } => runner.invert(law, at, *is_density, env),
             Step::Between(x, y) => runner.between([x, y], env),
             _ => Ok(T::from_ball(&Ball::UNKNOWN)),
         }
@@ -104,6 +104,7 @@ pub struct Memo<T> {
     tapes: RefCell<HashMap<(Expr, Vars), Arc<Tape>>>,
     /// Steps rewritten for this arithmetic.
     rewritten: RefCell<HashMap<(integral::Chart, Expr), Expr>>,
+    sums: RefCell<HashMap<u128, fourier::Sum>>,
     listed: RefCell<HashMap<Expr, Arc<table::Listed<T>>>>,
 }
 
@@ -120,6 +121,7 @@ impl<T> Default for Memo<T> {
             values: RefCell::default(),
             tapes: RefCell::default(),
             rewritten: RefCell::default(),
+            sums: RefCell::default(),
             listed: RefCell::default(),
         }
     }
