@@ -23,6 +23,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Evaluate expressions | [`ModelSpec`], [`Model::eval`], [`Options`] |
+//! | Derive formulas | [`ModelSpec::derive`] |
 //! | Judge formulas and search for counterexamples | [`Claim`], [`check`] |
 //! | Evaluate over a grid of models | [`Study`] |
 //! | Apply estimators to data | [`estimate`] |
@@ -53,13 +54,14 @@ mod thorough;
 mod work;
 
 pub use claim::{
-    Case, Claim, Counterexample, Judgement, Reading, Verdict, check, check_with_progress,
+    Case, Claim, Correction, Counterexample, Judgement, Reach, Reading, Verdict, check,
+    check_with_progress,
 };
 pub use error::{Diagnostic, Error, Result};
 pub use evaluate::{
-    Bias, Comparison, Covariance, Effort, Enclosure, Estimate, Explanation, Influence, Method,
-    Options, Progress, RelativeEfficiency, Replicates, Residual, ResidualPoint, Route, Sampling,
-    Score, TimedRun,
+    Bias, Comparison, Covariance, Derivation, Effort, Enclosure, Estimate, Explanation, Influence,
+    Method, Options, Progress, RelativeEfficiency, Replicates, Residual, ResidualPoint, Route,
+    Sampling, Score, TimedRun,
 };
 pub use grid::Cell;
 pub use model::{Model, ModelSpec};

@@ -106,7 +106,7 @@ impl<'a> Analysis<'a> {
     fn form(&mut self, var: Var, law: &Law) -> Expr {
         match law {
             Law::Point(x) => x.clone(),
-            Law::Column => var.into(),
+            Law::Column | Law::Any(_) => var.into(),
             Law::Shifted(law, by) => self.form(var, law) + by,
             Law::Mapped(law, map) => map.at(&self.form(var, law)),
             Law::Continuous(law) => self.continuous(var, law),

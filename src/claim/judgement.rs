@@ -40,6 +40,33 @@ impl fmt::Display for Verdict {
     }
 }
 
+/// How far a verdict reaches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reach {
+    /// It is proved for every searched value and every law that is `any`.
+    All,
+    /// Only points of the search, or some laws for `any`, were tried.
+    Searched,
+    /// The claim lists its models, with neither a search nor an `any`.
+    Listed,
+}
+
+impl fmt::Display for Reach {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// What a false identity should have said, as formulas in the searched names.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Correction {
+    /// What the left side is.
+    pub left: String,
+    /// Left minus right, if that is short enough to read.
+    pub difference: Option<String>,
+}
+
 /// The verdict on one claim, and the grounds for it.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -56,6 +83,12 @@ pub struct Judgement {
     pub verdict: Verdict,
     /// The verdict that the claim expects.
     pub expected: Verdict,
+    /// Whether it is proved for all, or checked at points.
+    pub scope: Reach,
+    /// What a proof needs besides valid models, such as a finite moment.
+    pub conditions: Vec<String>,
+    /// If it is a refuted identity: its formulas in the counterexample's cell, where they can be derived.
+    pub correction: Option<Correction>,
     /// The grounds, in one line.
     pub evidence: String,
     /// If it holds or is consistent: the smallest absolute error that would have been caught in every cell.

@@ -4,6 +4,7 @@ mod decision;
 mod file;
 mod judgement;
 mod probe;
+mod proof;
 mod range;
 mod rules;
 mod run;
@@ -14,7 +15,7 @@ mod summary;
 mod trial;
 mod witness;
 
-pub use judgement::{Case, Counterexample, Judgement, Reading, Verdict};
+pub use judgement::{Case, Correction, Counterexample, Judgement, Reach, Reading, Verdict};
 pub(crate) use probe::is_piecewise;
 pub(crate) use rules::ROUNDING;
 pub use run::{check, check_with_progress};
@@ -130,8 +131,10 @@ impl Claim {
         let read = |draft: &Draft| draft.model.read().map_err(|error| draft.locate(error));
         (0..self.grid.len()).try_for_each(|index| {
             let (draft, ranges) = self.cell(index)?;
-            let (_, model) = search::first_valid(&draft, &ranges, read)?;
-            Statement::read(self, &model).map(drop)
+            let instances = proof::instances(&draft, &ranges)?;
+            let valid = instances.iter().map(|draft| search::first_valid(draft, &ranges, read));
+            let first = valid.reduce(|first, next| first.or_else(|error| next.or(Err(error))));
+            first.map_or(Ok(()), |valid| Statement::read(self, &valid?.1).map(drop))
         })
     }
 

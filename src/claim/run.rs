@@ -111,11 +111,12 @@ pub enum Depth {
 }
 
 /// One claim, and the settings by which it is judged.
+#[derive(Clone)]
 pub struct Judge<'a> {
     pub claim: &'a Claim,
     pub options: Options,
-    critical: f64,
-    shared: &'a Shared,
+    pub critical: f64,
+    pub shared: &'a Shared,
 }
 
 impl<'a> Judge<'a> {
@@ -127,14 +128,7 @@ impl<'a> Judge<'a> {
 
     fn cell(&self, index: usize) -> Result<Searched> {
         let (draft, ranges) = self.claim.cell(index)?;
-        if ranges.is_empty() {
-            Ok(Searched {
-                findings: vec![self.try_model(&draft, Depth::Full)?],
-                ..Searched::default()
-            })
-        } else {
-            search::run(self, &draft, ranges)
-        }
+        self.judge(&draft, &ranges)
     }
 
     /// Judges one model. Only bad input is an error.

@@ -3,9 +3,9 @@
 //! It scouts small fractions, corners and evenly spread points, climbs from the worst of them, and
 //! simplifies what refutes. The points that it reports are then judged in full.
 
-use super::Verdict;
 use super::range::{Range, complexity, round_decimal, spell};
 use super::run::{Depth, Finding, Judge};
+use super::{Correction, Verdict};
 use crate::grid::Draft;
 use crate::{Error, Result};
 use dashu_int::UBig;
@@ -36,9 +36,14 @@ pub struct Searched {
     /// The points at which the model is valid, and those at which it is not.
     pub tried: usize,
     pub skipped: usize,
+    /// Whether some law is `any`.
+    pub is_any: bool,
+    /// If the claim is proved throughout the cell: under which conditions.
+    pub proof: Option<Vec<String>>,
+    pub correction: Option<Correction>,
 }
 
-fn place<'a>(draft: &Draft<'a>, ranges: &[Range], point: &Point) -> Draft<'a> {
+pub fn place<'a>(draft: &Draft<'a>, ranges: &[Range], point: &Point) -> Draft<'a> {
     ranges
         .iter()
         .zip(point)
@@ -277,6 +282,6 @@ impl Search<'_> {
             findings.push(finding);
         }
         let tried = self.valid().count();
-        Ok(Searched { findings, tried, skipped: self.seen.len() - tried })
+        Ok(Searched { findings, tried, skipped: self.seen.len() - tried, ..Searched::default() })
     }
 }

@@ -5,7 +5,7 @@ use super::run::{Finding, Judge};
 use super::search::Searched;
 use super::statement::{Kind, Statement};
 use super::witness::{self, worst_subject};
-use super::{Case, Counterexample, Judgement, Verdict};
+use super::{Case, Counterexample, Judgement, Reach, Verdict};
 use crate::analysis::Witness;
 use crate::grid::quote;
 use crate::{Error, Method, Route};
@@ -13,18 +13,19 @@ use crate::{Error, Method, Route};
 const ESTIMATED: &str = ", with an estimated error";
 
 pub fn summarise(judge: &Judge, cells: Vec<Searched>) -> Judgement {
-    let (extent, is_search) = (extent(&cells), cells.iter().any(|cell| cell.tried > 0));
-    let findings: Vec<Finding> = cells.into_iter().flat_map(|cell| cell.findings).collect();
+    let (extent, is_search) = (extent(judge, &cells), cells.iter().any(|cell| cell.tried > 0));
+    let findings: Vec<&Finding> = cells.iter().flat_map(|cell| &cell.findings).collect();
     let failed = |test: fn(&Error) -> bool| {
-        findings.iter().find(|finding| finding.outcome.as_ref().is_err_and(test))
+        findings.iter().copied().find(|finding| finding.outcome.as_ref().is_err_and(test))
     };
     let disputed = failed(|error| matches!(error, Error::Disagreement(_)));
-    let greatest = findings.iter().map(Finding::verdict).max().unwrap_or_default();
+    let greatest = findings.iter().map(|finding| finding.verdict()).max().unwrap_or_default();
     let verdict = if disputed.is_some() { Verdict::Inconclusive } else { greatest };
     let unreached = failed(|error| matches!(error, Error::OutOfReach(_)));
     let failing = disputed.or(unreached.filter(|_| verdict == Verdict::Inconclusive));
 
-    let mut deciding: Vec<&Finding> = findings.iter().filter(|f| f.verdict() == verdict).collect();
+    let mut deciding: Vec<&Finding> =
+        findings.iter().copied().filter(|f| f.verdict() == verdict).collect();
     deciding.sort_by_key(|finding| (&finding.complexity, finding.cell.m));
     let simplest = failing.unwrap_or(deciding[0]);
     let worst =
@@ -35,8 +36,29 @@ pub fn summarise(judge: &Judge, cells: Vec<Searched>) -> Judgement {
         let sizes = findings.iter().flat_map(|finding| &finding.outcome).map(size);
         (verdict <= Verdict::Consistent).then(|| sizes.fold(0.0, f64::max))
     };
+    let is_proved = cells.iter().any(|cell| cell.proof.is_some());
+    let scope = match (is_search, is_proved) {
+        (false, false) => Reach::Listed,
+        (false, true) if verdict == Verdict::Holds => Reach::All,
+        _ => Reach::Searched,
+    };
+    let is_open =
+        verdict == Verdict::Holds && cells.iter().any(|cell| cell.is_any && cell.proof.is_none());
+    let mut conditions: Vec<String> = Vec::new();
+    for condition in
+        cells.iter().flat_map(|cell| &cell.proof).flatten().filter(|_| scope == Reach::All)
+    {
+        conditions.extend((!conditions.contains(condition)).then(|| condition.clone()));
+    }
+    let is_deciding =
+        |cell: &&Searched| cell.findings.iter().any(|own| std::ptr::eq(own, simplest));
+    let correction = cells.iter().find(is_deciding).and_then(|cell| cell.correction.clone());
     let evidence = match &simplest.outcome {
         Err(error) => format!("{error} ({})", simplest.cell),
+        Ok(_) if is_open => format!(
+            "not refuted {} in {extent}, but not proved for every law",
+            routes(&findings, is_search)
+        ),
         Ok(_) if verdict == Verdict::Holds => {
             let is_single = simplest
                 .cell
@@ -48,8 +70,21 @@ pub fn summarise(judge: &Judge, cells: Vec<Searched>) -> Judgement {
                 finding.outcome.as_ref().is_ok_and(Decision::is_exact)
                     && !finding.readings.iter().any(|reading| reading.difference.proved)
             };
-            let error = if findings.iter().any(is_estimated) { ESTIMATED } else { "" };
-            format!("{} in {extent}{error}{caveat}", routes(&findings, is_search))
+            let error = if findings.iter().copied().any(is_estimated) { ESTIMATED } else { "" };
+            let routes = routes(&findings, is_search);
+            if scope == Reach::All {
+                let laws = cells.iter().any(|cell| cell.is_any).then(|| "every law".to_owned());
+                let all: Vec<String> =
+                    laws.into_iter().chain(ranges(judge).map(|r| format!("all {r}"))).collect();
+                let provided = if conditions.is_empty() { "" } else { ", provided that " };
+                format!(
+                    "proved for {}{caveat}{provided}{}; confirmed {routes} in {extent}",
+                    all.join(" and "),
+                    conditions.join(" and ")
+                )
+            } else {
+                format!("{routes} in {extent}{error}{caveat}")
+            }
         }
         Ok(decision) if verdict == Verdict::Consistent => {
             format!(
@@ -71,6 +106,7 @@ pub fn summarise(judge: &Judge, cells: Vec<Searched>) -> Judgement {
         Ok(decision) => format!("{} ({})", obstacle(decision), simplest.cell),
     };
     let claim = judge.claim;
+    let unless_proved = |resolution| if scope == Reach::All { 0.0 } else { resolution };
     let case = |finding: &Finding| Case {
         cell: finding.cell.clone(),
         verdict: finding.verdict(),
@@ -81,20 +117,30 @@ pub fn summarise(judge: &Judge, cells: Vec<Searched>) -> Judgement {
         source: claim.source.clone(),
         states: claim.states().to_owned(),
         note: claim.note.clone(),
-        verdict,
+        verdict: if is_open { Verdict::Consistent } else { verdict },
+        scope,
+        conditions,
+        correction: correction.filter(|_| verdict == Verdict::Refuted),
         expected: claim.expected,
         evidence,
-        resolution: largest(|decision| decision.resolution),
-        relative_resolution: largest(|decision| decision.relative(decision.resolution)),
+        resolution: largest(|decision| decision.resolution).map(unless_proved),
+        relative_resolution: largest(|decision| decision.relative(decision.resolution))
+            .map(unless_proved),
         counterexample: refuting(simplest),
         worst: (worst.cell != simplest.cell).then(|| refuting(worst)).flatten(),
-        cases: findings.iter().map(case).collect(),
+        cases: findings.iter().copied().map(case).collect(),
         failure: failing.and_then(|finding| finding.outcome.clone().err()),
     }
 }
 
+/// The searched ranges, if there are any.
+fn ranges(judge: &Judge) -> Option<String> {
+    let ranges = judge.claim.search.iter().map(|(name, range)| format!("{name} in {}", range.text));
+    ranges.reduce(|list, range| format!("{list}, {range}"))
+}
+
 /// What was tried, such as `6 models`.
-fn extent(cells: &[Searched]) -> String {
+fn extent(judge: &Judge, cells: &[Searched]) -> String {
     let count = |n: usize, noun| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
     let tried: usize = cells.iter().map(|cell| cell.tried).sum();
     let search = match cells.iter().map(|cell| cell.skipped).sum::<usize>() {
@@ -103,7 +149,9 @@ fn extent(cells: &[Searched]) -> String {
             format!("a search of {} ({skipped} more gave no valid model)", count(tried, "point"))
         }
     };
-    match cells.iter().filter(|cell| cell.tried == 0).count() {
+    let search =
+        ranges(judge).map_or(count(tried, "model"), |ranges| format!("{search} of {ranges}"));
+    match cells.iter().filter(|cell| cell.tried == 0).map(|cell| cell.findings.len()).sum() {
         0 => search,
         models if tried == 0 => count(models, "model"),
         models => format!("{} and {search}", count(models, "model")),
@@ -111,7 +159,7 @@ fn extent(cells: &[Searched]) -> String {
 }
 
 /// The routes that could have contradicted a claim, each with its count of models unless it reached them all.
-fn routes(findings: &[Finding], is_search: bool) -> String {
+fn routes(findings: &[&Finding], is_search: bool) -> String {
     let names = [
         (Route::Rational, "exact fractions"),
         (Route::Enclosure, "proved enclosure"),

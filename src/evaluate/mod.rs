@@ -3,6 +3,7 @@
 mod compare;
 mod control;
 mod cross_check;
+mod derive;
 mod estimate;
 mod explain;
 mod finiteness;
@@ -18,6 +19,7 @@ mod solved;
 mod validate;
 
 pub use compare::{Comparison, TimedRun};
+pub use derive::Derivation;
 pub use estimate::{Enclosure, Estimate, Route, Sampling};
 pub use explain::Explanation;
 pub use options::{Effort, Method, Options, Progress, Replicates};

@@ -8,8 +8,10 @@ mod memory;
 mod plan;
 mod poly;
 mod run;
+mod symbolic;
 
 pub use poly::is_defined_everywhere;
+pub use symbolic::Symbolic;
 
 use crate::lang::{Expr, Function, Var, Vars};
 use crate::model::Model;

@@ -34,6 +34,7 @@ fn text(e: &Expr, context: u8, depth: u32) -> String {
         Head::Number(x) if x.is_int() && !x.to_string().starts_with('-') => closed(x.to_string()),
         Head::Number(x) if x.to_string().len() <= 9 => (x.to_string(), 3),
         Head::Number(x) => (format!("{:?}", x.to_f32().value()), 4),
+        Head::Symbol(symbol) => closed(symbol.name.into()),
         Head::Var(var) => closed(var.to_string()),
         Head::Op(Op::Div) if e.args() == [Var::Y.into(), Var::N.into()] => closed("Ybar".into()),
         Head::Op(Op::Pi) => closed("pi".into()),
@@ -97,6 +98,7 @@ fn step_text(step: &Step, depth: u32) -> String {
             format!("∫({var} = -inf to inf: {})", inner(integrand))
         }
         Step::Opaque(x) => inner(x),
+        Step::Moment(moment) => format!("E[{}]", inner(&moment.term)),
         Step::Entry { index, .. } => format!("listed[{}]", inner(index)),
         Step::Inversion { at, .. } => format!("the law of a sum at {}", inner(at)),
         Step::Between(x, _) => inner(x),

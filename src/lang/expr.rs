@@ -1,6 +1,6 @@
 //! Checked expressions: immutable trees that share their subexpressions.
 
-use super::{Root, Step, Var, Vars, digest};
+use super::{Root, Step, Symbol, Var, Vars, digest};
 use crate::number::Op;
 use dashu_ratio::RBig;
 use foldhash::{HashMap, HashSet, HashSetExt};
@@ -14,6 +14,7 @@ use std::sync::Arc;
 pub enum Head {
     Number(RBig),
     Var(Var),
+    Symbol(Box<Symbol>),
     Op(Op),
     /// `[x]`: the sum of x over the sample's subjects.
     Sum,
@@ -108,6 +109,7 @@ impl Expr {
         let closed = inner.without(Vars::RANDOM) | Vars::MODEL;
         let vars = match &head {
             Head::Number(_) | Head::Op(_) | Head::Deriv(_) | Head::Lookup(_) => inner,
+            Head::Symbol(_) => Vars::SYMBOL,
             Head::Var(var @ Var::Observation(..)) => Vars::OBSERVATION | *var,
             Head::Var(var) => Vars::from(*var),
             Head::Sum | Head::Prod | Head::OrderStat => {
@@ -131,6 +133,10 @@ impl Expr {
             Head::PriorScore | Head::Efficiency(Efficiency::Psi) => inner | Vars::MODEL,
             Head::Efficiency(Efficiency::SumInfluence(_)) => closed | Var::N | Var::Y,
             Head::Efficiency(_) => closed,
+            Head::Step(step) if let Step::Moment(moment) = &**step => {
+                let own = if moment.of.is_some() { inner.without(moment.var) } else { closed };
+                own | Vars::MODEL | Vars::SYMBOL
+            }
             Head::Step(step) => {
                 inner.without(step.var().into_iter().collect::<Vars>() | Var::Argument)
                     | Vars::MODEL

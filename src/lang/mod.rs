@@ -13,6 +13,7 @@ mod resolve;
 mod root;
 mod statistics;
 mod step;
+mod symbol;
 mod syntax;
 mod tape;
 mod vars;
@@ -21,16 +22,17 @@ pub use derive::steps;
 pub use digest::digest;
 pub use expr::{Efficiency, Expr, Head};
 pub use law::{
-    Continuous, Counting, Law, Map, Moments, Powers, Range, compare, cumulants_from_moments,
+    Any, Continuous, Counting, Law, Map, Moments, Powers, Range, compare, cumulants_from_moments,
     moments_from_cumulants, order, parts_of,
 };
 pub use names::{Names, RESERVED};
-pub use resolve::{Frame, Resolver, Scope};
+pub use resolve::{Frame, Resolver, Scope, name_of};
 pub use root::Root;
 pub use step::{
-    Enumeration, FiniteSum, Function, Groups, Integral, Inverted, Lattice, LineIntegral, Ratio,
-    Series, Site, Step, Strip, Summand,
+    Enumeration, FiniteSum, Function, Groups, Integral, Inverted, Lattice, LineIntegral, Moment,
+    Ratio, Series, Site, Step, Strip, Summand,
 };
+pub use symbol::{Symbol, Symbols};
 pub use syntax::{Form, Syntax, parse, parse_law};
 pub use tape::Tape;
 pub use vars::{Var, Vars, intern};

@@ -4,8 +4,8 @@ use super::names::{Definition, Names, PRELUDE};
 use super::root::{SOLVERS, misplaced};
 use super::statistics::STATISTICS;
 use super::syntax::{Form, MOST_DEPTH, Syntax, parse, too_deep};
-use super::{Expr, Head, Var, Vars};
-use crate::number::Op;
+use super::{Expr, Head, Symbol, Symbols, Var, Vars};
+use crate::number::{Interval, Op};
 use crate::{Error, Result};
 use foldhash::HashMap;
 
@@ -44,6 +44,11 @@ const SPECIAL_FORMS: [&str; 7] = ["sum", "mean", "deriv", "defined", "root", "ar
 /// The names by which the prelude knows a model, if that has them.
 const OF_MODEL: [&str; 5] = ["a", "v", "N", "Y", "S2"];
 
+/// The function by which a user calls `op`.
+pub fn name_of(op: Op) -> Option<&'static str> {
+    FUNCTIONS.iter().find(|(_, own)| *own == op).map(|(name, _)| *name)
+}
+
 /// What the names in an expression mean.
 #[derive(Clone, Debug)]
 pub struct Scope {
@@ -60,6 +65,8 @@ pub struct Scope {
     pub undeclared: Vec<String>,
     /// The user's names that the model refers to.
     pub in_model: Vec<String>,
+    /// Present if the model is read with symbols.
+    pub symbols: Option<Symbols>,
 }
 
 /// The short form's variables, and no names of the user's.
@@ -73,6 +80,7 @@ impl Default for Scope {
             columns: Vars::NONE,
             undeclared: Vec::new(),
             in_model: Vec::new(),
+            symbols: None,
         }
     }
 }
@@ -153,6 +161,8 @@ pub struct Resolver<'a> {
     done: HashMap<(*const Definition, Vec<Expr>, bool), Expr>,
     /// The user's names met so far.
     pub used: Vec<String>,
+    /// The symbols met so far, with the values that they may take where they stood.
+    pub met: Vec<Symbol>,
     nodes: usize,
     depth: u32,
     /// How many sums over the subjects stand open.
@@ -165,7 +175,18 @@ impl<'a> Resolver<'a> {
     pub fn new(scope: &'a Scope) -> Self {
         let (open, held, used) = (Vec::new(), Vec::new(), Vec::new());
         let done = HashMap::default();
-        Self { scope, open, held, done, used, nodes: 0, depth: 0, sums: 0, capture: None }
+        Self {
+            scope,
+            open,
+            held,
+            done,
+            used,
+            met: Vec::new(),
+            nodes: 0,
+            depth: 0,
+            sums: 0,
+            capture: None,
+        }
     }
 
     pub fn resolve(&mut self, syntax: &Syntax, frame: &Frame) -> Result<Expr> {
@@ -182,7 +203,7 @@ impl<'a> Resolver<'a> {
         self.depth += 1;
         let expr = match &syntax.form {
             Form::Number(x) => Ok(x.clone().into()),
-            Form::Name(name) => self.name(name, syntax, frame),
+            Form::Name(name) => self.name_or_symbol(name, syntax, frame),
             Form::Operator("=", _) => Err(Error::input("only a law takes named arguments")
                 .cure("write a comparison as `==`; other arguments go in order, without names")),
             Form::Operator(symbol, sides) => self.each(sides, frame).and_then(|args| {
@@ -272,6 +293,28 @@ impl<'a> Resolver<'a> {
         is_built_in || is_form || self.function(name, frame).is_some()
     }
 
+    pub fn symbols(&self) -> Option<&'a Symbols> {
+        self.scope.symbols.as_ref()
+    }
+
+    /// In a model, even a predefined name such as `mu` is a new symbol, if it could not stand there otherwise.
+    fn name_or_symbol(&mut self, name: &str, syntax: &Syntax, frame: &Frame) -> Result<Expr> {
+        let meaning = self.name(name, syntax, frame);
+        let is_free = self.symbols().is_some_and(|symbols| symbols.is_open)
+            && !frame.in_prelude
+            && !meaning.as_ref().is_ok_and(|e| !e.has(Vars::MODEL | Vars::SAMPLE))
+            && self.scope.names.get(name).is_none()
+            && !frame.arguments.iter().any(|(known, _)| *known == name)
+            && !self.scope.undeclared.iter().any(|known| known == name)
+            && !super::RESERVED.contains(&name)
+            && name != "any";
+        if is_free {
+            Ok((*self.met.push_mut(Symbol::new(name, Interval::ALL, false))).into())
+        } else {
+            meaning
+        }
+    }
+
     fn name(&mut self, name: &str, syntax: &Syntax, frame: &Frame) -> Result<Expr> {
         if let Some((_, value)) = frame.arguments.iter().find(|(known, _)| *known == name) {
             return Ok(value.clone());
@@ -287,6 +330,10 @@ impl<'a> Resolver<'a> {
         if frame.sees(name) && self.scope.undeclared.iter().any(|known| known == name) {
             let error = Error::input(format!("`{name}` is used before the line that declares it"));
             return Err(error.cure(format!("move the line `{name} ~ ...` above this one")));
+        }
+        let symbol = self.symbols().and_then(|symbols| symbols.get(name));
+        if let Some(symbol) = symbol.filter(|_| name != "m" && frame.sees(name)) {
+            return Ok(symbol.into());
         }
         if let Some(definition) = self.definition(name, frame) {
             return self.expand(definition, Vec::new(), syntax, frame);

@@ -28,9 +28,21 @@ pub enum Step {
     },
     /// A number that is estimated to lie between two others.
     Between(Expr, Expr),
+    Moment(Moment),
     Ratio(Arc<Ratio>),
     Enumeration(Arc<Enumeration>),
     Lattice(Arc<Lattice>),
+}
+
+/// An expectation that only symbols can take further: with `var` drawn from the law `any` of the
+/// variable `of`, or else over the whole sample.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Moment {
+    pub var: Var,
+    pub of: Option<Var>,
+    pub term: Expr,
+    /// As in [`super::Any`].
+    pub given: Vec<(Var, Expr)>,
 }
 
 /// The sum of `term` over the whole numbers from `lo` to `hi`.
@@ -183,6 +195,9 @@ impl Step {
             }
             Self::Inversion { at, .. } => (None, vec![at]),
             Self::Between(x, y) => (None, vec![x, y]),
+            Self::Moment(Moment { var, term, given, .. }) => {
+                (Some(var), given.iter_mut().map(|(_, x)| x).chain([term]).collect())
+            }
             Self::Opaque(x) | Self::Entry { index: x, .. } => (None, vec![x]),
             Self::Ratio(_) | Self::Enumeration(_) | Self::Lattice(_) => (None, Vec::new()),
         }
@@ -193,6 +208,7 @@ impl Step {
             Self::Sum(FiniteSum { var, .. })
             | Self::Series(Series { var, .. })
             | Self::Integral(Integral { var, .. })
+            | Self::Moment(Moment { var, of: Some(_), .. })
             | Self::Line(LineIntegral { var, .. }) => Some(*var),
             _ => None,
         }

@@ -73,6 +73,8 @@ impl Vars {
     pub const OBSERVATION: Self = Self(1 << (FIRST_FLAG + 4));
     /// The enclosing subject, through an `outer` that no `sum` has bound yet.
     pub const OUTER: Self = Self(1 << (FIRST_FLAG + 5));
+    /// A symbol, or an expectation under a law that is `any`.
+    pub const SYMBOL: Self = Self(1 << (FIRST_FLAG + 7));
     pub const RANDOM: Self =
         Self(Self::SUBJECT.0 | Self::SAMPLE.0 | Self::OBSERVATION.0 | Self::OUTER.0);
     pub const SPARE: Self = Self(((1 << Var::MOST_SPARE) - 1) << FIRST_SPARE);

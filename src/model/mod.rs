@@ -1,5 +1,6 @@
 //! Models: the variables of one subject, each with its law given those before it.
 
+mod any;
 mod design;
 mod family;
 mod general;

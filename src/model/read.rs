@@ -2,8 +2,8 @@
 
 use super::design::Runs;
 use super::{Demand, Design, Requirement, Support};
-use crate::lang::{Expr, Form, Frame, Head, Resolver, Syntax, Var, Vars, compare};
-use crate::number::{Ball, Op, Real};
+use crate::lang::{Expr, Form, Frame, Head, Resolver, Symbol, Syntax, Var, Vars, compare};
+use crate::number::{Ball, Interval, Op, Real};
 use crate::{Error, Result};
 
 /// The largest size or number of subjects. Whole numbers up to here are exact in a double.
@@ -37,6 +37,18 @@ impl Rule {
             Self::Integer => is_fraction,
             Self::Whole(least) => x.less(least).if_else(1, is_fraction),
         }
+    }
+
+    /// The values that the rule leaves to `name`. A positive parameter is at least the least normal double.
+    fn allows(self, name: &str) -> Symbol {
+        let lo = match self {
+            Self::Any | Self::Integer => f64::NEG_INFINITY,
+            Self::Positive | Self::Chance => f64::MIN_POSITIVE,
+            Self::NotNegative | Self::Probability => 0.0,
+            Self::Whole(least) => least as f64,
+        };
+        let hi = if matches!(self, Self::Probability | Self::Chance) { 1.0 } else { f64::INFINITY };
+        Symbol::new(name, Interval::new(lo, hi), matches!(self, Self::Integer | Self::Whole(_)))
     }
 
     fn demand(self) -> String {
@@ -141,6 +153,21 @@ impl Reader<'_> {
             Form::Number(x) => x.clone().into(),
             _ => self.formula(syntax, self.earlier, name)?,
         };
+        let base = match (expr.as_op(), rule) {
+            (Some((Op::Div, [one, x])), Rule::Positive) if one.is(1) => x,
+            (Some((Op::Sqrt, [x])), Rule::Positive) => x,
+            _ => &expr,
+        };
+        let is_any =
+            |var: &Var| self.resolver.symbols().is_some_and(|s| s.get(&var.to_string()).is_some());
+        match base.head() {
+            Head::Symbol(symbol) => self.resolver.met.push(rule.allows(symbol.name)),
+            Head::Var(var) if is_any(var) => self.resolver.met.push(rule.allows(&var.to_string())),
+            _ => {}
+        }
+        if expr.has(Vars::SYMBOL) {
+            return Ok(expr);
+        }
         let fault = |frame: &Frame, actual: &str| {
             frame.error(syntax, format!("{name} must be {}, but {actual}", rule.demand()))
         };
@@ -212,7 +239,12 @@ impl Reader<'_> {
 
     /// A constant that is a whole number.
     pub fn whole(&mut self, syntax: &Syntax, least: i64, name: &str) -> Result<u64> {
-        Ok(self.constant(syntax, Rule::Whole(least), name)?.constant::<f64>().round() as u64)
+        let value = self.constant(syntax, Rule::Whole(least), name)?;
+        if value.has(Vars::SYMBOL) {
+            let error = self.frame.error(syntax, format!("{name} cannot be a symbol here"));
+            return Err(error.cure("give it a value; m is a symbol if it is left out"));
+        }
+        Ok(value.constant::<f64>().round() as u64)
     }
 
     fn constant(&mut self, syntax: &Syntax, rule: Rule, name: &str) -> Result<Expr> {

@@ -55,7 +55,7 @@ pub enum Role<'a> {
 }
 
 impl Role<'_> {
-    fn var(self) -> Var {
+    pub(super) fn var(self) -> Var {
         match self {
             Self::Variable(var) => var,
             Self::Size => Var::N,
@@ -82,6 +82,11 @@ impl Role<'_> {
 impl Reader<'_> {
     /// A law, with any shift. Outside a prior, a plain expression is a point.
     pub fn law(&mut self, syntax: &Syntax, role: Role) -> Result<Law> {
+        if let Some(call) = called(syntax, &["any"])
+            && !self.resolver.is_known("any", &self.frame)
+        {
+            return self.any(syntax, call, role);
+        }
         let is_prior = matches!(role, Role::Prior(_) | Role::Natural(_));
         match &syntax.form {
             Form::Operator(sign @ ("+" | "-"), args) if args.len() == 2 => {
@@ -323,7 +328,7 @@ impl Reader<'_> {
                 Demand::Never(violation),
                 error.cure("write the last as 1 less the others"),
             );
-        } else if compare(&total, &1.into()).is_ne() {
+        } else if !total.has(Vars::SYMBOL) && compare(&total, &1.into()).is_ne() {
             let message =
                 format!("the weights must sum to 1, but they sum to {}", total.constant::<f64>());
             let error = self.frame.error(syntax, message);

@@ -15,7 +15,8 @@ const FAMILIES: [&str; 7] =
 
 impl Reading {
     pub(super) fn short_form(&mut self, spec: &ModelSpec) -> Result<Family> {
-        self.scope = Scope::short_form(self.scope.names.clone())?;
+        let symbols = self.scope.symbols.take();
+        self.scope = Scope { symbols, ..Scope::short_form(self.scope.names.clone())? };
         let family =
             self.part("family", &spec.family, Vars::NONE, |reader, syntax| reader.family(syntax))?;
         self.scope.supplied = supplied(&family);
@@ -76,7 +77,7 @@ impl Reader<'_> {
         };
         let support = law.support();
         let is_at_edge = what == "θ" && law.atoms().iter().any(|x| !allowed.surrounds(x));
-        if allowed.includes(&support) && !is_at_edge {
+        if allowed.includes(&support) && !is_at_edge || law.vars().meets(Vars::SYMBOL) {
             return Ok(law);
         }
         let message =
@@ -106,7 +107,8 @@ impl Reader<'_> {
             ));
         }
         let ([n0, tau], means) = (self.parameters(syntax, call, [Positive, Any])?, family.means());
-        let law = family.conjugate(&n0, &tau).filter(|_| means.surrounds(&tau));
+        let law =
+            family.conjugate(&n0, &tau).filter(|_| means.surrounds(&tau) || tau.has(Vars::SYMBOL));
         law.map(Law::Continuous).ok_or_else(|| {
             let message = format!("`tau` must lie strictly inside {means}, but it is {tau}");
             self.frame.error(&call.1[1], message)

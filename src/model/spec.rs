@@ -3,7 +3,7 @@
 use super::design::Runs;
 use super::read::Reader;
 use super::{Design, Model, Requirement, Support, Variable};
-use crate::lang::{Expr, Frame, Law, Resolver, Scope, Syntax, Var, Vars, parse_law};
+use crate::lang::{Expr, Frame, Law, Resolver, Scope, Symbols, Syntax, Var, Vars, parse_law};
 use crate::{Error, Result};
 
 /// A model as a user writes it. [`ModelSpec::build`] checks it.
@@ -84,7 +84,12 @@ impl ModelSpec {
 
     /// Reads the model, leaving its requirements unchecked.
     pub(crate) fn read(&self) -> Result<Model> {
+        self.read_with(None)
+    }
+
+    pub(super) fn read_with(&self, symbols: Option<Symbols>) -> Result<Model> {
         let mut reading = Reading::new();
+        reading.scope.symbols = symbols;
         self.definitions.iter().try_for_each(|line| reading.scope.names.define(line))?;
         let short = match &self.model {
             Some(_) if !self.family.is_empty() || !self.prior.is_empty() || self.size != "1" => {
@@ -187,8 +192,11 @@ impl Reading {
         let part = parse_law(text)
             .and_then(|syntax| read(&mut reader, &syntax))
             .map_err(|e| e.within(place))?;
-        let Reader { resolver: Resolver { used, .. }, requirements, .. } = reader;
+        let Reader { resolver: Resolver { used, met, .. }, requirements, .. } = reader;
         self.scope.in_model.extend(used);
+        if let Some(symbols) = &mut self.scope.symbols {
+            met.into_iter().for_each(|symbol| symbols.narrow(symbol));
+        }
         let placed = |r: Requirement| Requirement { error: r.error.within(place), ..r };
         self.requirements.extend(requirements.into_iter().map(placed));
         Ok(part)

@@ -33,7 +33,8 @@ impl Support {
         for Variable { var, law, .. } in variables {
             let (range, is_whole, is_discrete) = match law {
                 Law::Column => {
-                    let range = design.values(*var).map(Expr::constant).reduce(Interval::hull);
+                    let range =
+                        design.values(*var).map(|x| support.range(x)).reduce(Interval::hull);
                     let is_whole = design.values(*var).all(|x| support.is_whole(x));
                     (range.unwrap_or(Interval::ALL), is_whole, true)
                 }
@@ -69,6 +70,7 @@ impl Support {
     fn is_every_value(&self, law: &Law, test: fn(&Self, &Expr) -> bool) -> bool {
         match law {
             Law::Counting(_) => true,
+            Law::Any(any) => any.values.is_whole,
             Law::Point(x) => test(self, x),
             Law::Mix(parts) => parts.iter().all(|(_, law)| self.is_every_value(law, test)),
             Law::Truncated(law, _) => self.is_every_value(law, test),
@@ -122,6 +124,7 @@ impl Support {
     pub fn range_with(&self, e: &Expr, other: &dyn Fn(&Expr) -> Interval) -> Interval {
         e.evaluate(|leaf| match (leaf.head(), leaf.args()) {
             (Head::Var(var), _) => self.of_variable(*var),
+            (Head::Symbol(symbol), _) => symbol.range,
             (Head::Total, [term, count]) => {
                 let count = self.range_with(count, other);
                 let total = count.binary(Op::Mul, self.range_with(term, other));
@@ -140,6 +143,7 @@ impl Support {
             match (e.head(), e.args()) {
                 _ if !seen.insert(e.digest()) => {}
                 (Head::Number(x), _) if x.is_int() => {}
+                (Head::Symbol(symbol), _) if symbol.is_whole => {}
                 (Head::Var(var), _) if *var == Var::M || self.whole.meets(*var) => {}
                 (Head::Op(op), _) if is_step(*op) => {}
                 (Head::Op(Op::If), [_, branches @ ..]) => open.extend(branches),

@@ -1,4 +1,4 @@
-//! Reports as LaTeX tables that need no package. Everything but the tables is a comment.
+//! Reports as LaTeX tables that need no package. Everything but tables and formulas is a comment.
 
 use super::cell::one_line;
 use super::{Block, Cell, Table};
@@ -15,6 +15,9 @@ pub fn render(blocks: &[Block]) -> String {
     let comment = |text: &str| format!("% {}\n", one_line(text));
     let block = |block: &Block| match block {
         Block::Heading(text) | Block::Command(text) => comment(text),
+        Block::Text(Cell::Formula(text)) if let Ok(syntax) = crate::lang::parse(text) => {
+            format!("\\[ {} \\]\n", super::formulas::latex(&syntax))
+        }
         Block::Text(cell) => comment(&cell.shown()),
         Block::Facts(row) => {
             let facts = row.0.iter().filter(|(_, cell)| *cell != Cell::Empty);

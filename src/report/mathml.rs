@@ -8,11 +8,11 @@ const GREEK: &str = "alpha α beta β gamma γ delta δ epsilon ε zeta ζ eta �
 
 /// How tightly each form holds together, as it is typeset.
 const COMPARISON: u8 = 4;
-const SUM: u8 = 5;
-const PRODUCT: u8 = 6;
+pub const SUM: u8 = 5;
+pub const PRODUCT: u8 = 6;
 const FRACTION: u8 = 7;
 const POWER: u8 = 8;
-const ATOM: u8 = 9;
+pub const ATOM: u8 = 9;
 
 /// The formula as `math` elements, between which a line may break. None if it does not parse.
 pub fn typeset(text: &str) -> Option<String> {
@@ -112,7 +112,7 @@ impl Typesetter<'_> {
     }
 }
 
-fn tightness(syntax: &Syntax) -> u8 {
+pub fn tightness(syntax: &Syntax) -> u8 {
     match &syntax.form {
         Form::Operator(symbol, operands) => match *symbol {
             ":" => 0,
@@ -192,7 +192,7 @@ fn name(word: &str) -> String {
     }
 }
 
-fn greek(word: &str) -> Option<&'static str> {
+pub fn greek(word: &str) -> Option<&'static str> {
     GREEK.split(' ').skip_while(|known| *known != word).nth(1).filter(|_| word.is_ascii())
 }
 

@@ -17,6 +17,7 @@ mod comparison;
 mod data;
 mod digits;
 mod estimates;
+mod formulas;
 mod html;
 mod latex;
 mod markdown;

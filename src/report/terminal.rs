@@ -47,6 +47,8 @@ impl Terminal {
         };
         let lines: Vec<String> = match block {
             Block::Heading(text) => painted(text, "1"),
+            // On one line, so that it can be pasted.
+            Block::Text(cell @ Cell::Formula(_)) => vec![cell.line()],
             Block::Text(cell) => painted(&cell.shown(), colour_of(cell)),
             Block::Facts(row) => self.facts(row),
             Block::Command(line) => self.command(line),

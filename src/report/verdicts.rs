@@ -2,7 +2,7 @@
 
 use super::values::{distinct, in_words, point};
 use super::{Axis, Block, Cell, Mark, Plot, Point, Report, Row, Table, Tone};
-use crate::{Counterexample, Estimate, Judgement, Route, Verdict};
+use crate::{Counterexample, Estimate, Judgement, Reach, Route, Verdict};
 use Verdict::{Holds, Refuted};
 
 /// The digits of the two sides of a counterexample, unless more are needed to tell them apart.
@@ -35,14 +35,23 @@ impl Report {
             "evidence",
             "counterexample",
             "worst",
+            "left side",
+            "left - right",
         ]);
         let mut report = Self::new("Verdicts", rows)
             .brief(lines)
-            .brief(grounds.aside("evidence").aside("counterexample").aside("worst"))
+            .brief(
+                grounds
+                    .aside("evidence")
+                    .aside("counterexample")
+                    .aside("worst")
+                    .aside("left side")
+                    .aside("left - right"),
+            )
             .detail(Block::Text(summary(judgements)))
             .detail(
                 overview
-                    .select(&["id", "verdict", "expected", "resolution", "source", "note"])
+                    .select(&["id", "verdict", "expected", "scope", "resolution", "source", "note"])
                     .aside("note"),
             );
         for judgement in judgements.iter().filter(|j| j.status() != 0 || judgements.len() == 1) {
@@ -65,6 +74,7 @@ impl Report {
 
 fn row(judgement: &Judgement) -> Row {
     let counterexample = judgement.counterexample.as_ref();
+    let correction = judgement.correction.as_ref();
     let resolution = |size: Option<f64>| size.map(|size| Cell::Number(size, rough(size)));
     Row::new()
         .with("id", Cell::Code(judgement.id.clone()))
@@ -81,16 +91,27 @@ fn row(judgement: &Judgement) -> Row {
         .with("worst", judgement.worst.as_ref().map(describe))
         .with("worst_command", judgement.worst.as_ref().map(|c| Cell::Code(c.command.clone())))
         .with("note", judgement.note.clone())
+        .with("scope", judgement.scope.to_string())
+        .with("conditions", Some(judgement.conditions.join("; ")).filter(|text| !text.is_empty()))
+        .with("left_formula", correction.map(|c| Cell::Formula(c.left.clone())))
+        .with(
+            "difference_formula",
+            correction.and_then(|c| c.difference.clone()).map(Cell::Formula),
+        )
 }
 
 /// The verdict, and the least exact route on which it rests.
 fn line(judgement: &Judgement) -> Row {
     let deciding = judgement.cases.iter().filter(|case| case.verdict == judgement.verdict);
     let routes = deciding.filter_map(|case| Some(case.readings.first()?.difference.route));
+    let route = routes.max_by_key(|&route| route as u8).map(|route| route.to_string());
     Row::new()
         .with("id", Cell::Code(judgement.id.clone()))
         .with("verdict", status(judgement.verdict))
-        .with("method", routes.max_by_key(|&route| route as u8).map(|route| route.to_string()))
+        .with(
+            "method",
+            if judgement.scope == Reach::All { Some("proved for all".into()) } else { route },
+        )
 }
 
 /// The row with the resolution in the evidence, and the expected verdict only if it is another.
@@ -98,7 +119,10 @@ fn for_people(judgement: &Judgement) -> Row {
     let Judgement { verdict, expected, evidence, resolution, .. } = judgement;
     let resolution = resolution.filter(|&size| size > 0.0);
     let resolution = resolution.map(|size| format!("; resolution {}", rough(size)));
-    row(judgement)
+    let row = row(judgement);
+    row.clone()
+        .with("left side", row.get("left_formula").clone())
+        .with("left - right", row.get("difference_formula").clone())
         .with("expected", (!verdict.meets(*expected)).then(|| expected.to_string()))
         .with("evidence", evidence.clone() + &resolution.unwrap_or_default())
 }
@@ -118,8 +142,12 @@ fn status(verdict: Verdict) -> Cell {
 
 /// One line, such as `5 claims: 3 hold, 2 refuted. Every verdict is as expected.`
 fn summary(judgements: &[Judgement]) -> Cell {
+    let proved = judgements.iter().filter(|j| j.scope == Reach::All).count();
     let tally = |verdict| match judgements.iter().filter(|j| j.verdict == verdict).count() {
         0 => None,
+        count if verdict == Holds && count > 1 && proved > 0 => {
+            Some(format!("{count} hold ({proved} proved for all)"))
+        }
         count if verdict == Holds && count > 1 => Some(format!("{count} hold")),
         count => Some(format!("{count} {verdict}")),
     };
@@ -161,7 +189,17 @@ fn side(estimate: &Estimate, most: u32) -> String {
 /// All that a page says of one claim.
 fn section(judgement: &Judgement) -> Vec<Block> {
     let row = for_people(judgement);
-    let facts = ["source", "verdict", "expected", "evidence", "note", "counterexample", "worst"];
+    let facts = [
+        "source",
+        "verdict",
+        "expected",
+        "evidence",
+        "note",
+        "counterexample",
+        "worst",
+        "left side",
+        "left - right",
+    ];
     let facts = row.under(&facts);
 
     let mut blocks =

@@ -97,13 +97,19 @@ impl ModelFlags {
         Ok(models.remove(0))
     }
 
-    /// The model at each m that is listed.
-    pub fn build_each(&self) -> Result<Vec<Model>> {
+    pub fn spec(&self) -> ModelSpec {
         let text = |part: &Option<String>| part.clone().unwrap_or_default();
         let mut spec = ModelSpec::new(text(&self.family), text(&self.prior)).size(&self.size);
         spec.model = self.model.clone();
         spec.given = self.given.clone();
         spec.definitions = self.definitions.lines.clone();
+        spec.m = self.m.clone();
+        spec
+    }
+
+    /// The model at each m that is listed.
+    pub fn build_each(&self) -> Result<Vec<Model>> {
+        let spec = self.spec();
         match &self.m {
             Some(list) => items(list).map(|m| spec.clone().m(m).build()).collect(),
             None => Ok(vec![spec.build()?]),
@@ -140,7 +146,8 @@ pub fn shield_minus_signs(args: impl Iterator<Item = OsString>) -> Vec<OsString>
                 m.is_empty() || m.starts_with('=') || items(m).all(|m| m.parse::<f64>().is_ok())
             });
         let is_expression = takes_expressions && !is_value && !is_flag;
-        takes_expressions |= !is_value && ["eval", "compare", "score"].contains(&text.as_str());
+        takes_expressions |=
+            !is_value && ["eval", "derive", "compare", "score"].contains(&text.as_str());
         is_value = !is_value && (text == "-m" || text.starts_with("--") && !text.contains('='));
         if is_expression && text.starts_with('-') { format!(" {text}").into() } else { arg }
     };

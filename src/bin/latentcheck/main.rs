@@ -2,6 +2,7 @@
 
 mod check;
 mod compare;
+mod derive;
 mod estimate;
 mod eval;
 mod files;
@@ -45,6 +46,7 @@ struct Cli {
 enum Command {
     Check(check::Args),
     Eval(eval::Args),
+    Derive(derive::Args),
     Study(study::Args),
     Score(score::Args),
     Compare(compare::Args),
@@ -76,6 +78,7 @@ fn run(command: Command, shared: &Shared) -> Result<u8> {
     match command {
         Command::Check(args) => check::run(&args, shared),
         Command::Eval(args) => eval::run(&args, shared),
+        Command::Derive(args) => derive::run(&args, shared),
         Command::Study(args) => study::run(&args, shared),
         Command::Score(args) => score::run(&args, shared),
         Command::Compare(args) => compare::run(&args, shared),

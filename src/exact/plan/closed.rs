@@ -14,6 +14,7 @@ impl Planner<'_> {
         match law {
             _ if !f.has(var) => Ok(Some(f.clone())),
             Law::Point(x) => Ok(Some(f.substitute(var, x))),
+            Law::Any(any) => self.over_any(f, var, any).map(Some),
             Law::Mix(parts) if parts.len() > MOST_WRITTEN_OUT && law.vars() == Vars::NONE => {
                 let atom = |(weight, law): &(Expr, Law)| {
                     if let Law::Point(x) = law { Some((weight.clone(), x.clone())) } else { None }
@@ -71,7 +72,7 @@ impl Planner<'_> {
         let moments = |highest: i64| match law {
             Law::Counting(law) => law.moments(highest),
             Law::Continuous(law) => {
-                let has_them = |index: &Expr| self.full_range(index).lo > highest as f64;
+                let has_them = |index: &Expr| self.is_positive(&(index - highest));
                 law.moments(highest).filter(|_| law.tail_index().is_none_or(has_them))
             }
             _ => None,

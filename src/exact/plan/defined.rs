@@ -20,6 +20,9 @@ impl Planner<'_> {
     }
 
     pub fn definedness(&self, x: &Expr) -> Result<Assurance> {
+        if let Some(engine) = self.oracle.symbolic() {
+            return self.require_value(engine, x, &self.subject.support).map(|()| Assurance::Shown);
+        }
         self.analyse(x, "defined", |analysis| analysis.require_defined(x))
     }
 
@@ -52,6 +55,9 @@ impl Planner<'_> {
     }
 
     pub fn moment(&self, x: &Expr, order: u8) -> Result<Assurance> {
+        if let Some(engine) = self.oracle.symbolic() {
+            return self.require_mean(engine, &x.pow(i64::from(order))).map(|()| Assurance::Shown);
+        }
         self.analyse(x, order, |analysis| analysis.require_moment(x, order))
     }
 
@@ -66,6 +72,9 @@ impl Planner<'_> {
 
     /// Refuses `x` if it has a pole that leaves it no mean given the keys.
     pub(super) fn require_mean_given(&self, x: &Expr, keys: &[Expr]) -> Result<()> {
+        if let Some(engine) = self.oracle.symbolic() {
+            return self.require_mean(engine, x);
+        }
         self.analyse(x, keys, |analysis| analysis.require_mean_given(x, keys)).map(drop)
     }
 
@@ -93,6 +102,14 @@ impl Planner<'_> {
 
     /// Whether an indicator holds with positive probability. It is refused if that cannot be told.
     pub(super) fn may_happen(&self, indicator: &Expr) -> Result<bool> {
+        if self.oracle.symbolic().is_some() {
+            let unknown = || {
+                Error::out_of_reach(format!(
+                    "its formula depends on whether `{indicator}` may happen"
+                ))
+            };
+            return self.range(indicator).is(0.0).then_some(false).ok_or_else(unknown);
+        }
         match Analysis::new(self.model, self).witness(indicator) {
             Witness::Found(_) => Ok(true),
             Witness::RuledOut => Ok(false),

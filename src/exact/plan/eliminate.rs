@@ -187,7 +187,8 @@ impl Planner<'_> {
     pub(super) fn is_count(&self, law: &Law) -> bool {
         let leaves = law.leaves();
         let is_whole = |x: &Expr| x.as_integer().is_some();
-        let has_density = leaves.iter().any(|leaf| matches!(leaf, Law::Continuous(_)));
+        let has_density =
+            leaves.iter().any(|leaf| matches!(leaf, Law::Continuous(_) | Law::Any(_)));
         !has_density
             && (is_counted(law) || leaves.len() <= FEW_PARTS && law.atoms().iter().all(is_whole))
     }

@@ -70,6 +70,13 @@ impl Planner<'_> {
         within: &Range,
     ) -> Result<Expr> {
         let factors = Factors::of(&standardised(f, var), var);
+        if (factors.rest.vars() | Law::Continuous(law.clone()).vars() | within.vars())
+            .meets(Vars::SYMBOL)
+        {
+            return Err(Error::out_of_reach(format!(
+                "the integral over `{var}` has no known closed form"
+            )));
+        }
         let (mut factor, mut own, mut f) = (Expr::from(1), law.clone(), factors.rest.clone());
         let others = Law::Continuous(law.clone()).vars() | within.vars();
         if !self.is_left_to_quadrature(&f, var, others)

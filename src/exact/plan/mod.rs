@@ -30,14 +30,15 @@ mod sample;
 mod sources;
 mod spectrum;
 mod subject;
+mod symbols;
 mod tilt;
 mod whole_sample;
 
 pub use enumeration::multisets;
 pub use subject::Subject;
 
-use super::Rigour;
 use super::memory::Memory;
+use super::{Rigour, Symbolic};
 use crate::analysis::Assurance;
 use crate::lang::{Expr, Head, Step, Tape, Var, Vars, steps};
 use crate::model::{Model, Support};
@@ -66,6 +67,11 @@ pub trait Oracle {
 
     /// A number near the constant, or 0 if that has no value. Any number serves as a centre.
     fn centre(&self, constant: &Expr) -> Expr;
+
+    /// The engine, if constants may hold symbols.
+    fn symbolic(&self) -> Option<&Symbolic<'_>> {
+        None
+    }
 }
 
 /// Turns the brackets of one model into steps.
@@ -97,7 +103,7 @@ impl Planner<'_> {
     }
 
     fn m(&self) -> Expr {
-        (self.model.m as i64).into()
+        self.model.symbol("m").map_or_else(|| (self.model.m as i64).into(), Expr::from)
     }
 
     /// The result of `task` on `e`, worked out once for this model.
@@ -142,7 +148,7 @@ impl Planner<'_> {
         let is_constant =
             |e: &Expr| !e.has(Vars::RANDOM | Vars::SPARE | Vars::BOUND | Var::Argument);
         let tape = Tape::new(std::slice::from_ref(e), is_constant);
-        let m = Interval::point(self.model.m as f64);
+        let m = self.model.symbol("m").map_or(Interval::point(self.model.m as f64), |m| m.range);
         let input = |e: &Expr| match (e.head(), e.args()) {
             (Head::Number(x), _) => Interval::ratio(x),
             _ if e.vars() == Vars::NONE => e.constant(),

@@ -101,6 +101,11 @@ impl Planner<'_> {
             Law::Shifted(law, by) => each(law, &|piece| Some(piece.shifted(by)))?,
             Law::Mapped(law, map) => each(law, &|piece| Some(piece.mapped(map)))?,
             Law::Truncated(law, range) => each(law, &|piece| piece.cut(range))?,
+            Law::Any(_) => {
+                return Err(Error::out_of_reach(format!(
+                    "it needs more of `{var}` than its moments"
+                )));
+            }
             _ => vec![Piece::of(law.clone())],
         };
         if !needs_normalising(law) {

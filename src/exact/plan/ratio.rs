@@ -16,6 +16,9 @@ const MOST_STRIPS: usize = 100;
 
 impl Planner<'_> {
     pub(super) fn ratio(&self, product: &Product) -> Result<Expr> {
+        if self.oracle.symbolic().is_some() {
+            return self.ratio_in_symbols(product);
+        }
         let mut denominators = Vec::new();
         let mut sign = Expr::from(1);
         for (term, power) in &product.denominators {

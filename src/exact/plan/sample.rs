@@ -65,7 +65,7 @@ impl Planner<'_> {
     /// E[x] from the law of the statistic, where expanding it has failed with `error`. The first
     /// route that reaches it answers, and otherwise the first that gives a reason why not.
     fn by_law(&self, x: &Expr, error: Error) -> Result<Expr> {
-        if !matches!(error, Error::OutOfReach(_)) {
+        if !matches!(error, Error::OutOfReach(_)) || self.oracle.symbolic().is_some() {
             return Err(error);
         }
         let routes: &[Route] = &[

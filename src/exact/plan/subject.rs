@@ -33,7 +33,9 @@ impl Subject {
             let (law, copies) = (law.map(settled), copies.as_ref().map(settled));
             let mut values = model.design.values(*var);
             match (law, values.next()) {
-                (Law::Point(x), _) if copies.is_none() && x.vars() == Vars::NONE => {
+                (Law::Point(x), _)
+                    if copies.is_none() && x.vars().without(Vars::SYMBOL) == Vars::NONE =>
+                {
                     constants.push((*var, x))
                 }
                 (_, Some(x)) if values.all(|other| other == x) => constants.push((*var, x.clone())),

@@ -225,11 +225,11 @@ impl Planner<'_> {
         let coefficients = Expr::postorder(all, |e| matches!(e.as_op(), Some((Op::Mul, _))));
         let is_count = |k: &Expr| {
             let fits = |e: &Expr| matches!(e.as_op(), Some((Op::Choose, [n, own])) if self.model.support.is_whole(n) && (*k == n - own || k == own));
-            self.full_range(k).lo >= 0.0 || coefficients.iter().any(fits)
+            self.full_range(k).lo >= 0.0 || coefficients.iter().any(fits) || self.counts_failures(k)
         };
         let raised = |shape: &Expr, k: &Expr| {
             let shape = shape + k;
-            (is_count(k) || self.full_range(&shape).lo > 0.0).then_some(shape)
+            (is_count(k) || self.is_positive(&shape)).then_some(shape)
         };
         // Γ(x + k)/Γ(x), in a form that is a fraction for whole k.
         let rising = |x: &Expr, k: &Expr| match k.as_integer() {

@@ -10,7 +10,7 @@ pub use counting::Counting;
 pub use cumulants::{Powers, cumulants_from_moments, moments_from_cumulants, parts_of};
 pub use range::{Range, compare, order};
 
-use super::{Expr, Var, Vars};
+use super::{Expr, Symbol, Var, Vars};
 
 /// The law of a variable, given those before it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -32,6 +32,17 @@ pub enum Law {
     Total(Var),
     /// Their sample variance, which needs two of them.
     SampleVariance(Var),
+    /// Only a model that is read with symbols has one.
+    Any(Box<Any>),
+}
+
+/// Every law of `var` on some values.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Any {
+    pub var: Var,
+    pub values: Symbol,
+    /// The variables on which it may depend, each with what stands for it.
+    pub given: Vec<(Var, Expr)>,
 }
 
 /// A function that increases from `domain` onto `image`, with its inverse, both in [`Var::Argument`].
@@ -88,6 +99,7 @@ impl Law {
             }
             Self::Shifted(law, by) => law.parameters_mut().into_iter().chain([by]).collect(),
             Self::Mapped(law, _) => law.parameters_mut(),
+            Self::Any(any) => any.given.iter_mut().map(|(_, x)| x).collect(),
             Self::Column | Self::Total(_) | Self::SampleVariance(_) => Vec::new(),
         }
     }
@@ -130,6 +142,7 @@ impl Law {
             Self::Truncated(law, range) => law.support().intersect(range),
             Self::Shifted(law, by) => law.support().shifted(by),
             Self::Mapped(law, map) => map.of_range(&law.support()),
+            Self::Any(any) => any.values.ends(),
             Self::SampleVariance(_) => Range::above(0.into()),
             Self::Column | Self::Total(_) => Range::ALL,
         }

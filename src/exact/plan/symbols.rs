@@ -1,0 +1,175 @@
+//! What a planner does differently under symbols: expectations that stay as they are, and
+//! definedness and existence from ranges alone, since no concrete sample speaks for every value.
+
+use super::Planner;
+use super::eliminate::needed;
+use super::sample::Product;
+use super::subject::fresh;
+use crate::exact::Symbolic;
+use crate::exact::poly::{Poly, product};
+use crate::lang::{Any, Continuous, Counting, Expr, Head, Law, Moment, Step, Var, Vars};
+use crate::model::Support;
+use crate::number::{Algebra, Interval, Op};
+use crate::{Error, Result};
+
+impl Planner<'_> {
+    /// Whether `e` is shown to be above 0. If not, a narrower range for a symbol may show it.
+    pub(super) fn is_positive(&self, e: &Expr) -> bool {
+        let is_positive = self.full_range(e).lo > 0.0;
+        if let Some(engine) = self.oracle.symbolic().filter(|_| !is_positive) {
+            engine.wish_positive(e);
+        }
+        is_positive
+    }
+
+    /// Whether `k` is a binomial count taken from its symbolic number of trials. No range shows that to be 0 or more.
+    pub(super) fn counts_failures(&self, k: &Expr) -> bool {
+        let chain = &self.subject.chain;
+        let totals = self
+            .observed(chain)
+            .into_iter()
+            .filter_map(|own| Some((own.total, own.law.sum_of(&own.count)?)));
+        self.oracle.symbolic().is_some() && chain.iter().map(|own| (own.var, own.law.clone())).chain(totals).any(|(var, law)| {
+        matches!(law, Law::Counting(Counting::Binomial { trials, .. }) if *k == &trials - var)
+    })
+    }
+
+    /// E[f] over a variable whose law is `any`, term by term.
+    pub(super) fn over_any(&self, f: &Expr, var: Var, any: &Any) -> Result<Expr> {
+        let mut poly = Poly::of(f, var);
+        let mut terms = vec![poly.take_constant()];
+        for (monomial, c) in poly.0 {
+            let (of, term, given) = (Some(any.var), product(&monomial), any.given.clone());
+            terms.push(c * Step::Moment(Moment { var, of, term, given }).bind()?);
+        }
+        Ok(Expr::add_all(terms))
+    }
+
+    /// The mean of a ratio of sums, given the variables of its denominators and their ancestors. The
+    /// mean over those stays as it is.
+    pub(super) fn ratio_in_symbols(&self, ratio: &Product) -> Result<Expr> {
+        let above = ratio.terms.iter().zip(&ratio.powers).map(|(term, k)| term.sum().pow(*k));
+        let below = ratio.denominators.iter().map(|(term, k)| term.sum().pow(k.clone()));
+        let x = Expr::product(above) / Expr::product(below);
+        let used =
+            ratio.denominators.iter().map(|(term, _)| self.determined(term).vars()).collect();
+        let keys: Vec<Expr> =
+            needed(used, &self.subject.chain).iter().map(|own| own.var.into()).collect();
+        let term = self.given_sample(&x, &1.into(), &keys)?;
+        Ok(Step::Moment(Moment { var: fresh(term.vars())?, of: None, term, given: Vec::new() })
+            .into())
+    }
+
+    /// Refuses `x` unless it has a value throughout `support`, or that may be stated as a condition.
+    pub(super) fn require_value(
+        &self,
+        engine: &Symbolic,
+        x: &Expr,
+        support: &Support,
+    ) -> Result<()> {
+        let is_choice = |e: &Expr| matches!(e.as_op(), Some((Op::If, _)));
+        let is_open = |e: &Expr| e.has(Vars::RANDOM) && !is_choice(e) && e.as_step().is_none();
+        let plan = |e: &Expr| Ok::<_, Error>(self.determined(&self.lower(e)?));
+        let range = |e: &Expr| {
+            let range = self.range_in(&plan(e)?, support);
+            Ok::<_, Error>(if range.is_undefined() {
+                Interval::ALL
+            } else {
+                Interval::new(range.lo, range.hi)
+            })
+        };
+        let divisor = |y: &Expr| {
+            if range(y)?.contains(0.0) { engine.require_divisor(&plan(y)?) } else { Ok(()) }
+        };
+        for e in Expr::postorder(std::slice::from_ref(x), is_open) {
+            self.work.spend(100)?;
+            match (e.head(), e.args()) {
+                _ if !e.has(Vars::RANDOM) => engine.require_formula(&plan(&e)?)?,
+                (Head::Op(Op::If), [c, x, y]) => {
+                    self.require_value(engine, c, support)?;
+                    let c = plan(c)?.truth();
+                    for (event, branch) in [(c.clone(), x), (c.if_else(0, 1), y)] {
+                        if !range(&event)?.is(0.0) {
+                            let narrowed =
+                                support.given(&event, &self.model.variables, &self.model.design);
+                            self.require_value(engine, branch, &narrowed)?;
+                        }
+                    }
+                }
+                (Head::Op(Op::Div), [_, y]) => divisor(y)?,
+                (Head::Op(Op::Pow), [x, k]) if k.as_integer().is_some_and(|k| k < 0) => divisor(x)?,
+                (Head::Op(Op::Add | Op::Sub | Op::Mul | Op::Neg | Op::Whole), _) => {}
+                (Head::Op(op), args) => {
+                    let at = |i: usize| range(args.get(i).unwrap_or(&args[0]));
+                    if Interval::apply(*op, &at(0)?, &at(1)?, &at(2)?).maybe_undefined {
+                        engine.assume_defined(&plan(&e)?)?;
+                    }
+                }
+                (Head::Var(var), _)
+                    if let Law::SampleVariance(of) = self.model.variable(*var).law =>
+                {
+                    let count = self.model.variable(of).copies.clone().unwrap_or_else(|| 1.into());
+                    if range(&count)?.lo < 2.0 {
+                        engine.wish_positive(&(plan(&count)? - 1));
+                        return Err(Error::out_of_reach(format!("`{var}` needs two observations")));
+                    }
+                }
+                (Head::Var(_) | Head::Sum | Head::Total | Head::Step(_), _) => {}
+                (Head::Given | Head::GivenSample, [_, event, ..]) if event.is(1) => {}
+                _ => return Err(Error::out_of_reach(format!("no formula is known for `{e}`"))),
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses `x` unless its mean exists absolutely once a closed form has been found for it. By
+    /// Tonelli's theorem that is so if it has one sign; else it must have every moment, or a finite square.
+    pub(super) fn require_mean(&self, engine: &Symbolic, x: &Expr) -> Result<()> {
+        let x = self.lower(x)?;
+        let range = self.range(&x);
+        let is_of_any = self.model.any_vars() != Vars::NONE && self.has_light_tails();
+        if range.lo >= 0.0 || range.hi <= 0.0 || is_of_any || self.has_every_moment(&x) {
+            return Ok(());
+        }
+        engine.require_formula(&self.expectation(&x.pow(2))?)
+    }
+
+    pub(super) fn has_every_moment(&self, x: &Expr) -> bool {
+        self.has_light_tails() && self.grows_slowly(x)
+    }
+
+    /// Whether each variable has every moment, as one whose law is `any` is taken to.
+    fn has_light_tails(&self) -> bool {
+        let is_light = |law: &&Law| match law {
+            Law::Continuous(Continuous::Typed { range, .. }) => range.is_bounded(),
+            Law::Counting(Counting::Typed { top, .. }) => top.is_some(),
+            Law::Continuous(Continuous::Lognormal { .. } | Continuous::Weibull { .. }) => {
+                !law.vars().meets(Vars::RANDOM)
+            }
+            Law::Continuous(law) => law.tail_index().is_none(),
+            _ => true,
+        };
+        self.subject.chain.iter().all(|own| {
+            !matches!(own.law, Law::Mapped(..))
+                && own.law.leaves().iter().all(is_light)
+                && own.law.parameters().iter().chain(&own.copies).all(|x| self.grows_slowly(x))
+        })
+    }
+
+    /// Whether, by its form, a lowered `x` is bounded by a polynomial in the variables.
+    fn grows_slowly(&self, x: &Expr) -> bool {
+        let is_random = |e: &Expr| e.has(Vars::RANDOM);
+        let keeps_off_zero = |y: &Expr| !is_random(y) || self.range(y).least() >= 1e-100;
+        let parts = Expr::postorder(std::slice::from_ref(x), is_random);
+        parts.iter().filter(|e| is_random(e)).all(|e| match e.as_op() {
+            Some((Op::Div, [_, y])) => keeps_off_zero(y),
+            Some((Op::Pow, [x, k])) if !is_random(k) => {
+                self.range(k).lo >= 0.0 || keeps_off_zero(x)
+            }
+            Some((Op::Add | Op::Sub | Op::Mul | Op::Neg | Op::Abs | Op::Min | Op::Max, _)) => true,
+            Some((Op::If | Op::Sqrt | Op::Whole, _)) => true,
+            None if matches!(e.head(), Head::Var(_) | Head::Sum | Head::Total) => true,
+            _ => self.range(e).is_bounded(),
+        })
+    }
+}

@@ -1,0 +1,240 @@
+//! Rational functions of atoms. A denominator is kept as a product of factors, so a sum needs no
+//! greatest common divisor, and a function is 0 just when its numerator has no term.
+
+use super::Symbolic;
+use super::atoms::Kind;
+use super::polynomial::{Polynomial, occurring};
+use crate::number::{Interval, Op};
+use crate::{Error, Result};
+use dashu_ratio::RBig;
+use std::collections::{BTreeMap, BTreeSet};
+
+const MOST_DEGREE: u32 = 200;
+/// The work of multiplying two terms.
+const TERM: u64 = 40;
+
+/// Primitive polynomials, each with its power.
+pub type Factors = BTreeMap<Polynomial, u32>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Fraction {
+    pub top: Polynomial,
+    pub bottom: Factors,
+}
+
+impl From<Polynomial> for Fraction {
+    fn from(top: Polynomial) -> Self {
+        Self { top, bottom: Factors::new() }
+    }
+}
+
+impl Fraction {
+    pub fn number(c: impl Into<RBig>) -> Self {
+        Polynomial::constant(c).into()
+    }
+
+    pub fn is_zero(&self) -> bool {
+        self.top.0.is_empty()
+    }
+
+    pub fn as_number(&self) -> Option<RBig> {
+        (self.bottom.is_empty() && self.top.degree() == 0).then(|| self.top.coefficient(&[]))
+    }
+
+    pub fn atoms(&self) -> BTreeSet<usize> {
+        self.bottom.keys().chain([&self.top]).flat_map(Polynomial::atoms).collect()
+    }
+
+    /// `top` over `bottom`, without the factors that they share.
+    pub fn reduced(mut top: Polynomial, mut bottom: Factors) -> Self {
+        for (factor, power) in &mut bottom {
+            while let Some(quotient) = (*power > 0).then(|| top.over(factor)).flatten() {
+                (top, *power) = (quotient, *power - 1);
+            }
+        }
+        bottom.retain(|_, power| *power > 0 && !top.0.is_empty());
+        Self { top, bottom }
+    }
+}
+
+impl Symbolic<'_> {
+    fn product(&self, x: &Polynomial, y: &Polynomial) -> Result<Polynomial> {
+        if x.degree() + y.degree() > MOST_DEGREE {
+            return Err(too_high());
+        }
+        let words = |x: &Polynomial| {
+            let bits = |c| dashu_base::BitTest::bit_len(RBig::numerator(c)) as u64;
+            x.0.values().map(|c| 1 + bits(c) / 512).sum::<u64>()
+        };
+        self.exact.work.spend(TERM * words(x) * words(y)).map(|()| x.times(y))
+    }
+
+    /// x + c y.
+    pub(super) fn plus(&self, x: &Fraction, c: impl Into<RBig>, y: &Fraction) -> Result<Fraction> {
+        let mut bottom = x.bottom.clone();
+        for (factor, &power) in &y.bottom {
+            bottom.entry(factor.clone()).and_modify(|own| *own = power.max(*own)).or_insert(power);
+        }
+        let raised = |x: &Fraction| {
+            let mut lacking = bottom.iter().flat_map(|(factor, power)| {
+                (x.bottom.get(factor).copied().unwrap_or(0)..*power).map(move |_| factor)
+            });
+            self.exact.work.spend(TERM * (x.top.0.len() * (1 + bottom.len())) as u64)?;
+            lacking.try_fold(x.top.clone(), |top, factor| self.product(&top, factor))
+        };
+        let top = raised(x)?.plus(c, &raised(y)?);
+        Ok(Fraction::reduced(top, bottom))
+    }
+
+    pub(super) fn times(&self, x: &Fraction, y: &Fraction) -> Result<Fraction> {
+        let first = Fraction::reduced(x.top.clone(), y.bottom.clone());
+        let Fraction { top, mut bottom } = Fraction::reduced(y.top.clone(), x.bottom.clone());
+        for (factor, power) in first.bottom {
+            let own = bottom.entry(factor).or_default();
+            *own = Some(*own + power).filter(|&power| power <= MOST_DEGREE).ok_or_else(too_high)?;
+        }
+        let top = self.product(&first.top, &top)?;
+        self.without_squares(if top.0.is_empty() { top.into() } else { Fraction { top, bottom } })
+    }
+
+    /// `x` with the square of each root and indicator written out.
+    fn without_squares(&self, mut x: Fraction) -> Result<Fraction> {
+        for index in x.atoms() {
+            let atom = Polynomial::atom(index);
+            let square = match &self.atom(index).kind {
+                Kind::Root(square) => square.clone(),
+                Kind::Indicator => atom.clone().into(),
+                _ => continue,
+            };
+            if let Some(power) = x.bottom.get_mut(&atom).filter(|power| **power > 1) {
+                *power -= 2;
+                return self.times(&x, &self.inverse(&square)?);
+            }
+            let high = x.top.0.extract_if(.., |powers, _| powers.get(index) > Some(&1)).collect();
+            if let Some(top) = Polynomial(high).over(&atom.times(&atom)) {
+                let high = self.times(&Fraction { top, bottom: x.bottom.clone() }, &square)?;
+                return self.plus(&self.without_squares(x)?, 1, &high);
+            }
+        }
+        Ok(x)
+    }
+
+    pub(super) fn power(&self, x: &Fraction, k: u32) -> Result<Fraction> {
+        (k <= MOST_DEGREE).then_some(()).ok_or_else(too_high)?;
+        (0..k).try_fold(Fraction::number(1), |product, _| self.times(&product, x))
+    }
+
+    /// 1 / x, which it is for the caller to show defined.
+    pub(super) fn inverse(&self, x: &Fraction) -> Result<Fraction> {
+        if x.is_zero() {
+            return Err(Error::Undefined("it divides by 0".into()));
+        }
+        let (c, bottom) = self.factored(&x.top)?;
+        self.divisors.borrow_mut().extend(bottom.keys().cloned());
+        let mut factors = x.bottom.iter().flat_map(|(factor, &k)| (0..k).map(move |_| factor));
+        let top = Polynomial::constant(RBig::ONE / c);
+        Ok(Fraction { top: factors.try_fold(top, |top, f| self.product(&top, f))?, bottom })
+    }
+
+    /// A number times factors, which need not be irreducible. It finds earlier divisors, the factors
+    /// that lack some atom, and the simplest linear ones.
+    pub(super) fn factored(&self, x: &Polynomial) -> Result<(RBig, Factors)> {
+        let ((c, mut rest), mut factors) = (x.primitive(), Factors::new());
+        let mut take = |rest: &mut Polynomial, factor: Polynomial| {
+            self.exact.work.spend(TERM * rest.0.len() as u64)?;
+            while let Some(quotient) = rest.over(&factor) {
+                *rest = quotient;
+                *factors.entry(factor.clone()).or_default() += 1;
+            }
+            Ok::<_, Error>(())
+        };
+        x.atoms().into_iter().try_for_each(|atom| take(&mut rest, Polynomial::atom(atom)))?;
+        for atom in rest.atoms() {
+            let coefficients = rest.by(|other| other == atom).into_values();
+            let shortest = coefficients.min_by_key(|c| c.0.len()).filter(|c| c.0.len() > 1);
+            if let Some(shortest) = shortest.filter(|c| *c != rest) {
+                self.factored(&shortest)?.1.into_keys().try_for_each(|f| take(&mut rest, f))?;
+            }
+        }
+        let is_plain = |atom: &usize| !matches!(self.atom(*atom).kind, Kind::Exp(_));
+        let atoms: Vec<_> =
+            rest.atoms().into_iter().filter(is_plain).map(Polynomial::atom).collect();
+        let linear = match &atoms[..] {
+            _ if rest.degree() < 2 => Vec::new(),
+            [x] => {
+                let roots = (1..=3).flat_map(|q| (-12..=12).map(move |p| (p, q)));
+                let divides = |&(p, _): &(i32, i32)| {
+                    p != 0 && (rest.coefficient(&[]) / RBig::from(p)).is_int()
+                };
+                roots.filter(divides).map(|(p, q)| Polynomial::constant(p).plus(q, x)).collect()
+            }
+            [x, y] => vec![x.clone().plus(1, y), x.clone().plus(-1, y)],
+            _ => Vec::new(),
+        };
+        for factor in linear.iter().map(|f| f.primitive().1).chain(self.divisors.borrow().clone()) {
+            take(&mut rest, factor)?;
+        }
+        factors.extend((rest.degree() > 0).then_some((rest, 1)));
+        Ok((c, factors))
+    }
+
+    /// `x` with other values for some of its atoms.
+    pub(super) fn replaced(
+        &self,
+        x: &Fraction,
+        values: &BTreeMap<usize, Fraction>,
+    ) -> Result<Fraction> {
+        let at = |x: &Polynomial| {
+            let mut sum = Fraction::default();
+            for (powers, rest) in x.by(|atom| values.contains_key(&atom)) {
+                let term = occurring(&powers).try_fold(rest.into(), |term, (atom, k)| {
+                    self.times(&term, &self.power(&values[&atom], k)?)
+                })?;
+                sum = self.plus(&sum, 1, &term)?;
+            }
+            Ok::<_, Error>(sum)
+        };
+        x.bottom.iter().try_fold(at(&x.top)?, |quotient, (factor, &k)| {
+            self.times(&quotient, &self.power(&self.inverse(&at(factor)?)?, k)?)
+        })
+    }
+
+    pub(super) fn polynomial_range(&self, x: &Polynomial) -> Interval {
+        let term = |(powers, c): (&Vec<u32>, &RBig)| {
+            let power =
+                |(atom, k)| self.atom(atom).range.binary(Op::Pow, Interval::point(f64::from(k)));
+            let c = crate::number::Algebra::ratio(c);
+            occurring(powers).map(power).fold(c, |x: Interval, y| x.binary(Op::Mul, y))
+        };
+        x.0.iter().map(term).fold(Interval::ZERO, |x, y| x.binary(Op::Add, y))
+    }
+
+    /// A range that holds `x` wherever it has a value. One that keeps off 0 is said to, however it underflows.
+    pub(super) fn range(&self, x: &Fraction) -> Result<Interval> {
+        let (c, top) = self.factored(&x.top)?;
+        let (mut range, mut sign) = (self.polynomial_range(&Polynomial::constant(c)), 1.0);
+        sign *= strict_sign(range);
+        for (op, factors) in [(Op::Mul, &top), (Op::Div, &x.bottom)] {
+            for (factor, &k) in factors {
+                let own = self.polynomial_range(factor);
+                range = range.binary(op, own.binary(Op::Pow, Interval::point(k.into())));
+                sign *= strict_sign(own).powi(k as i32);
+            }
+        }
+        let least = f64::from_bits(1);
+        Ok(match sign {
+            _ if range.is_undefined() => Interval::UNKNOWN,
+            1.0 => Interval::new(range.lo.max(least), range.hi),
+            -1.0 => Interval::new(range.lo, range.hi.min(-least)),
+            _ => Interval::new(range.lo, range.hi),
+        })
+    }
+}
+
+fn strict_sign(range: Interval) -> f64 {
+    f64::from(i8::from(range.lo > 0.0) - i8::from(range.hi < 0.0))
+}
+
+fn too_high() -> Error {
+    Error::out_of_reach("its formula is of too high a degree")
+}
