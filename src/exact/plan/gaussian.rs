@@ -45,6 +45,7 @@ fn is_linear(e: &Expr, vars: Vars) -> bool {
 fn map_forms(e: &Expr, var: Var, normals: Vars, change: &mut dyn FnMut(&Expr) -> Expr) -> Expr {
     e.rewrite(|e| match e.as_op() {
         _ if !e.has(var) => Some(e.clone()),
+        _ if e.has(Vars::BOUND) => None,
         Some((op, [x, y]))
             if op.is_comparison()
                 && x.has(normals)
