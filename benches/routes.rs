@@ -132,9 +132,19 @@ fn normal_theory(c: &mut Criterion) {
     }
 }
 
+/// The work of `peers/order_statistics_scipy.py`.
+fn order_statistics(c: &mut Criterion) {
+    for (name, m, expr) in [("maximum", 10, "E[max(y)]"), ("median", 11, "Var[median(y)]")] {
+        let spec = ModelSpec::general("y ~ normal(0, 1)").m(m);
+        c.bench_function(&format!("order_statistics/{name}"), |b| {
+            b.iter(|| eval(&spec, &[expr], &Method::Quadrature.into()))
+        });
+    }
+}
+
 criterion_group! {
     name = benches;
     config = Criterion::default().sample_size(20).warm_up_time(Duration::from_millis(300)).measurement_time(Duration::from_secs(1));
-    targets = routes, controlled, sample_size, exact_columns, enclosures, convolution, normal_theory, rules
+    targets = routes, controlled, sample_size, exact_columns, enclosures, convolution, normal_theory, order_statistics, rules
 }
 criterion_main!(benches);

@@ -21,6 +21,9 @@ impl Analysis<'_> {
                 continue;
             }
             match self.is_possible(&reaches(&parts, suspect, &condition)) {
+                Truth::Yes if *suspect.head() == Head::OrderStat => {
+                    return Err(Error::input(format!("`{suspect}` {why} = {}", self.model.m)));
+                }
                 Truth::Yes => {
                     return Err(Error::Undefined(format!(
                         "`{suspect}` {why}{}",

@@ -23,6 +23,7 @@ mod language;
 mod lattice;
 mod manual;
 mod normal_theory;
+mod order_statistics;
 mod random_models;
 mod reference;
 mod report;

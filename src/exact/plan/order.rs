@@ -6,11 +6,14 @@
 
 use super::Planner;
 use super::subject::fresh;
-use crate::exact::poly::{Poly, product};
+use crate::exact::poly::{Poly, linear, product};
 use crate::lang::{Expr, FiniteSum, Head, Step, Var, Vars};
 use crate::number::Op;
 use crate::{Error, Result};
 use std::collections::BTreeMap;
+
+/// Above this many subjects, a power of a chance near 1 would cost digits.
+const MANY: i64 = 1000;
 
 /// Subjects who each succeed with one chance, and fail with the other.
 #[derive(Clone)]
@@ -30,11 +33,8 @@ fn binomial(n: i64, i: i64, success: &Expr, failure: &Expr) -> Expr {
 
 /// The chance of k or more successes in n trials, for k from 1 to n.
 fn at_least(n: &Expr, k: &Expr, success: &Expr) -> Expr {
-    if n == k {
-        success.pow(n)
-    } else {
-        Expr::op(Op::Pbeta, [success.clone(), k.clone(), n - k + 1])
-    }
+    let beta = || Expr::op(Op::Pbeta, [success.clone(), k.clone(), n - k + 1]);
+    if n == k { success.pow(n) } else { beta() }
 }
 
 /// The sums, products and order statistics of which `x` is a function.
@@ -106,16 +106,10 @@ impl Planner<'_> {
 
     /// The order statistic at any position, from those at whole ones.
     fn interpolated(&self, x: &Expr, position: &Expr) -> Result<Expr> {
-        let (range, m) = (self.range(position), self.model.m);
-        if range.hi < 1.0 || range.lo > m as f64 {
-            let message = format!("a sample of {m} has no order statistic at position {position}");
-            return Err(Error::input(message).cure("give a position from 1 to m"));
-        }
         let whole = position.unary(Op::Floor);
         let k = whole.as_integer().or_else(|| self.range(&whole).as_whole().map(|k| k as i64));
-        let k = k.filter(|&k| position.is(k) || (1..m as i64).contains(&k)).ok_or_else(|| {
-            Error::out_of_reach(format!("it cannot be told which value is at position {position}"))
-        })?;
+        let k = k.filter(|&k| k >= 1 && k + i64::from(!position.is(k)) <= self.model.m as i64);
+        let k = k.ok_or_else(|| Error::out_of_reach(format!("position {position} is in doubt")))?;
         let at = |k: i64| Expr::new(Head::OrderStat, [x.clone(), k.into()]);
         Ok((k + 1 - position) * at(k) + (position - k) * at(k + 1))
     }
@@ -155,7 +149,10 @@ impl Planner<'_> {
         for Group { subjects: n, success, failure } in groups {
             left -= n;
             for (k, chance) in std::mem::take(&mut wanted) {
-                if or_more && k <= *n {
+                if or_more && k == *n && k > MANY {
+                    let near_one = ((-failure).unary(Op::Log1p) * k).exp();
+                    reached.push(&chance * failure.less(success).if_else(near_one, success.pow(k)));
+                } else if or_more && k <= *n {
                     reached.push(&chance * at_least(&(*n).into(), &k.into(), success));
                 }
                 for i in (k - left).max(0)..=(k - i64::from(or_more)).min(*n) {
@@ -211,9 +208,10 @@ impl Planner<'_> {
         let (m, chances) = (self.model.m as i64, self.chances(x, t)?);
         let [below_s, at_s, above_s] = chances.each_ref().map(|e| e.substitute(t, &s.into()));
         let [below, at, above] = &chances;
-        if chances.iter().any(|e| e.has(self.columns())) {
+        let is_mixed = !at.is(0) && !self.model.support.is_discrete(x);
+        if is_mixed || chances.iter().any(|e| e.has(self.columns())) {
             return Err(Error::out_of_reach(
-                "the joint law of two order statistics is known only for subjects who are alike",
+                "the joint law of two order statistics is known only for alike subjects, whose law is discrete or has no atom",
             ));
         }
         let over_pairs = |f: Expr| {
@@ -221,15 +219,22 @@ impl Planner<'_> {
             self.mean(&inner.substitute(t, x))
         };
         if at.is(0) {
+            // Given t, the values below it are independent, so an event that bounds s is a count.
+            if let Some((Op::Less | Op::LessEq, [left, right])) = g.as_op()
+                && let Some((slope, intercept)) = linear(&(left - right), s)
+                && slope.as_number().is_some_and(|slope| !slope.is_zero())
+            {
+                let (edge, is_upper) = (-intercept / &slope, Expr::from(0).less(slope));
+                let share = below.substitute(t, &edge) / below;
+                let count = |i: i64, share| at_least(&(k - 1).into(), &i.into(), &share);
+                let chance = is_upper.if_else(count(j, share.clone()), count(k - j, 1 - share));
+                return self.over_one(&edge.less(t).if_else(chance, is_upper), x, t, k);
+            }
             let between = if j + k > m { above_s - above } else { below - &below_s };
-            let weight = (below_s.pow(j - 1) * between.pow(k - j - 1)).unary(Op::Whole);
+            let inner = (g * below_s.pow(j - 1) * between.pow(k - j - 1)).unary(Op::Whole);
             let choose = |n: i64, k: i64| Expr::from(n).binary(Op::Choose, k.min(n - k));
             let ways = choose(m - 2, j - 1) * choose(m - j - 1, m - k) * m * (m - 1);
-            return over_pairs(g * weight * (ways * above.pow(m - k)).unary(Op::Whole));
-        } else if !self.model.support.is_discrete(x) {
-            return Err(Error::out_of_reach(format!(
-                "`{x}` may have both atoms and a density, so the joint law of two of its order statistics is not known"
-            )));
+            return over_pairs(inner * (ways * above.pow(m - k)).unary(Op::Whole));
         }
         // The chance that the j-th value is in a lower tail and the k-th in an upper one: some
         // number i of subjects are in the first, and enough of the others in the second.

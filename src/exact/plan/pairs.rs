@@ -78,17 +78,14 @@ impl Planner<'_> {
     /// E[x], or Cov[x, y].
     pub(super) fn over_pairs(&self, x: &Expr, y: Option<&Expr>) -> Result<Expr> {
         let mut terms = Vec::new();
-        for first in self.multiplied(&Multiple::default(), x, [0, 0])? {
-            for whole in self.multiplied(&first, y.unwrap_or(&1.into()), [0, 0])? {
+        for first in self.times(&Multiple::default(), x, [0, 0])? {
+            let split = y.and(Some(first.factors.len()));
+            for whole in self.times(&first, y.unwrap_or(&1.into()), [0, 0])? {
                 for blocks in partitions(whole.indices) {
                     let (left, right) = blocks.split_at(first.indices);
                     let is_linked = right.iter().any(|&block| block < count(left));
                     if count(&blocks) as u64 <= self.model.m && (y.is_none() || is_linked) {
-                        terms.push(self.of_partition(
-                            &whole,
-                            &blocks,
-                            y.and(Some(first.factors.len())),
-                        )?);
+                        terms.push(self.share(&whole, &blocks, split)?);
                     }
                 }
             }
@@ -97,30 +94,20 @@ impl Planner<'_> {
     }
 
     /// The terms of `start` times `e`, whose own and outer subjects have these indices.
-    fn multiplied(
-        &self,
-        start: &Multiple,
-        e: &Expr,
-        [own, outer]: [usize; 2],
-    ) -> Result<Vec<Multiple>> {
+    fn times(&self, start: &Multiple, e: &Expr, [own, outer]: [usize; 2]) -> Result<Vec<Multiple>> {
         let mut all = Vec::new();
         for (monomial, coefficient) in Poly::of(e, Vars::SAMPLE).0 {
             self.work.spend(3000)?;
             let mut terms = vec![start.clone()];
             terms[0].factors.push((coefficient, [own, outer]));
             for (atom, power) in &monomial {
-                let times = |term: Multiple| match atom.head() {
+                let times = |mut term: Multiple| match atom.head() {
                     Head::Sum if *power > 0 && term.indices < MOST_INDICES => {
-                        let new = term.indices;
-                        self.multiplied(
-                            &Multiple { indices: new + 1, ..term },
-                            &atom.args()[0],
-                            [new, own],
-                        )
+                        let inner = [term.indices, own];
+                        term.indices += 1;
+                        self.times(&term, &atom.args()[0], inner)
                     }
-                    Head::Outer if *power > 0 => {
-                        self.multiplied(&term, &atom.args()[0], [outer; 2])
-                    }
+                    Head::Outer if *power > 0 => self.times(&term, &atom.args()[0], [outer; 2]),
                     _ => Err(Error::out_of_reach(format!(
                         "ranks and sums over pairs have exact moments only in polynomials of up to {MOST_INDICES} subjects at a time"
                     ))),
@@ -136,18 +123,13 @@ impl Planner<'_> {
 
     /// The share of a term in which each block of indices is another subject. With `split`, the
     /// share of the covariance of the factors before that place and the rest.
-    fn of_partition(
-        &self,
-        term: &Multiple,
-        blocks: &[usize],
-        split: Option<usize>,
-    ) -> Result<Expr> {
+    fn share(&self, term: &Multiple, blocks: &[usize], split: Option<usize>) -> Result<Expr> {
         let taken = term.factors.iter().map(|(factor, _)| factor.vars()).collect();
         let (mut held, mut factors) = (Held { taken, spares: Vec::new() }, Vec::new());
         for (factor, indices) in &term.factors {
             factors.push(held.hold(factor, indices.map(|i| blocks.get(i).copied().unwrap_or(0)))?);
         }
-        if factors.iter().any(|factor| factor.is(0)) {
+        if factors.contains(&0.into()) {
             return Ok(0.into());
         }
         let columns = &self.model.design.columns;
@@ -167,8 +149,8 @@ impl Planner<'_> {
                 share = share * (self.m() - rows.len() as i64);
                 continue;
             }
-            let size = Expr::postorder(std::slice::from_ref(&share), |_| true).len();
-            self.work.spend((100 * size * self.model.design.strata.len().min(32)) as u64)?;
+            self.work
+                .spend((100 * size(&share) * self.model.design.strata.len().min(32)) as u64)?;
             let mut parts: Vec<Expr> =
                 rows.iter().map(|other| -renamed(&share, &row, other)).collect();
             for (monomial, factor) in Poly::of(&renamed(&share, &row, columns), self.columns()).0 {
@@ -180,17 +162,15 @@ impl Planner<'_> {
     }
 
     /// The mean of a product over independent subjects, in the variables of their `rows` of the
-    /// design. The subject that is tied to the fewest others goes first.
+    /// design. The subject that is tied to the fewest others, by the simplest factors, goes first.
     fn over_several(&self, mut factors: Vec<Expr>, held: &Held, rows: &[Vec<Var>]) -> Result<Expr> {
         let vars = |subject: usize| held.of(subject).map(|(var, _)| var).collect::<Vars>();
         loop {
-            let ties = |subject: usize| {
-                let near: Vars =
-                    factors.iter().map(Expr::vars).filter(|own| own.meets(vars(subject))).collect();
-                (0..rows.len()).filter(|&other| near.meets(vars(other))).count()
+            let tangle = |&subject: &usize| {
+                let own = Expr::product(factors.iter().filter(|e| e.has(vars(subject))).cloned());
+                ((0..rows.len()).filter(|&other| own.has(vars(other))).count(), size(&own))
             };
-            let Some(next) =
-                (0..rows.len()).filter(|&own| ties(own) > 0).min_by_key(|&own| ties(own))
+            let Some(next) = (0..rows.len()).filter(|own| tangle(own).0 > 0).min_by_key(tangle)
             else {
                 return Ok(Expr::product(factors));
             };
@@ -201,6 +181,10 @@ impl Planner<'_> {
             factors.push(renamed(&mean, &self.model.design.columns, &rows[next]));
         }
     }
+}
+
+fn size(e: &Expr) -> usize {
+    Expr::postorder(std::slice::from_ref(e), |_| true).len()
 }
 
 fn renamed(e: &Expr, old: &[Var], new: &[Var]) -> Expr {

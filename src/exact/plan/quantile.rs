@@ -40,15 +40,11 @@ impl Planner<'_> {
         let (x, p) = (self.lower(x)?, self.lower(p)?);
         let (level, is_discrete) = (self.range(&p), self.model.support.is_discrete(&x));
         if level.hi <= 0.0 || level.lo > 1.0 {
-            return Err(Error::input(format!(
-                "`Quantile` needs a level above 0 and at most 1, not {p}"
-            )));
+            return Err(Error::input(format!("`Quantile` needs a level in (0, 1], not {p}")));
         } else if [&x, &p, event].iter().any(|e| e.has(Vars::SPARE)) {
             return Err(Error::out_of_reach("a `Quantile` cannot depend on an unknown"));
         } else if self.rigour == Rigour::Fraction && !is_discrete {
-            return Err(Error::out_of_reach(
-                "a continuous law's quantile is not known to be a fraction",
-            ));
+            return Err(Error::out_of_reach("the quantile is not known to be a fraction"));
         }
         let chance = |e: Expr| {
             if event.is(1) { self.expectation(&e) } else { self.conditional(&e, event, &[]) }
@@ -57,12 +53,10 @@ impl Planner<'_> {
         let gap = |op: Op, q: &RBig| {
             let q = Expr::from(q.clone());
             let beyond = if op == Op::Less { q.at_most(&x) } else { q.less(&x) };
-            let gap = if level.lo > 0.5 {
-                1 - &p - chance(beyond)?
-            } else {
-                chance(x.binary(op, q))? - &p
-            };
-            Ok(gap.opaque())
+            if level.lo > 0.5 {
+                return Ok((1 - &p - chance(beyond)?).opaque());
+            }
+            Ok((chance(x.binary(op, q))? - &p).opaque())
         };
         let probe = |at: RBig| {
             let gap = gap(Op::LessEq, &at)?;
@@ -125,17 +119,12 @@ impl Planner<'_> {
         let [lo, hi] = ends;
         let width = &hi.at - &lo.at;
         if is_discrete && width.to_f64().value() > 1e-9 * hi.place().abs() {
-            return Err(Error::out_of_reach(
-                "it cannot be told whether the chance up to an atom equals the level",
-            ));
+            return Err(Error::out_of_reach("the chance up to an atom is too near the level"));
         }
         let centre = RBig::simplest_in(lo.at, &hi.at + &width / RBig::from(8));
         let is_exact =
             *centre.denominator() <= 1_000_000_u32.into() && is_atom(&probe(centre.clone())?)?;
-        let (centre, radius) = (Expr::from(centre), Expr::from(width) * 9 / 8);
-        Ok(resting_on(
-            hi.gap - lo.gap,
-            if is_exact { centre } else { centre.binary(Op::Within, radius) },
-        ))
+        let radius = if is_exact { 0.into() } else { Expr::from(width) * 9 / 8 };
+        Ok(resting_on(hi.gap - lo.gap, Expr::from(centre).binary(Op::Within, radius)))
     }
 }
