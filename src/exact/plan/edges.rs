@@ -95,14 +95,14 @@ impl Solver<'_> {
             planner.case(Expr::from(0).binary(op, bound)).choose(&region, &Always(false))
         };
         match x.as_op()? {
+            (Op::Neg, [x]) => inner.exceeds(x, op, &-bound),
+            (Op::Mul, [x, c] | [c, x]) if !c.has(var) => inner.scaled(c, x, op, bound),
             _ if let Some((slope, intercept)) = linear(x, var) => {
                 inner.scaled(&slope, &var.into(), op, &(bound - intercept))
             }
-            (Op::Neg, [x]) => inner.exceeds(x, op, &-bound),
             (Op::Add, [x, c] | [c, x]) if !c.has(var) => inner.solve(x, op, &(bound - c)),
             (Op::Sub, [x, c]) if !c.has(var) => inner.solve(x, op, &(bound + c)),
             (Op::Sub, [c, x]) if !c.has(var) => inner.exceeds(x, op, &(c - bound)),
-            (Op::Mul, [x, c] | [c, x]) if !c.has(var) => inner.scaled(c, x, op, bound),
             (Op::Div, [x, c]) if !c.has(var) => inner.scaled(&(1 / c), x, op, bound),
             (Op::Mul | Op::Div, [x, y]) if bound.is(0) => inner.scaled(y, x, op, bound),
             (Op::Exp, [x]) => Some(above_zero(Op::Less, inner.solve(x, op, &bound.log())?)),
