@@ -143,8 +143,8 @@ fn random_statistics_agree_with_a_listing_of_every_sample() {
     for round in 0..8 {
         let (first, m) = (rng.random_range(1..3), rng.random_range(3..6_usize));
         let (p, effect) = (rng.random_range(1..6) as f64 / 10.0, f64::from(round % 2) * 0.3);
-        let model =
-            format!("t ~ fixed({first}: 0, {}: 1); y ~ binomial(3, {p} + {effect} * t)", m - first);
+        let chance = if effect == 0.0 { format!("{p}") } else { format!("{p} + {effect} * t") };
+        let model = format!("t ~ fixed({first}: 0, {}: 1); y ~ binomial(3, {chance})", m - first);
         let subject = |i: usize, y: i32| {
             let t = f64::from(i >= first);
             let p = p + effect * t;

@@ -43,6 +43,10 @@ impl Planner<'_> {
             return Err(Error::input(format!("`Quantile` needs a level in (0, 1], not {p}")));
         } else if [&x, &p, event].iter().any(|e| e.has(Vars::SPARE)) {
             return Err(Error::out_of_reach("a `Quantile` cannot depend on an unknown"));
+        } else if p.is(1) && self.range(&x).hi == f64::INFINITY {
+            return Err(Error::out_of_reach(format!(
+                "`{x}` is not known to have a greatest value"
+            )));
         } else if self.rigour == Rigour::Fraction && !is_discrete {
             return Err(Error::out_of_reach("the quantile is not known to be a fraction"));
         }
