@@ -14,6 +14,9 @@ impl Analysis<'_> {
         let parts = Expr::postorder(std::slice::from_ref(x), is_transparent);
         self.work.refill(3 * self.steps());
         let (facts, mut assurance) = (Facts::new(self), Assurance::Shown);
+        if may_lack_root(x) {
+            assurance = Assurance::Assumed;
+        }
         // Inner parts come first, so each test may rely on those before it.
         for (suspect, (condition, why)) in parts.iter().filter_map(|e| Some((e, self.fault(e)?))) {
             let is_plain = || facts.range(&self.in_sources(&condition)).is(0.0);
@@ -152,7 +155,24 @@ fn either(x: Expr, y: Expr) -> Expr {
 fn is_transparent(e: &Expr) -> bool {
     e.as_op().is_some()
         || *e.head() == Head::FixedSum
-        || e.has(Vars::RANDOM) && !matches!(e.head(), Head::Step(_) | Head::Efficiency(_))
+        || e.has(Vars::RANDOM)
+            && !matches!(
+                e.head(),
+                Head::Step(_) | Head::Efficiency(_) | Head::Root(_) | Head::Defined
+            )
+}
+
+/// Whether `x` needs the root of a sample's equations, other than where `defined` vouches for it.
+fn may_lack_root(x: &Expr) -> bool {
+    let unvouched = x.rewrite(|e| {
+        let (Op::If, [test, then, otherwise]) = e.as_op()? else { return None };
+        let vouched = test.args().first().filter(|_| *test.head() == Head::Defined)?;
+        let is_same =
+            |e: &Expr| e == vouched || e.as_root().is_some() && e.args() == vouched.args();
+        Some(test.if_else(then.rewrite(|e| is_same(e).then(|| 1.into())), otherwise))
+    });
+    let parts = Expr::postorder(&[unvouched], is_transparent);
+    parts.iter().any(|e| e.as_root().is_some() && e.has(Vars::RANDOM))
 }
 
 /// The indicator that the last of `parts` meets `suspect` where `condition` holds.

@@ -249,6 +249,15 @@ impl<'a> Facts<'a> {
                 let (x, facts) = self.inside(e);
                 facts.range(&x)
             }
+            (Head::Defined, _) => Interval::new(0.0, 1.0),
+            (Head::Root(root), args) => {
+                let bounds = root.bounds.iter().zip(root.split(args).1);
+                let own = bounds.filter(|(b, x)| b.unknown == root.which && !x.has(Vars::RANDOM));
+                own.fold(Interval::ALL, |range, (bound, x)| {
+                    let Interval { lo, hi, .. } = self.range(x);
+                    if bound.is_upper { range.clamp(-INF, hi) } else { range.clamp(lo, INF) }
+                })
+            }
             (Head::Cov | Head::ACov, [x, y]) if x == y => Interval::new(0.0, INF),
             _ => {
                 let (lo, hi) = match self.analysis.source(e).map(|(_, source)| &source.law) {

@@ -196,7 +196,7 @@ fn total(x: &Expr, count: &Expr) -> Expr {
 /// Whether `e` is something that only an engine can work out.
 pub fn is_bracket(e: &Expr) -> bool {
     use Head::*;
-    e.has(Vars::MODEL)
+    (e.has(Vars::MODEL) || e.as_root().is_some())
         && !matches!(e.head(), Op(_) | Sum | Prod | OrderStat | Outer | Total | Lookup(_))
 }
 

@@ -3,10 +3,12 @@
 use super::columns::Number;
 use super::interval::{Ends, Interval, Spread, hull, logarithmic, wilson};
 use super::jackknife::{Jackknife, Why};
+use super::refit;
 use super::subjects::{Group, Subject};
 use super::{MeanOptions, Row, range};
 use crate::lang::{Expr, Scope, Vars};
 use crate::number::{DoubleDouble, Op};
+use crate::simulate::Data;
 use crate::work::Work;
 use std::sync::LazyLock;
 
@@ -245,6 +247,9 @@ impl<'a> Analysis<'a> {
     pub fn typed(&self, text: &str, statistic: &Expr) -> Estimate {
         // The standard error that rounding each replicate to a double would give by itself.
         let noise = |value: f64| f64::EPSILON * value.abs() * self.freedom.sqrt();
+        if refit::is_needed(statistic) {
+            return self.refitted(text, statistic);
+        }
         let is_clear = |(value, spread, _): &(f64, Result<Spread, Why>, _)| {
             !spread.is_ok_and(|spread| spread.se < 1e5 * noise(*value))
         };
@@ -265,17 +270,49 @@ impl<'a> Analysis<'a> {
             e.has(Vars::SAMPLE) && !e.as_op().is_none_or(is_kept)
         };
         let row = Row::new(text, value, "the statistic as typed");
-        let row = match spread {
-            Ok(Spread { se, .. }) if se < 300.0 * noise(value) && statistic.contains(rounds) => {
-                return without_se(row, "what one subject changes is lost in rounding").into();
+        if spread.is_ok_and(|spread| spread.se < 300.0 * noise(value)) && statistic.contains(rounds)
+        {
+            return without_se(row, "what one subject changes is lost in rounding").into();
+        }
+        Estimate { row: self.with_spread(row, spread), spread: spread.ok(), influences }
+    }
+
+    /// A statistic that is worked out afresh without each subject.
+    fn refitted(&self, text: &str, statistic: &Expr) -> Estimate {
+        let mut jackknife = Jackknife::<f64>::new(self.group, 0.0, self.work);
+        let subjects = refit::subjects(&jackknife.sample);
+        let data = Data {
+            statistic,
+            subjects: &subjects,
+            is_precise: self.offset != 0.0,
+            work: self.work,
+        };
+        let (value, assumed) = match data.value() {
+            Ok(found) => found,
+            Err(error) => {
+                return Row::none(text, &format!("on these data, {}", refit::reason(&error))).into();
             }
+        };
+        let mut row = Row::new(text, value, "the statistic as typed");
+        if let Some(assumed) = assumed {
+            row = row.remark(format!("assumes that {assumed}"));
+        }
+        let spread = jackknife.refitted(&data, value);
+        Estimate {
+            row: self.with_spread(row, spread),
+            spread: spread.ok(),
+            influences: self.influences(&jackknife),
+        }
+    }
+
+    fn with_spread(&self, row: Row, spread: Result<Spread, Why>) -> Row {
+        match spread {
             Ok(Spread { se: 0.0, .. }) => {
                 row.with_se(0.0).remark("no one subject changes it, so there is no interval")
             }
             Ok(spread) => self.with_interval(row.with_se(spread.se), spread, self.t),
             Err(why) => without_se(row, why),
-        };
-        Estimate { row, spread: spread.ok(), influences }
+        }
     }
 
     fn in_arithmetic<A: Number>(&self, statistic: &Expr) -> (f64, Result<Spread, Why>, Vec<f64>) {

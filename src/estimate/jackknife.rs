@@ -3,10 +3,12 @@
 use super::columns::{BLOCK, Number, blocks};
 use super::deletion::Deletion;
 use super::interval::Spread;
+use super::refit;
 use super::sample::Sample;
 use super::subjects::Group;
 use crate::lang::Expr;
 use crate::number::Op;
+use crate::simulate::Data;
 use crate::work::Work;
 use rayon::prelude::*;
 
@@ -53,11 +55,36 @@ impl<'a, A: Number> Jackknife<'a, A> {
 
     /// How a statistic varies as each subject is left out in turn, or why that cannot be told.
     pub fn spread(&mut self, statistic: &Expr) -> Result<Spread, Why> {
+        self.spread_by(|this| this.delete_each(statistic))
+    }
+
+    /// The same for a statistic with this value that has to be worked out afresh each time.
+    pub fn refitted(&mut self, data: &Data, value: f64) -> Result<Spread, Why> {
+        self.spread_by(|this| {
+            refit::require_smooth(data.statistic)?;
+            let first = |next: &mut usize, &copies: &f64| {
+                Some(std::mem::replace(next, *next + copies as usize))
+            };
+            let deleted: Vec<usize> = this.sample.copies.iter().scan(0, first).collect();
+            let values = data.without(&deleted).map_err(|_| PAST_LIMIT)?;
+            if values.iter().any(|x| !x.is_finite()) {
+                return Err("no value is found without one of the subjects");
+            }
+            this.changes = values.iter().map(|x| value - x).collect();
+            Ok(())
+        })
+    }
+
+    /// The spread of the changes that `delete` works out.
+    fn spread_by(
+        &mut self,
+        delete: impl FnOnce(&mut Self) -> Result<(), Why>,
+    ) -> Result<Spread, Why> {
         let m = self.sample.m;
         if m < 2.0 {
             return Err("there is only one subject");
         }
-        self.delete_each(statistic)?;
+        delete(self)?;
         let spread = spread_of(&self.changes, &self.sample.copies);
         Ok(Spread { se: spread.se * ((m - 1.0) / m).sqrt(), ..spread })
     }

@@ -33,6 +33,7 @@ mod mixture;
 mod npmle;
 mod rates;
 mod reciprocal;
+mod refit;
 mod results;
 mod risk;
 mod sample;

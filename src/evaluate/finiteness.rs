@@ -22,6 +22,16 @@ impl Caveats {
         self.doubt = self.doubt.take().or(more.doubt);
         self.note = self.note.take().or(more.note);
     }
+
+    /// Adds an assumption to the note.
+    pub fn assume(&mut self, more: Option<String>) {
+        let Some(more) = more else { return };
+        match &mut self.note {
+            Some(note) if note.contains(&more) => {}
+            Some(note) => *note += &format!(" and that {more}"),
+            None => self.note = Some(format!("assumes that {more}")),
+        }
+    }
 }
 
 impl Evaluator<'_> {

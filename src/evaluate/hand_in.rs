@@ -56,13 +56,19 @@ impl<'a> HandIn<'a> {
     pub fn fill(&mut self, x: &Expr, evaluator: &Evaluator) -> Result<Expr> {
         x.try_rewrite(&mut |e| match e.head() {
             _ if !e.has(Vars::MODEL | Var::M) => Ok(Some(e.clone())),
-            Head::Op(Op::If) if !e.args()[0].has(Vars::RANDOM) => {
+            Head::Op(Op::If) if !e.args()[0].has(Vars::RANDOM | Vars::SPARE) => {
                 let holds = evaluator.holds(&e.args()[0])?;
                 self.fill(&e.args()[if holds { 1 } else { 2 }], evaluator).map(Some)
             }
             Head::Op(_) | Head::Sum | Head::Prod | Head::OrderStat | Head::Outer | Head::Total => {
                 Ok(None)
             }
+            Head::Root(_) | Head::Defined | Head::FixedSum if e.has(Vars::RANDOM | Vars::SPARE) => {
+                Ok(None)
+            }
+            _ if e.has(Vars::SPARE) => Err(Error::out_of_reach(
+                "a root is not simulated if its unknown stands inside a bracket; write that out",
+            )),
             Head::GivenSample => {
                 let plan =
                     self.engine.get_mut().unwrap_or_else(PoisonError::into_inner).lower(e)?;

@@ -9,7 +9,7 @@ use crate::exact::Rigour;
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::{Design, Model};
 use crate::number::Op;
-use crate::simulate::{Job, Simulated, cost, simulate};
+use crate::simulate::{Job, Simulated, assumption, cost, simulate};
 use crate::{Error, Result};
 
 /// Unless told otherwise, a simulation has a million replicates or about this many subjects,
@@ -225,6 +225,7 @@ impl Evaluator<'_> {
                         )
                     };
                     let plain = filled(e)?;
+                    caveats.assume(assumption(self.model, &plain));
                     let twin = control.as_ref().map(|control| {
                         e.with_args(e.args().iter().map(|x| with_control(x, control)))
                     });

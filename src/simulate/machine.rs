@@ -7,6 +7,7 @@ use super::lanes::{Column, LANES, Places, WIDTH, each};
 use super::memo::{MOST_KEYS, Memo};
 use super::order;
 use super::program::{Action, Place, Program, Step};
+use super::roots::Lapse;
 use super::stream::Stream;
 use crate::Error;
 use crate::number::Op;
@@ -38,6 +39,8 @@ pub struct Machine<'a> {
     pub streams: Vec<Stream>,
     /// If set, whether any step has come near the ends of the range of doubles.
     pub strained: Option<bool>,
+    /// The gravest reason why some system has had no solution, and its first unknown.
+    pub lapse: Option<(Lapse, &'static str)>,
 }
 
 /// The columns that a step may read: all but its output.
@@ -83,7 +86,17 @@ impl<'a> Machine<'a> {
         let mut registers = vec![Column::ZERO; program.registers];
         program.constants.iter().for_each(|&(register, x)| registers[register].fill(x));
         let (memo, streams) = (Memo::default(), Vec::new());
-        Self { program, level, layout, registers, memo, draws: &[], streams, strained: None }
+        Self {
+            program,
+            level,
+            layout,
+            registers,
+            memo,
+            draws: &[],
+            streams,
+            strained: None,
+            lapse: None,
+        }
     }
 
     /// One of the program's results, after a run that left `tile` as the first.
@@ -140,6 +153,7 @@ impl<'a> Machine<'a> {
                 }
             }
             Action::UntilAccepted => self.until_accepted(step, batch, at),
+            Action::Solve(ref solver) => self.solve(solver, step, batch, at),
             Action::Select(column, ref wanted) => wanted.apply(level, layout, batch.tiles, column),
             Action::Rank(columns, op) => order::rank(layout, batch.tiles, columns, op),
             Action::Share(op) => {
@@ -283,7 +297,7 @@ fn share(level: Level, op: Op, column: &mut Column, abreast: usize) {
 }
 
 /// Fills a column with copies of its first `len` places.
-fn repeat(column: &mut Column, mut len: usize) {
+pub fn repeat(column: &mut Column, mut len: usize) {
     while len < WIDTH {
         column.copy_within(..len, len);
         len *= 2;

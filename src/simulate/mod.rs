@@ -6,6 +6,7 @@
 mod batch;
 mod compile;
 mod counts;
+mod data;
 mod double_double;
 mod draw;
 mod formula;
@@ -20,6 +21,7 @@ mod passes;
 mod pilot;
 mod program;
 mod ranks;
+mod roots;
 mod rounding;
 mod run;
 mod stream;
@@ -30,6 +32,8 @@ mod target;
 #[cfg(test)]
 mod tests;
 mod worker;
+
+pub use data::Data;
 
 use crate::Result;
 use crate::lang::Expr;
@@ -80,6 +84,12 @@ impl Simulated {
 /// Estimates each target, from draws that all of them share.
 pub fn simulate(job: &Job) -> Result<Vec<Result<Simulated>>> {
     run::simulate(job, Level::new())
+}
+
+/// What a simulation of this bracket assumes of the roots in it.
+pub fn assumption(model: &Model, bracket: &Expr) -> Option<String> {
+    let needs = needs::Needs::of(model, bracket.args());
+    bracket.args().iter().find_map(|x| roots::assumption(model, &needs.specialise(model, x).ok()?))
 }
 
 /// About how many times the work of a plain subject each subject takes, for the dearest of these

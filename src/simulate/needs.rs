@@ -1,6 +1,7 @@
 //! Which variables a question needs, and what the model settles before anything is drawn.
 
 use super::memo::MOST_KEYS;
+use super::roots;
 use crate::lang::{Continuous, Counting, Expr, Head, Law, Var, Vars};
 use crate::model::{Model, Variable};
 use crate::number::Op;
@@ -99,6 +100,10 @@ impl Needs {
                 Head::Outer => outer(&arg(0)?),
                 Head::Total => total(&arg(0)?, &arg(1)?),
                 Head::OrderStat => order_statistic(&arg(0)?, &arg(1)?, model.m)?,
+                Head::Root(root) => {
+                    roots::lower(root, (0..e.args().len()).map(arg).collect::<Result<_>>()?)?
+                }
+                Head::Defined => roots::defined(&arg(0)?),
                 Head::Lookup(_) if e.args().len() <= MOST_KEYS => return Ok(None),
                 Head::Var(Var::Argument | Var::Spare(_)) => return Ok(None),
                 Head::Number(_) | Head::Op(_) | Head::Sum | Head::Prod => return Ok(None),

@@ -24,6 +24,11 @@ impl Writer<'_> {
 
     /// Writes the passes for every reduction in `roots`, as few as their nesting allows.
     pub fn reduce(&mut self, roots: &[Expr]) {
+        for e in Expr::postorder(roots, |e| !self.is_known(e) && e.as_root().is_none()) {
+            if e.as_root().is_some() && !self.is_known(&e) {
+                self.solve(&e);
+            }
+        }
         let mut passes_before: HashMap<Expr, usize> = HashMap::default();
         let mut due: Vec<Vec<Expr>> = Vec::new();
         for e in Expr::postorder(roots, |e| !self.is_known(e)) {

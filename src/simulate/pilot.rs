@@ -6,7 +6,7 @@ use super::formula::Blur;
 use super::kernels::or_zero;
 use super::lanes::WIDTH;
 use super::needs::Needs;
-use super::program::{Action, Program};
+use super::program::Program;
 use super::rounding::{MOST_PAIRED, Precision, Rounding};
 use super::subjects::Source;
 use super::target::{Typical, averaged};
@@ -83,8 +83,7 @@ pub fn check_work(setting: Setting, subjects: f64) -> Result<()> {
 
 /// Refuses a program that visits too many pairs of subjects.
 pub fn check_pairs(program: &Program, m: u64, replicates: u64) -> Result<()> {
-    let loops = program.count(|action| matches!(action, Action::EachOuter));
-    let each = loops as f64 * m as f64 * m as f64;
+    let each = program.loops() * m as f64 * m as f64;
     if each * replicates as f64 > MOST_PAIRS {
         return Err(Error::out_of_reach(format!(
             "{replicates} replicates of {each:.1e} pairs of subjects are past the work limit; ask \
@@ -95,7 +94,7 @@ pub fn check_pairs(program: &Program, m: u64, replicates: u64) -> Result<()> {
 }
 
 /// The finite values of each of `roots` in a few replicates, in order.
-fn try_out(setting: Setting, roots: &[Expr]) -> Result<Vec<Vec<f64>>> {
+pub fn try_out(setting: Setting, roots: &[Expr]) -> Result<Vec<Vec<f64>>> {
     let Layout { m, abreast, .. } = setting.layout;
     let replicates = (2 * WIDTH as u64 / m).clamp(4, WIDTH as u64).next_power_of_two() as usize;
     let abreast = abreast.min(replicates);
@@ -116,7 +115,7 @@ fn try_out(setting: Setting, roots: &[Expr]) -> Result<Vec<Vec<f64>>> {
 }
 
 /// The sum of `x` over all that it varies with in a sample, without the places where it has no value.
-fn over_sample(x: &Expr) -> Expr {
+pub fn over_sample(x: &Expr) -> Expr {
     let mut x = or_zero(x);
     if x.has(Vars::OBSERVATION) {
         // The observations themselves say how many they are.
@@ -143,7 +142,7 @@ fn has_steps(x: &Expr, model: &Model) -> bool {
 fn has_step(x: &Expr) -> bool {
     x.contains(|e| match e.head() {
         Head::Op(op) => steps(*op) || matches!(op, Op::Abs | Op::Min | Op::Max | Op::If | Op::Sqrt),
-        head => matches!(head, Head::OrderStat | Head::Lookup(_)),
+        head => matches!(head, Head::OrderStat | Head::Root(_) | Head::Lookup(_)),
     })
 }
 

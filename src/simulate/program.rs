@@ -2,6 +2,7 @@
 
 use super::kernels::Kernel;
 use super::order::Selection;
+use super::roots::Solver;
 use crate::number::Op;
 
 /// Where a step finds a column.
@@ -43,6 +44,8 @@ pub enum Action {
     EachOuter,
     /// Runs the body until the argument has had a value in each place, and gives the first.
     UntilAccepted,
+    /// Runs the body at one point after another, until a system is solved in each sample.
+    Solve(Box<Solver>),
 }
 
 #[derive(Debug)]
@@ -104,6 +107,26 @@ impl Program {
         self.steps.iter().filter(|step| test(&step.action)).count()
     }
 
+    /// How many loops over the enclosing subjects a run makes, about.
+    pub fn loops(&self) -> f64 {
+        weigh(&self.steps, &|action| f64::from(matches!(action, Action::EachOuter)))
+    }
+
+    /// About how many plain subjects each of m subjects costs, if it has so many observations.
+    pub fn cost(&self, m: u64, observations: f64) -> f64 {
+        let (m, each) = (m as f64, 1.0 + observations);
+        let passes = |steps| weigh(steps, &|action| f64::from(matches!(action, Action::EachTile)));
+        let own = |step| match step {
+            &Step { action: Action::Solve(_), ref body, .. } => {
+                2.0 * PROBES * each * passes(body) + 1000.0 / m
+            }
+            _ => 0.0,
+        };
+        let sorts = weigh(&self.steps, &|action| f64::from(matches!(action, Action::Rank(..))));
+        let solving: f64 = self.steps.iter().map(own).sum();
+        each * (1.0 + self.loops() * m / 8.0) + 20.0 * sorts + solving
+    }
+
     /// Renumbers the registers so that each is used again once its value is dead, to stay in cache.
     pub fn share_registers(mut self) -> Self {
         let mut lives = Lives { spans: vec![(usize::MAX, 0); self.registers], time: 0 };
@@ -130,6 +153,18 @@ impl Program {
         rename(&mut self.steps, &mut self.outputs, &renamed);
         Self { registers: busy_until.len(), ..self }
     }
+}
+
+/// About how often a solver runs its body.
+const PROBES: f64 = 20.0;
+
+/// The total weight of the outermost steps, with those that a solver repeats.
+fn weigh(steps: &[Step], weight: &dyn Fn(&Action) -> f64) -> f64 {
+    let own = |step: &Step| match step.action {
+        Action::Solve(_) => PROBES * weigh(&step.body, weight),
+        _ => weight(&step.action),
+    };
+    steps.iter().map(own).sum()
 }
 
 fn rename(steps: &mut [Step], places: &mut [Place], renamed: &[usize]) {

@@ -7,6 +7,7 @@
 use super::double_double::Pair;
 use super::kernels::or_zero;
 use super::needs::{outer, total};
+use super::roots::System;
 use crate::lang::{Expr, Head, Law, Var, Vars};
 use crate::model::Model;
 use crate::number::{Algebra, Interval, Op};
@@ -177,6 +178,12 @@ impl<'a> Rounding<'a> {
         let exact =
             |value: Expr| Bounded { value: value.into(), range, relative: 0.0, absolute: none() };
         match (e.head(), &args[..]) {
+            // A solver watches the rounding of what holds its unknowns.
+            _ if e.has(Vars::SPARE) => return exact(plainly(e, &args)),
+            _ if let Some(system) = System::of(e) => {
+                let (relative, absolute) = (4.0 * ROUGH, system.error());
+                return Bounded { relative, absolute, ..exact(plainly(e, &args)) };
+            }
             (Head::Op(op), [x, y]) if op.is_comparison() => return exact(self.compare(*op, x, y)),
             (Head::Op(Op::Floor), [x]) => return exact(self.floor(x)),
             _ => {}

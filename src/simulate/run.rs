@@ -6,8 +6,9 @@ use super::lanes::WIDTH;
 use super::memo::Lookups;
 use super::needs::Needs;
 use super::pilot;
-use super::program::{Action, Program};
+use super::program::Program;
 use super::ranks::as_ranks;
+use super::roots::{self, Lapse};
 use super::subjects::Population;
 use super::summary::Summary;
 use super::target::{self, NO_VARIATION, Target, overflow};
@@ -88,15 +89,12 @@ fn with_setting<T>(
 pub fn cost(model: &Model, target: &Expr) -> Result<f64> {
     let needs = Needs::of(model, std::slice::from_ref(target));
     let target = prepare(target, model, needs)?;
-    if needs.singly == Vars::NONE && !target.contains(|e| e.has(Vars::OUTER)) {
+    if needs.singly == Vars::NONE && !target.contains(|e| e.has(Vars::OUTER | Vars::SPARE)) {
         return Ok(1.0);
     }
     let job = Job { model, targets: &[], lookups: &[], replicates: 2, seed: 0, progress: None };
     with_setting(&job, needs, Level::new(), |setting| {
-        let program = plain_program(setting, &target)?;
-        let loops = program.count(|action| matches!(action, Action::EachOuter)) as f64;
-        let sorts = program.count(|action| matches!(action, Action::Rank(..))) as f64;
-        Ok((1.0 + setting.observations) * (1.0 + loops * model.m as f64 / 8.0) + 20.0 * sorts)
+        Ok(plain_program(setting, &target)?.cost(model.m, setting.observations))
     })
 }
 
@@ -155,10 +153,11 @@ fn estimate(
     pilot::check_work(setting, m as f64 * replicates as f64)?;
     let mut pilots = HashMap::default();
     let try_out = |e: &Expr| {
-        let arguments = arguments(e);
         if e.contains(|e| e.has(Vars::OUTER)) {
             pilot::check_pairs(&plain_program(setting, e)?, m, replicates)?;
         }
+        let e = &roots::started(e, &|nodes| pilot::try_out(setting, nodes))?;
+        let arguments = arguments(e);
         let pilot = pilots.entry(arguments.clone());
         let typical = pilot.or_insert_with(|| pilot::typical(setting, &arguments)).clone()?;
         Ok(Target::new(e, m, &arguments.into_iter().zip(typical).collect()))
@@ -279,7 +278,16 @@ impl Run<'_> {
         let mut machines = worker.source.machines.iter().chain([&worker.machine]);
         match worker.source.error().or(worker.machine.memo.error.as_ref()) {
             Some(error) => error.clone(),
+            None if let Some((lapse @ Lapse::Failed, name)) = worker.machine.lapse => {
+                let why = lapse.describe(name);
+                Error::out_of_reach(format!("in some simulated samples {why}; bounds may help"))
+            }
             None if !is_undefined || machines.any(|m| m.strained == Some(true)) => overflow(),
+            None if let Some((lapse, name)) = worker.machine.lapse => Error::Undefined(format!(
+                "the statistic has no value in some simulated samples, and none is ever dropped: in \
+                 some, {}; use `if`, or condition on `defined({name})`",
+                lapse.describe(name)
+            )),
             None => Error::Undefined(
                 "the statistic has no value in some simulated samples, and none is ever dropped; \
                  use `if`, or a condition such as `given = \"N >= 1\"` (which changes `mu`)"

@@ -1,0 +1,151 @@
+//! One unknown: a scan for changes of sign, each narrowed by Newton's method with bisection.
+
+use super::lane::{Found, Lane, Lapse, Rough};
+
+/// The distances from the centre that are scanned on each side, in scales.
+const SCAN: [f64; 19] = [
+    0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 16.0, 32.0, 64.0, 128.0, 256.0, 1e3, 1e4, 1e6, 1e9,
+    1e15, 1e30,
+];
+
+/// The equation, or the objective's derivative, at `x`.
+#[derive(Clone, Copy)]
+struct Point {
+    x: f64,
+    f: Rough,
+    sign: f64,
+    slope: f64,
+    height: Rough,
+}
+
+async fn at(lane: &Lane<'_>, x: f64) -> Point {
+    lane.visit(&[x]).await;
+    let (f, height) = (lane.equation(0), lane.height());
+    let sign = if height.value.is_nan() { f64::NAN } else { f.sign() };
+    Point { x, f, sign, slope: lane.slope(0, 0), height }
+}
+
+pub async fn solve(lane: &Lane<'_>) -> Found {
+    let (solver, (lo, hi)) = (lane.solver, lane.bounds(0));
+    let centre = at(lane, lane.inside(0, solver.centres[0])).await;
+    let mut points = vec![centre];
+    for side in [-1.0, 1.0] {
+        let mut last = centre;
+        for distance in SCAN {
+            let x = (centre.x + side * distance * solver.scales[0]).clamp(lo, hi);
+            if x == last.x || solver.is_single && last.sign == -side {
+                break;
+            }
+            last = at(lane, x).await;
+            points.push(last);
+        }
+    }
+    // Poles and the edges of domains are most often at 0.
+    if !solver.is_single && lo < 0.0 && 0.0 < hi && points.iter().all(|point| point.x != 0.0) {
+        points.push(at(lane, 0.0).await);
+    }
+    // While there is no solution, the scan closes in on the places where the equation loses its value.
+    for round in 0.. {
+        points.sort_unstable_by(|p, q| p.x.total_cmp(&q.x));
+        let found = judge(lane, &points).await;
+        let edges = points.windows(2).filter(|pair| pair[0].sign.is_nan() != pair[1].sign.is_nan());
+        let edges: Vec<[Point; 2]> = edges.map(|pair| [pair[0], pair[1]]).collect();
+        if edges.is_empty() || matches!(found, Ok(_) | Err(Lapse::Several)) {
+            return found;
+        } else if round == 60 {
+            let is_own = |p: &Point| p.sign == 0.0 || [lo, 0.0, hi].contains(&p.x);
+            let may_hide = solver.may_overflow && !edges.iter().all(|edge| edge.iter().any(is_own));
+            return if may_hide { Err(Lapse::Failed) } else { found };
+        }
+        for [p, q] in edges {
+            points.push(at(lane, p.x.midpoint(q.x)).await);
+        }
+    }
+    Err(Lapse::Failed)
+}
+
+/// The solution that some points, in order, reveal.
+async fn judge(lane: &Lane<'_>, points: &[Point]) -> Found {
+    let (is_maximum, is_smooth) = (lane.solver.root.is_maximum, lane.solver.is_smooth);
+    let ((lo, hi), mut ends) = (lane.bounds(0), Vec::new());
+    for run in points.split(|point| point.sign.is_nan()).filter(|run| !run.is_empty()) {
+        let signed = || run.iter().enumerate().filter(|(_, point)| point.sign != 0.0);
+        for ((i, &p), (j, &q)) in signed().zip(signed().skip(1)) {
+            if p.sign > q.sign || p.sign < q.sign && !is_maximum {
+                ends.push(narrow(lane, p, q).await);
+            } else if j > i + 1 && !is_maximum {
+                ends.push(isolate(lane, run[i + 1], run[i + 1].x).await);
+            }
+        }
+        let sides = [
+            (-1.0, lo, run[0], signed().next()),
+            (1.0, hi, run[run.len() - 1], signed().next_back()),
+        ];
+        for (side, bound, end, inner) in sides {
+            // A smooth equation that is 0 far out has only faded into its rounding.
+            let has_faded = is_smooth && end.sign == 0.0 && end.x != bound;
+            let is_level = end.sign == 0.0
+                && inner
+                    .is_none_or(|(i, _)| 1 < i && side < 0.0 || i + 2 < run.len() && side > 0.0);
+            match inner {
+                Some((_, last)) if has_faded && is_maximum && last.sign != side => {}
+                Some((_, last)) if has_faded => ends.push((Err(Lapse::Unbounded), last.height)),
+                _ if end.sign != 0.0 && !(is_maximum && end.sign == side) => {}
+                _ if is_level && lo < hi => ends.push((Err(Lapse::Several), end.height)),
+                _ if end.x == bound => ends.push((lane.admit(vec![bound]), end.height)),
+                _ => ends.push((Err(Lapse::Unbounded), end.height)),
+            }
+        }
+    }
+    let seen: Vec<Rough> = points.iter().filter(|p| !p.sign.is_nan()).map(|p| p.height).collect();
+    if seen.is_empty() { Err(Lapse::Failed) } else { lane.choose(ends, &seen) }
+}
+
+/// Finds where the sign changes between `p` and `q`: at a root, a step or a pole.
+async fn narrow(lane: &Lane<'_>, mut p: Point, mut q: Point) -> (Found, Rough) {
+    let (most, mut reach) = (p.f.value.abs().max(q.f.value.abs()), q.x - p.x);
+    let mut round = 0;
+    loop {
+        let near = if p.f.value.abs() < q.f.value.abs() { p } else { q };
+        let mut x = near.x - near.f.value / near.slope;
+        if p.x < x && x < q.x && (x - near.x).abs() < reach && round < 40 {
+            reach = 0.75 * (x - near.x).abs();
+        } else {
+            // Halving the doubles in between takes at most 64 rounds.
+            let halved = f64::from_bits(p.x.abs().to_bits().midpoint(q.x.abs().to_bits()));
+            let late = if p.x < 0.0 && 0.0 < q.x { 0.0 } else { halved.copysign(p.x + q.x) };
+            (x, reach) = (if round < 8 { p.x.midpoint(q.x) } else { late }, q.x - p.x);
+        }
+        let new = at(lane, x).await;
+        if new.sign == 0.0 {
+            let polished = x - new.f.value / new.slope;
+            return isolate(lane, new, if p.x < polished && polished < q.x { polished } else { x })
+                .await;
+        } else if x == p.x || x == q.x || new.sign.is_nan() {
+            // Of two neighbours, the shorter is the likelier place of a step.
+            let shorter = |x: f64| (x.to_bits() << 1).trailing_zeros();
+            let found = if near.f.value.abs() > 1e3 * most {
+                Err(Lapse::Unbounded)
+            } else if q.x - p.x > 1e-12 * (x.abs() + lane.solver.scales[0]) {
+                Err(Lapse::Failed)
+            } else {
+                lane.admit(vec![if shorter(p.x) > shorter(q.x) { p.x } else { q.x }])
+            };
+            return (found, if p.height.value > q.height.value { p.height } else { q.height });
+        }
+        *(if new.sign == p.sign { &mut p } else { &mut q }) = new;
+        round += 1;
+    }
+}
+
+/// `x`, which is close to a point where the equation is 0, unless it is 0 beside that point too.
+async fn isolate(lane: &Lane<'_>, point: Point, x: f64) -> (Found, Rough) {
+    let blur = if point.slope == 0.0 { 0.0 } else { 4.0 * point.f.noise / point.slope.abs() };
+    let gap = 1e-9 * lane.solver.scales[0] + 1e-12 * x.abs() + blur;
+    if !lane.solver.is_smooth
+        && (at(lane, x - gap).await.sign == 0.0 || at(lane, x + gap).await.sign == 0.0)
+    {
+        return (Err(Lapse::Several), point.height);
+    }
+    (lane.admit(vec![x]), point.height)
+}

@@ -1,0 +1,150 @@
+//! `root`, `argmax` and `argmin`, solved in each sample, and `defined`.
+//!
+//! Here a root's node is a *system*: its arguments begin with a centre and a scale for each unknown,
+//! from which the search starts. Its value is NaN where the sample has no solution or several, and
+//! [`FAILED`] where the solver cannot tell.
+
+mod lane;
+mod line;
+mod newton;
+mod shape;
+
+pub use lane::{Lapse, Solver};
+
+use super::kernels::or_zero;
+use super::needs::{outer, total};
+use super::pilot::over_sample;
+use crate::lang::{Expr, Head, Root, Var, Vars};
+use crate::model::Model;
+use crate::number::Op;
+use crate::{Error, Result};
+
+const FAILED: f64 = 1e149;
+
+pub struct System<'e> {
+    root: &'e Root,
+    starts: &'e [Expr],
+    /// The equations, or the objective.
+    targets: &'e [Expr],
+    limits: &'e [Expr],
+}
+
+impl<'e> System<'e> {
+    pub fn of(node: &'e Expr) -> Option<Self> {
+        let root = node.as_root()?;
+        let (starts, rest) = node.args().split_at(2 * root.unknowns.len());
+        let (targets, limits) = root.split(rest);
+        Some(Self { root, starts, targets, limits })
+    }
+
+    /// The error that is allowed for in a solution, besides a relative one.
+    pub fn error(&self) -> Expr {
+        Expr::float(1e-13 * self.starts[2 * self.root.which + 1].constant::<f64>())
+    }
+
+    /// What a solver asks for at each point: the objective and each equation, each followed by its
+    /// size, and then the equations' slopes by rows. An objective's equations are its gradient.
+    fn formulas(&self, is_rising: bool) -> Result<Vec<Expr>> {
+        let Root { unknowns, is_maximum, .. } = self.root;
+        let signed = |e| if is_rising { -shape::stable(e) } else { shape::stable(e) };
+        let mut values: Vec<Expr> = self.targets.iter().map(signed).collect();
+        if *is_maximum {
+            for &var in unknowns {
+                values.push(slope(&values[0], var)?);
+            }
+        } else {
+            values.insert(0, 0.into());
+        }
+        let mut all: Vec<Expr> = values.iter().flat_map(|e| [e.clone(), size(e)]).collect();
+        for (i, j) in (0..unknowns.len().pow(2)).map(|k| (k / unknowns.len(), k % unknowns.len())) {
+            let (i, j) = if *is_maximum { (i.min(j), i.max(j)) } else { (i, j) };
+            all.push(slope(&values[1 + i], unknowns[j])?);
+        }
+        Ok(all)
+    }
+}
+
+/// The statistic for a root with these arguments, which has no value where the solver fails.
+pub fn lower(root: &Root, args: Vec<Expr>) -> Result<Expr> {
+    let starts = root.unknowns.iter().flat_map(|_| [0.into(), 1.into()]);
+    let node = root.node(root.which, &starts.chain(args).collect::<Vec<_>>());
+    if node.has(Vars::SPARE) {
+        return Err(Error::out_of_reach(format!(
+            "`{node}` is solved within an equation whose unknown it holds; solve for both at once"
+        )));
+    }
+    System::of(&node).map(|system| system.formulas(false)).transpose()?;
+    Ok(node.less(Expr::float(FAILED / 2.0)).if_else(&node, Expr::undefined()))
+}
+
+/// 1 where `x` has a value, and otherwise 0, unless a solver or the range of doubles may be to blame.
+pub fn defined(x: &Expr) -> Expr {
+    let has_value = |x: &Expr| Expr::from(0).less(or_zero(&x.if_else(1, 1)));
+    let doubt = |e: &Expr| match (e.head(), e.args()) {
+        _ if e.has(Vars::SPARE) => None,
+        (Head::Root(_), _) => Some(Expr::float(FAILED / 2.0).less(e)),
+        (Head::Op(Op::Exp), [x]) => Some(Expr::from(700).less(x.unary(Op::Abs))),
+        (Head::Op(Op::Pnorm), [x]) => Some(x.less(-37)),
+        (Head::Prod, [x]) => Some(has_value(&x.sum()) - has_value(e)),
+        (Head::Lookup(index), _) if *index != super::kernels::OR_ZERO => Some(1 - has_value(e)),
+        _ => None,
+    };
+    let parts = Expr::postorder(std::slice::from_ref(x), |_| true);
+    let doubts = Expr::add_all(parts.iter().filter_map(doubt).map(|e| over_sample(&e)));
+    has_value(x).if_else(1, doubts.if_else(Expr::undefined(), 0))
+}
+
+/// `e` with each search starting from the middle of the sorted values that `try_out` finds.
+pub fn started(e: &Expr, try_out: &dyn Fn(&[Expr]) -> Result<Vec<Vec<f64>>>) -> Result<Expr> {
+    e.try_rewrite(&mut |e| {
+        let Some(root) = e.as_root() else { return Ok(None) };
+        let mut args = e.args().iter().map(|x| started(x, try_out)).collect::<Result<Vec<_>>>()?;
+        let nodes: Vec<Expr> = (0..root.unknowns.len()).map(|i| root.node(i, &args)).collect();
+        for (mut values, start) in try_out(&nodes)?.into_iter().zip(args.chunks_mut(2)) {
+            values.retain(|&x| x < FAILED);
+            let at = |quarter: usize| values.get(values.len() * quarter / 4).map_or(0.0, |x| *x);
+            let (centre, spread) = (at(2), at(3) - at(1));
+            let varies = spread > 1e-14 + 1e-9 * centre.abs();
+            let scale = if varies { spread } else { centre.abs().max(1.0) / 4.0 };
+            start.clone_from_slice(&[centre, scale].map(Expr::float));
+        }
+        Ok(Some(e.with_args(args)))
+    })
+}
+
+/// What is assumed of the systems in `x`, if one is not shown to have at most one solution.
+pub fn assumption(model: &Model, x: &Expr) -> Option<String> {
+    let parts = Expr::postorder(std::slice::from_ref(x), |_| true);
+    let is_open = |e: &&Expr| System::of(e).is_some_and(|s| shape::direction(model, &s).is_none());
+    let node = parts.iter().find(is_open)?;
+    Some(format!("the search for `{node}` misses no solution"))
+}
+
+fn slope(e: &Expr, var: Var) -> Result<Expr> {
+    let found = e.derivative_with(var, &mut |e, slopes| match (e.head(), e.args(), &slopes[0]) {
+        (.., dx) if dx.is(0) => Ok(0.into()),
+        (Head::Sum, _, dx) => Ok(dx.sum()),
+        (Head::Total, [_, count], dx) => Ok(total(dx, count)),
+        (Head::Outer, _, dx) => Ok(outer(dx)),
+        (Head::Prod, [x], dx) => Ok(e * (dx / x).sum()),
+        (Head::OrderStat, [x, _], dx) if !x.has(Vars::OUTER) => {
+            Ok(x.equals(e).if_else(dx, 0).sum() / x.equals(e).sum())
+        }
+        _ => Err(Error::input(format!("cannot differentiate `{e}`"))),
+    });
+    found.map_err(|error| Error::out_of_reach(format!("the solver {error}")))
+}
+
+/// What `e` would be if none of its terms cancelled. Its rounding is in proportion to this.
+fn size(e: &Expr) -> Expr {
+    e.rewrite(|e| match (e.head(), e.args()) {
+        // A rank stays one.
+        _ if e.is_indicator() => Some(e.clone()),
+        (Head::Op(Op::Add | Op::Mul) | Head::Sum | Head::Total, _) => None,
+        (Head::Op(Op::Sub), [x, y]) => Some(size(&x.binary(Op::Add, y))),
+        (Head::Op(Op::Neg), [x]) => Some(size(x)),
+        (Head::Op(Op::Div), [x, y]) => Some(size(x) / y.unary(Op::Abs)),
+        (Head::Op(Op::If), [test, x, y]) => Some(test.if_else(size(x), size(y))),
+        _ => Some(e.unary(Op::Abs)),
+    })
+}
