@@ -136,7 +136,8 @@ impl Lane<'_> {
     pub fn choose(&self, mut ends: Vec<(Found, Rough)>, seen: &[Rough]) -> Found {
         if let Some(top) = ends.iter().map(|end| end.1).max_by(|x, y| x.value.total_cmp(&y.value)) {
             ends.retain(|end| !top.exceeds(end.1));
-            if seen.iter().any(|height| height.exceeds(top)) {
+            let is_reached = ends.iter().all(|end| end.0 != Err(Lapse::Unbounded));
+            if is_reached && seen.iter().any(|height| height.exceeds(top)) {
                 return Err(Lapse::Failed);
             }
         }

@@ -11,7 +11,8 @@ const STARTS: [(f64, [f64; 2]); 6] = [
     (1.0, [-8.0, 8.0]),
     (-1.0, [0.5, 0.5]),
 ];
-const MOST_STEPS: usize = 300;
+/// The most points that the first search visits, and each of the others.
+const MOST_VISITS: [usize; 2] = [300, 50];
 /// Less than this has underflowed.
 const TINY: f64 = 1e-280;
 /// The damping that keeps rounding from passing for curvature.
@@ -46,7 +47,7 @@ pub async fn solve(lane: &Lane<'_>) -> Found {
         let start = |i: usize| times * solver.centres[i] + offsets[i % 2] * solver.scales[i];
         let start = (0..solver.scales.len()).map(|i| lane.inside(i, start(i))).collect();
         let Some(start) = at(lane, start).await else { continue };
-        let end = search(lane, start).await;
+        let end = search(lane, start, MOST_VISITS[ends.len().min(1)]).await;
         if solver.is_single && end.0 != Err(Lapse::Failed) {
             return end.0;
         }
@@ -63,12 +64,12 @@ pub async fn solve(lane: &Lane<'_>) -> Found {
     if ends.is_empty() { Err(Lapse::Failed) } else { lane.choose(ends, &seen) }
 }
 
-async fn search(lane: &Lane<'_>, mut point: Point) -> (Found, Rough) {
+async fn search(lane: &Lane<'_>, mut point: Point, mut visits: usize) -> (Found, Rough) {
     let (is_maximum, scales, n) = (lane.solver.root.is_maximum, &lane.solver.scales, point.x.len());
     let length = |v: &dyn Fn(usize) -> f64| (0..n).map(|i| v(i).abs() / scales[i]).sum::<f64>();
     let within = |i: usize, x: f64| x.clamp(lane.bounds(i).0, lane.bounds(i).1);
     let (mut last, mut stride, mut has_leapt) = (vec![0.0; n], 1.0, false);
-    for _ in 0..MOST_STEPS {
+    loop {
         let Point { x, f, height, .. } = &point;
         // An unknown stays at a bound against which the objective presses.
         let is_held = |i: usize| {
@@ -115,7 +116,8 @@ async fn search(lane: &Lane<'_>, mut point: Point) -> (Found, Rough) {
         };
         point = loop {
             let next: Vec<f64> = (0..n).map(|i| within(i, x[i] + stride * step[i])).collect();
-            if next == *x || !(stride * full).is_normal() || stride * full < 1e-18 {
+            visits -= 1;
+            if visits == 0 || next == *x || !(stride * full).is_normal() {
                 return (Err(Lapse::Failed), *height);
             }
             match at(lane, next).await.filter(is_better) {

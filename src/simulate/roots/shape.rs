@@ -118,6 +118,7 @@ impl Shape<'_> {
             (Head::Op(Op::Mul), [c, x] | [x, c]) | (Head::Op(Op::Div), [x, c]) if is_free(c) => {
                 self.sign(c).map_or_else(|| is_affine(x), |sign| self.bends(x, sign * side))
             }
+            _ if let Some(x) = as_log_pnorm(e) => side < 0.0 && self.bends(x, side),
             (Head::Op(Op::Exp | Op::Max), args) => side > 0.0 && all(args),
             (Head::Op(Op::Log | Op::Log1p | Op::Sqrt | Op::Min), args) => side < 0.0 && all(args),
             (Head::Op(Op::Abs), [x]) => side > 0.0 && is_affine(x),
@@ -154,7 +155,13 @@ fn as_softplus(e: &Expr) -> Option<(f64, Expr)> {
     }
 }
 
-/// `e` with its logistic functions in forms that never overflow, nor do their derivatives.
+/// x, if `e` is log Φ(x).
+fn as_log_pnorm(e: &Expr) -> Option<&Expr> {
+    let (Op::Log, [p]) = e.as_op()? else { return None };
+    if let (Op::Pnorm, [x]) = p.as_op()? { Some(x) } else { None }
+}
+
+/// `e` with its logistic and probit functions in forms that never overflow, nor do their derivatives.
 pub fn stable(e: &Expr) -> Expr {
     let odds = |x: &Expr| (-x.unary(Op::Abs)).exp();
     e.rewrite(|e| {
@@ -162,6 +169,12 @@ pub fn stable(e: &Expr) -> Expr {
             Some(e.clone())
         } else if let Some((sign, x)) = as_softplus(e) {
             Some(sign as i64 * (x.binary(Op::Max, 0) + odds(&x).unary(Op::Log1p)))
+        } else if let Some(x) = as_log_pnorm(e) {
+            // Mills' ratio to five terms is good to 1e-12 there.
+            let series =
+                [7, 5, 3, 1].iter().fold(Expr::from(1), |rest, &k| 1 - k * rest / x.pow(2));
+            let far = (series / -x).log() - (x.pow(2) + (2 * Expr::pi()).log()) / 2;
+            Some(x.less(-35).if_else(far, e))
         } else {
             as_expit(e).map(|x| x.less(0).if_else(odds(&x), 1) / (1 + odds(&x)))
         }
