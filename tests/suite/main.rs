@@ -27,6 +27,7 @@ mod order_statistics;
 mod random_models;
 mod reference;
 mod report;
+mod roots;
 mod routes;
 mod snapshots;
 mod statements;
