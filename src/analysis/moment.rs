@@ -12,7 +12,6 @@ pub struct Growth {
     /// Every absolute moment of a lower order is finite.
     pub order: f64,
     /// Whether it is bounded by powers of the variables and of its denominators' reciprocals.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub is_polynomial: bool,
 }
 

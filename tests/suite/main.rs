@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod architecture;
+mod asymptotics;
 mod binary;
 mod brute_force;
 mod calibration;

@@ -1,0 +1,364 @@
+//! A statistic's series, from its own definition.
+
+use super::Planner;
+use super::series::{EXACT, HALF, Power, Series, WHOLE};
+use crate::exact::plan::sealed;
+use crate::exact::poly::{MOST_DEGREE, as_choice};
+use crate::lang::{Expr, Head, Step, Var, Vars};
+use crate::number::{Op, Truth};
+use crate::{Error, Result};
+use dashu_ratio::RBig;
+use foldhash::HashMap;
+use std::cmp::Ordering;
+
+/// The most kinks that a statistic may have exactly at its limit.
+pub const MOST_TIES: usize = 4;
+
+/// One expansion, to one depth, and on one side of each kink at the limit.
+pub struct Expander<'a, 'm> {
+    pub planner: &'a Planner<'m>,
+    /// How far each series is carried beyond its first term.
+    pub depth: Power,
+    /// The function of one subject behind each deviation.
+    pub deviations: Vec<Expr>,
+    pub done: HashMap<Expr, Series>,
+    /// For a part of one subject, an expression that is defined only where it is, in the limit.
+    pub domains: HashMap<Expr, Expr>,
+    /// The comparisons of a subject with a statistic in the present sum, and whether each is a step.
+    pub edges: Vec<(Expr, bool)>,
+    /// The comparisons that are on the edge in the limit, and whether each is shown to fall on
+    /// either side by chance. A bit of `sides` says which side is taken.
+    pub ties: Vec<(Expr, bool)>,
+    pub sides: usize,
+    /// Set where a greater depth may cure an error.
+    pub is_shallow: bool,
+}
+
+pub fn not_smooth(e: &Expr) -> Error {
+    Error::out_of_reach(format!("`{e}` is not smooth at its limit"))
+}
+
+impl<'a, 'm> Expander<'a, 'm> {
+    pub fn new(planner: &'a Planner<'m>, depth: Power) -> Self {
+        Self {
+            planner,
+            depth,
+            deviations: Vec::new(),
+            done: HashMap::default(),
+            domains: HashMap::default(),
+            edges: Vec::new(),
+            ties: Vec::new(),
+            sides: 0,
+            is_shallow: false,
+        }
+    }
+
+    pub fn expand(&mut self, e: &Expr) -> Result<Series> {
+        // Parts of one subject stay as typed until their sum has checked that they are defined.
+        if !e.has(Var::M) && e.has(Vars::SUBJECT | Vars::OUTER) {
+            return Ok(Series::constant(e));
+        }
+        if let Some(done) = self.done.get(e) {
+            return Ok(done.clone());
+        }
+        let series = match (e.head(), e.args()) {
+            _ if !e.has(Var::M) => Series::constant(self.constant(e)?),
+            (Head::Var(Var::M), _) => Series::term(-WHOLE, Vec::new(), 1.into()),
+            (Head::Op(op), _) => self.operate(*op, e)?,
+            (Head::Sum | Head::FixedSum, [term]) => self.mean(term)?.shifted(-WHOLE),
+            (Head::Total, [term, count]) => self
+                .within(e, term)?
+                .map(|c| if c.has(Vars::OBSERVATION) { c.total(count) } else { c * count }),
+            (Head::Expect | Head::Cov, _) | (Head::Given, [_, _]) => self.moment(e)?,
+            _ => return Err(Error::out_of_reach(format!("`{e}` has no expansion for large m"))),
+        };
+        self.planner.work.spend(300 * (1 + series.terms.len() as u64))?;
+        if e.has(Vars::SUBJECT) && !self.domains.contains_key(e) {
+            let inner = e.args().iter().filter(|_| e.as_op().is_some()).map(|x| self.domain(x));
+            let own = Some(series.at(series.lead())).filter(|_| e.as_op().is_some());
+            self.domains.insert(e.clone(), Expr::add_all(inner.chain(own)));
+        }
+        self.done.insert(e.clone(), series.clone());
+        Ok(series)
+    }
+
+    pub fn domain(&self, e: &Expr) -> Expr {
+        let own = if e.has(Var::M) { self.domains.get(e) } else { Some(e) };
+        own.filter(|x| x.has(Vars::SUBJECT)).cloned().unwrap_or_else(|| 0.into())
+    }
+
+    /// The series of `e`, which is that of `same`.
+    fn as_if(&mut self, e: &Expr, same: &Expr) -> Result<Series> {
+        let series = self.expand(same)?;
+        self.domains.insert(e.clone(), self.domain(same));
+        Ok(series)
+    }
+
+    /// The series of an argument in which a step cannot be followed.
+    fn within(&mut self, e: &Expr, x: &Expr) -> Result<Series> {
+        let (before, series) = (self.edges.len(), self.expand(x)?);
+        if self.edges.len() > before { Err(not_smooth(e)) } else { Ok(series) }
+    }
+
+    /// A limit is opened, so that it cancels against the first term of its own statistic.
+    fn constant(&self, e: &Expr) -> Result<Expr> {
+        let plan = self.planner.lower(e)?;
+        Ok(match plan.as_step() {
+            Some(Step::Opaque(x)) if *e.head() == Head::Limit => x.clone(),
+            _ => plan,
+        })
+    }
+
+    pub fn times(&self, x: &Series, y: &Series) -> Result<Series> {
+        self.planner.work.spend(100 * (x.terms.len() * y.terms.len()) as u64)?;
+        // A term of one subject fades only if it has a mean, so its sum must see it.
+        let is_kept = x.has(Vars::SUBJECT) || y.has(Vars::SUBJECT);
+        Ok(x.times(y, if is_kept { EXACT } else { x.lead() + y.lead() + self.depth }))
+    }
+
+    fn operate(&mut self, op: Op, e: &Expr) -> Result<Series> {
+        if let Some(choice) = as_choice(e) {
+            let side = self.compare(&choice.args()[0], false)?;
+            return self.choose(e, &side, &choice.args()[1..]);
+        }
+        match (op, e.args()) {
+            (Op::If, [test, x, y]) if !test.is_indicator() => {
+                self.as_if(e, &test.equals(0).if_else(y, x))
+            }
+            (Op::If, [test, branches @ ..]) => {
+                let side = self.expand(test)?;
+                self.choose(e, &side, branches)
+            }
+            (Op::Less | Op::LessEq | Op::Equal, _) => self.compare(e, true),
+            (Op::Whole, [x]) => self.expand(x),
+            (Op::Neg, [x]) => Ok(self.expand(x)?.map(|c| -c)),
+            (Op::Add, [x, y]) => Ok(self.expand(x)?.plus(&self.expand(y)?)),
+            (Op::Sub, [x, y]) => Ok(self.expand(x)?.minus(&self.expand(y)?)),
+            (Op::Mul, [x, y]) => {
+                let (x, y) = (self.expand(x)?, self.expand(y)?);
+                self.times(&x, &y)
+            }
+            (Op::Div, [x, y]) => {
+                let (x, y) = (self.expand(x)?, self.power(e, y, &(-1).into())?);
+                if e.has(Vars::SUBJECT) {
+                    let both = self.domain(&e.args()[0]) + self.domain(&e.args()[1]);
+                    self.domains.insert(e.clone(), both + y.at(y.lead()));
+                }
+                self.times(&x, &y)
+            }
+            (Op::Sqrt, [x]) => self.power(e, x, &Expr::fraction(1, 2)),
+            (Op::Pow, [x, y]) if y.has(Var::M) => {
+                // The logarithm has no value at a base of 0, where the power has one.
+                let series = self.as_if(e, &y.binary(Op::Mul, x.log()).exp());
+                match series.and_then(|x| {
+                    self.planner.require_defined(&self.domain(e), &1.into()).map(|()| x)
+                }) {
+                    Err(Error::Undefined(_)) => Err(not_smooth(e)),
+                    series => series,
+                }
+            }
+            (Op::Pow, [x, y]) => self.power(e, x, y),
+            _ => self.smooth(op, e),
+        }
+    }
+
+    /// The same series without leading terms that are shown to be 0, and whether the first that is
+    /// left is shown to be a nonzero constant. Deviations make it `No`.
+    pub fn trimmed(&self, mut x: Series) -> Result<(Series, Truth)> {
+        loop {
+            let (lead, first) = (x.lead(), x.at(x.lead()));
+            if x.terms.is_empty() || x.is_random_by(lead) {
+                return Ok((x, Truth::No));
+            } else if first.has(Vars::SUBJECT | Vars::OUTER | Vars::SPARE) {
+                return Ok((x, Truth::Yes));
+            }
+            match self.planner.sign(&first)? {
+                Some(Ordering::Equal) => x = x.without(lead),
+                sign => return Ok((x, Truth::of_sign(sign, Ordering::is_ne))),
+            }
+        }
+    }
+
+    /// `base` to a power that does not move, as a part of `e`.
+    fn power(&mut self, e: &Expr, base: &Expr, exponent: &Expr) -> Result<Series> {
+        let (x, planner) = (self.expand(base)?, self.planner);
+        if let Some(k) = exponent.as_integer().filter(|k| (1..=MOST_DEGREE).contains(k)) {
+            return (1..k).try_fold(x.clone(), |product, _| self.times(&product, &x));
+        }
+        let (x, is_off_zero) = self.trimmed(x)?;
+        let (lead, first) = (x.lead(), x.at(x.lead()));
+        let scaled = (exponent * lead).as_number().cloned();
+        if !is_off_zero.is_shown() {
+            let is_positive = exponent.as_number().is_some_and(|p| *p > RBig::ZERO);
+            self.is_shallow = x.terms.is_empty() && x.known < EXACT;
+            if is_positive && self.is_never_negative(base) {
+                let size =
+                    scaled.and_then(|power| Power::try_from(power.floor()).ok()).unwrap_or(0);
+                return Ok(match is_off_zero {
+                    Truth::Unknown if lead == 0 => {
+                        Series::constant(first.binary(Op::Max, 0).pow(exponent)).cut(0)
+                    }
+                    _ => Series::small(size - Power::from(!x.terms.is_empty())),
+                });
+            } else if is_positive || is_off_zero == Truth::Unknown || lead <= 0 || self.is_shallow {
+                return Err(not_smooth(e));
+            }
+            return Err(Error::Undefined(format!("`{e}` has no value in the limit")));
+        }
+        let shift = (exponent * lead)
+            .as_integer()
+            .filter(|power| power.abs() < 1 << 20)
+            .ok_or_else(|| not_smooth(e))?;
+        let raised = |x: &Expr| match exponent {
+            _ if exponent.is(-1) => Expr::from(1).binary(Op::Div, x),
+            _ if *exponent == Expr::fraction(1, 2) => x.sqrt(),
+            _ => x.binary(Op::Pow, exponent),
+        };
+        let exponent = planner.lower(exponent)?;
+        let mut slope = Expr::from(1);
+        let taylor = |k: i64| {
+            slope = &slope * (&exponent - (k - 1));
+            Ok(&slope * first.pow(&exponent - k))
+        };
+        Ok(self.taylor(e, raised(&first), &x.shifted(-lead).without(0), taylor)?.shifted(shift))
+    }
+
+    /// Whether `x` is shown never to be negative for large m, by its terms and factors.
+    fn is_never_negative(&self, x: &Expr) -> bool {
+        match (x.head(), x.args()) {
+            _ if !x.has(Var::M) => {
+                self.planner.lower(x).is_ok_and(|x| self.planner.range(&x).lo >= 0.0)
+            }
+            (Head::Var(_) | Head::Op(Op::Abs | Op::Sqrt | Op::Exp), _) => true,
+            (Head::Op(Op::Sub), [m, k]) => *m == Var::M.into() && k.as_number().is_some(),
+            (Head::Op(Op::Pow), [_, k]) if k.as_integer().is_some_and(|k| k % 2 == 0) => true,
+            (Head::Op(Op::Max), args) => args.iter().any(|x| self.is_never_negative(x)),
+            (Head::Cov, [x, y]) => x == y,
+            (
+                Head::Op(Op::Add | Op::Mul | Op::Div) | Head::Sum | Head::FixedSum | Head::Expect,
+                args,
+            ) => args.iter().all(|x| self.is_never_negative(x)),
+            _ => x.is_indicator(),
+        }
+    }
+
+    /// Any other function, of arguments that have limits.
+    fn smooth(&mut self, op: Op, e: &Expr) -> Result<Series> {
+        let mut inner = Vec::new();
+        for arg in e.args() {
+            let mut x = self.expand(arg)?;
+            if x.lead() < 0 {
+                x = self.trimmed(x)?.0;
+            }
+            if x.lead() < 0 || x.is_random_by(0) || op == Op::Floor {
+                self.is_shallow = x.terms.is_empty();
+                return Err(Error::out_of_reach(format!("`{e}` is no smooth function of means")));
+            }
+            inner.push(x);
+        }
+        let mut limits: Vec<Expr> = inner.iter().map(|x| x.at(0)).collect();
+        let value = Expr::op(op, limits.clone());
+        let moving: Vec<usize> = (0..inner.len()).filter(|&i| e.args()[i].has(Var::M)).collect();
+        let (&[place], true) = (moving.as_slice(), self.depth > 0) else {
+            return Ok(self.taylor(e, value, &Series::small(0), |_| Ok(0.into()))?.cut(0));
+        };
+        let var = crate::exact::plan::subject::fresh(value.vars())?;
+        let at = std::mem::replace(&mut limits[place], var.into());
+        let mut slope = Expr::op(op, limits);
+        self.taylor(e, value, &inner[place].clone().without(0), |_| {
+            slope = slope.derivative(var).map_err(|_| not_smooth(e))?;
+            Ok(slope.substitute(var, &at))
+        })
+    }
+
+    /// value + Σ derivative(k) changeᵏ / k!, for k = 1, 2, …
+    fn taylor(
+        &self,
+        e: &Expr,
+        value: Expr,
+        change: &Series,
+        mut derivative: impl FnMut(i64) -> Result<Expr>,
+    ) -> Result<Series> {
+        if !value.has(Vars::SUBJECT | Vars::OUTER | Vars::SPARE)
+            && let Err(Error::Undefined(_)) = self.planner.sign(&sealed(value.clone()))
+        {
+            return Err(Error::Undefined(format!("`{e}` has no value in the limit")));
+        }
+        let known =
+            if change.terms.is_empty() { change.known } else { change.known.min(self.depth) };
+        let (mut sum, mut power) = (Series::constant(value).cut(known), Series::constant(1));
+        for k in (1..).take_while(|k| !change.terms.is_empty() && k * change.lead() <= known) {
+            self.planner.work.spend(100 * (power.terms.len() * change.terms.len()) as u64)?;
+            power = power.times(change, known).map(|c| c / k);
+            let slope = derivative(k)?;
+            sum = sum.plus(&power.map(|c| c * &slope));
+        }
+        Ok(sum)
+    }
+
+    /// Left minus right of a comparison, trimmed.
+    pub fn gap(&mut self, comparison: &Expr) -> Result<(Series, Truth)> {
+        let sides = comparison.args();
+        let gap = self.expand(&sides[0])?.minus(&self.expand(&sides[1])?);
+        self.trimmed(gap)
+    }
+
+    /// The indicator that a comparison holds in the limit. `is_step` is false where the two
+    /// branches meet, as those of `max` do.
+    fn compare(&mut self, comparison: &Expr, is_step: bool) -> Result<Series> {
+        let Some((op, _)) = comparison.as_op() else { return Ok(Series::constant(comparison)) };
+        let (gap, is_decided) = self.gap(comparison)?;
+        let (lead, first) = (gap.lead(), gap.at(gap.lead()));
+        if first.has(Vars::SUBJECT | Vars::OUTER) && is_decided.is_shown() {
+            let [x, y] = [0, 1].map(|i| self.expand(&comparison.args()[i]).map(|x| x.at(lead)));
+            let holds = Series::constant(x?.binary(op, y?));
+            let change = gap.without(lead).lead() - lead;
+            if change > EXACT / 2 {
+                return Ok(holds);
+            }
+            self.edges.push((comparison.clone(), is_step));
+            return Ok(holds.cut(change.min(HALF)));
+        }
+        if gap.has(Vars::SUBJECT | Vars::OUTER) || first.has(Vars::SPARE) {
+            self.is_shallow = gap.terms.is_empty();
+            return Err(not_smooth(comparison));
+        }
+        let holds = if is_decided.is_shown() {
+            op != Op::Equal && self.planner.sign(&first)? == Some(Ordering::Less)
+        } else if gap.lead() == EXACT {
+            op != Op::Less
+        } else {
+            let place = self
+                .ties
+                .iter()
+                .position(|(known, _)| known == comparison)
+                .unwrap_or(self.ties.len());
+            if place == MOST_TIES || comparison.has(Vars::SUBJECT) {
+                self.is_shallow = gap.terms.is_empty();
+                return Err(not_smooth(comparison));
+            } else if place == self.ties.len() {
+                let is_chance = op != Op::Equal && lead == HALF && gap.is_random_by(lead);
+                self.ties.push((comparison.clone(), is_chance));
+            }
+            self.sides >> place & 1 == 1
+        };
+        Ok(Series::constant(i64::from(holds)))
+    }
+
+    fn choose(&mut self, e: &Expr, side: &Series, branches: &[Expr]) -> Result<Series> {
+        let condition = side.at(0);
+        if !condition.has(Vars::SUBJECT | Vars::OUTER) {
+            let sign = self.planner.sign(&condition)?;
+            let sign = sign.ok_or_else(|| {
+                Error::out_of_reach("a condition is too close to call in the limit")
+            })?;
+            return self.as_if(e, &branches[usize::from(sign.is_eq())]);
+        }
+        let (x, y) = (self.expand(&branches[0])?, self.expand(&branches[1])?);
+        self.domains.insert(
+            e.clone(),
+            condition.if_else(self.domain(&branches[0]), self.domain(&branches[1])),
+        );
+        Ok(x.choose(&condition, &y).cut(x.lead().min(y.lead()) + side.known))
+    }
+}

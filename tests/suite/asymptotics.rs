@@ -1,0 +1,141 @@
+//! Limits, expansions and roots, against textbook values and against exact values at large m.
+
+use latentcheck::{Error, Method, ModelSpec, Options};
+use rand::{RngExt, SeedableRng};
+use std::f64::consts::PI;
+
+const NORMAL: &str = "y ~ normal(0, 1)";
+const EXPONENTIAL: &str = "y ~ exponential(1)";
+
+/// `text` is definitions and then an expression, with `;` between them.
+fn eval(spec: ModelSpec, text: &str) -> Result<f64, Error> {
+    let mut lines: Vec<&str> = text.split("; ").collect();
+    let expr = lines.pop().unwrap();
+    let model = lines.into_iter().fold(spec, ModelSpec::define).build()?;
+    let estimate = model.eval(expr, &Options::from(Method::Quadrature))?;
+    assert!(estimate.error <= 1e-9 * estimate.value.abs().max(1.0), "{text}: {estimate:?}");
+    Ok(estimate.value)
+}
+
+#[track_caller]
+fn assert_values(cases: &[(&str, &str, f64)]) {
+    for &(model, text, truth) in cases {
+        let value = eval(ModelSpec::general(model), text);
+        let is_right =
+            value.as_ref().is_ok_and(|x| (x - truth).abs() <= 1e-9 * truth.abs().max(1.0));
+        assert!(is_right, "{text} under {model} is {truth}, not {value:?}");
+    }
+}
+
+#[track_caller]
+fn assert_refused(cases: &[(&str, &str, &str)]) {
+    for &(model, text, words) in cases {
+        let result = eval(ModelSpec::general(model), text);
+        let is_right = result.as_ref().is_err_and(|error| error.to_string().contains(words));
+        assert!(is_right, "{text} under {model} gave {result:?}");
+    }
+}
+
+#[test]
+fn moments_expand_to_any_order() {
+    let s2 = "sum((y - mean(y))^2) / (m - 1)";
+    assert_values(&[
+        // E[1 / mean(y)] is m / (m - 1).
+        (EXPONENTIAL, "Limit[m^4 * (E[1 / mean(y)] - 1 - 1 / m - 1 / m^2 - 1 / m^3)]", 1.0),
+        ("y ~ exponential(2)", "Limit[m^2 * (Var[1 / mean(y)] - 4 / m)]", 16.0),
+        ("y ~ gamma(2, 2)", "Limit[m^2 * (E[log(mean(y))] + 1 / (4 * m))]", -1.0 / 48.0),
+        (NORMAL, "Limit[m * (E[exp(mean(y))] - 1)]", 0.5),
+        (NORMAL, &format!("Limit[m * (E[sqrt({s2})] - 1)]"), -0.25),
+        ("y ~ poisson(2)", &format!("Limit[m^2 * (Var[{s2}] - 10 / m)]"), 8.0),
+        ("y ~ poisson(2)", "Limit[m * (E[1 / mean(y) | sum(y) > 0] - 1 / 2)]", 0.25),
+        ("y ~ normal(2, 1)", "ABias[1 / mean(y)]", 0.125),
+        (NORMAL, "ABias[mean((y - mean(y))^2) + 3 / m]", 2.0),
+        ("x ~ fixed(1, 3); y ~ poisson(x)", "ABias[mean(y)^2]", 2.0),
+    ]);
+}
+
+#[test]
+fn a_moment_that_may_not_follow_its_series_has_no_expansion() {
+    assert_refused(&[
+        ("y ~ normal(2, 1)", "Limit[E[1 / mean(y)]]", "ABias"),
+        ("y ~ poisson(2)", "Limit[E[1 / mean(y)]]", "ABias"),
+        (NORMAL, "Limit[E[exp(sum(y) - m / 2)]]", "ABias"),
+        ("y ~ bernoulli(0.5)", "Limit[E[if(mean(y) == 1, 2^m, 0)]]", "out of reach"),
+        ("y ~ t(3)", "Limit[m^2 * E[1 / (1 + mean(y)^4) - 1]]", "every moment"),
+        (NORMAL, "Limit[sqrt(m) * mean(y)]", "settle"),
+        (EXPONENTIAL, "Limit[sum(y)]", "infinite"),
+    ]);
+}
+
+#[test]
+fn a_tie_is_answered_only_where_its_sides_agree() {
+    let unproved = "y ~ gamma(pi, 1)";
+    assert_values(&[
+        (unproved, "Limit[1 + abs(mean(y) - sqrt(pi)^2)]", 1.0),
+        (unproved, "AVar[mean(y) + max(mean(y) - sqrt(pi)^2, 0)^2]", PI),
+        (NORMAL, "AVar[mean(abs(y - mean(y)))]", 1.0 - 2.0 / PI),
+        (NORMAL, "Limit[mean(y) + 1 / m > mean(y)]", 1.0),
+    ]);
+    assert_refused(&[
+        (NORMAL, "AVar[abs(mean(y))]", "undefined"),
+        (unproved, "Limit[mean(y) > sqrt(pi)^2]", "on the edge"),
+    ]);
+    let far = ModelSpec::new("normal(1)", "normal(1e9, 0.001)");
+    assert!((eval(far, "Limit[1e7 * abs(mean(a) - mu - 1e-7)]").unwrap() - 1.0).abs() < 1e-9);
+}
+
+/// A ratio of polynomials in three means, which has exact moments at every m.
+fn random_statistic(rng: &mut impl RngExt) -> String {
+    let mut mean = || {
+        let terms = ["y", "x * y", "y^2", "x", "(y > x)", "(y - mean(y))^2", "x * (y - mean(x))"];
+        format!("({} + mean({}))", rng.random_range(1..4), terms[rng.random_range(0..terms.len())])
+    };
+    format!("({} * {} - {}) / mean(1 + x)", mean(), mean(), mean())
+}
+
+/// With exact values at m, 2m and 4m, Richardson's rule gives a limit to O(1/m³).
+#[test]
+fn expansions_agree_with_exact_values_at_large_m() {
+    let mut rng = rand_pcg::Pcg64::seed_from_u64(16);
+    let spec = ModelSpec::general("x ~ bernoulli(0.4); y ~ binomial(2, 0.2 + 0.5 * x)");
+    for _ in 0..8 {
+        let t = random_statistic(&mut rng);
+        let scaled = format!("m * (E[{t}] - Limit[{t}])");
+        let at = |m: u64| {
+            let model = spec.clone().m(m).build().unwrap();
+            model.eval(&scaled, &Method::Quadrature.into()).unwrap().value
+        };
+        let truth = (at(200) - 6.0 * at(400) + 8.0 * at(800)) / 3.0;
+        for text in [format!("ABias[{t}]"), format!("Limit[{scaled}]")] {
+            let value = eval(spec.clone(), &text).unwrap();
+            assert!(
+                (value - truth).abs() < 1e-5 * truth.abs().max(1.0),
+                "{text}: {value}, {truth}"
+            );
+        }
+    }
+}
+
+#[test]
+fn linear_systems_are_solved_as_formulas() {
+    let line = "x ~ fixed(1, 2, 3, 5, 9); y ~ normal(1 + 2 * x, 1)";
+    assert_values(&[
+        (line, "b0, b1 = argmin(sum((y - b0 - b1 * x)^2)); Var[b1]", 0.025),
+        (line, "r = y - b0 - b1 * x; b0, b1 = root(sum(r), sum(x * r)); E[sum(r^2)]", 3.0),
+        (line, "b = argmin(sum((y - b)^2 / x)); Var[b] * sum(1 / x)^2 / sum(1 / x^2)", 1.0),
+        (NORMAL, "p, q = root(q - 1, p + q - 3); p", 2.0),
+    ]);
+    assert_refused(&[
+        (
+            "x ~ fixed(2, 2); y ~ normal(x, 1)",
+            "b0, b1 = argmin(sum((y - b0 - b1 * x)^2)); E[b0]",
+            "undefined",
+        ),
+        (line, "b = argmax(sum((y - b)^2)); E[b]", "undefined"),
+        (NORMAL, "b = root(y - b); E[b]", "from subject to subject"),
+        (NORMAL, "b = root(sum(y)); E[b]", "the unknown `b`"),
+        (NORMAL, "b = 2 * root(sum(y - b)); E[b]", "whole of a definition"),
+        (NORMAL, "b, c = root(sum(y - b)); E[b]", "one equation for each"),
+        (NORMAL, "b = root(sum(y - b), b^2 > 0); E[b]", "a bound compares"),
+    ]);
+}
