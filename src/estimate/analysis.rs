@@ -43,7 +43,7 @@ static FORMULAS: LazyLock<Formulas> = LazyLock::new(|| {
         note,
         statistic: read(name),
         observations: read(&format!("sum({w})^2 / sum({w}^2 / N)")),
-        freedom: read(&format!("max(sum({w}^2)^2 / sum(({w}^2)^2) - 1, 1)")),
+        freedom: read(&format!("max(1 / sum(({w}^2 / sum({w}^2))^2) - 1, 1)")),
     };
     // Var(Ybar) = between + E[v/N] and E[S2 | N > 1] = E[v | N > 1], however N is chosen.
     let variances = |v: &str| {
@@ -74,6 +74,8 @@ static FORMULAS: LazyLock<Formulas> = LazyLock::new(|| {
 pub struct Estimate {
     pub row: Row,
     pub spread: Option<Spread>,
+    /// The number of trials at which a mean of binary data has Wilson's interval.
+    pub trials: Option<f64>,
     /// Empty unless the subjects have ids by which to pair them.
     pub influences: Vec<f64>,
 }
@@ -85,9 +87,10 @@ pub struct Analysis<'a> {
     /// m − 1, and Student's quantile for it.
     freedom: f64,
     t: f64,
-    /// The least and the greatest of the subjects' sizes, and of their means.
+    /// The least and the greatest of the subjects' sizes.
     sizes: (f64, f64),
-    means: (f64, f64),
+    /// Whether their means differ by no more than rounding.
+    are_means_equal: bool,
     /// A level far above the spread of the means, or 0.
     offset: f64,
     work: &'a Work,
@@ -102,10 +105,11 @@ impl<'a> Analysis<'a> {
     ) -> Self {
         let freedom = (group.subjects.len() - 1) as f64;
         let sizes = range(group.subjects.iter().map(|subject| subject.size));
-        let means @ (low, high) = range(group.subjects.iter().map(Subject::mean));
+        let (low, high) = range(group.subjects.iter().map(Subject::mean));
+        let are_means_equal = high - low <= 4.0 * f64::EPSILON * high.abs();
         let offset = if !is_binary && high - low < 1e-2 * low.abs() { low } else { 0.0 };
         let t = options.level.t(freedom);
-        Self { group, is_binary, options, freedom, t, sizes, means, offset, work }
+        Self { group, is_binary, options, freedom, t, sizes, are_means_equal, offset, work }
     }
 
     /// The three means, and then the variances and the contrast. All follow a shift of the data, so
@@ -126,6 +130,7 @@ impl<'a> Analysis<'a> {
         let value = jackknife.sample.value(&mean.statistic) + self.offset;
         let row = Row::new(mean.name, value, mean.note);
         let mut spread = match jackknife.spread(&mean.statistic) {
+            Ok(spread) if self.are_means_equal => Spread { se: 0.0, skewness: 0.0, ..spread },
             Ok(spread) => spread,
             Err(why) => return without_se(row, why).into(),
         };
@@ -139,13 +144,14 @@ impl<'a> Analysis<'a> {
             spread.freedom = of_weights(|mean| &mean.freedom);
         }
         let t = if spread.freedom == self.freedom { self.t } else { level.t(spread.freedom) };
-        let row = if self.is_binary && matches!(rule, Interval::Auto | Interval::Wilson) {
-            let p = value.clamp(0.0, 1.0);
-            let size = match p {
-                0.0 | 1.0 => self.freedom + 1.0,
-                _ => (p * (1.0 - p) / spread.se.powi(2)).min(of_weights(|mean| &mean.observations)),
-            };
-            let ends = wilson(p, size, t);
+        let is_wilsons = self.is_binary && matches!(rule, Interval::Auto | Interval::Wilson);
+        let p = value.clamp(0.0, 1.0);
+        let trials = is_wilsons.then(|| match p {
+            0.0 | 1.0 => self.freedom + 1.0,
+            _ => (p * (1.0 - p) / spread.se.powi(2)).min(of_weights(|mean| &mean.observations)),
+        });
+        let row = if let Some(trials) = trials {
+            let ends = wilson(p, trials, t);
             let (lower, upper) = hull(ends, spread.hall(p, t).0);
             match rule {
                 Interval::Wilson => row.with_interval("wilson", ends),
@@ -159,7 +165,7 @@ impl<'a> Analysis<'a> {
                 se => self.with_interval(row, Spread { se, ..spread }, t),
             }
         };
-        Estimate { row, spread: Some(spread), influences }
+        Estimate { row, spread: Some(spread), trials, influences }
     }
 
     /// `between` (0) or `within` (1).
@@ -226,8 +232,7 @@ impl<'a> Analysis<'a> {
 
     fn contrast(&self, jackknife: &mut Jackknife<f64>) -> Row {
         let note = "mu2 - mu1, which tends to 0 if size says nothing of the mean";
-        let (low, high) = self.means;
-        if self.sizes.0 == self.sizes.1 || high - low <= 4.0 * f64::EPSILON * high.abs() {
+        if self.sizes.0 == self.sizes.1 || self.are_means_equal {
             let why = "there is nothing to test, as the sizes or the means are all equal";
             return Row::new("contrast", 0.0, note).remark(why);
         }
@@ -274,7 +279,12 @@ impl<'a> Analysis<'a> {
         {
             return without_se(row, "what one subject changes is lost in rounding").into();
         }
-        Estimate { row: self.with_spread(row, spread), spread: spread.ok(), influences }
+        Estimate {
+            row: self.with_spread(row, spread),
+            spread: spread.ok(),
+            trials: None,
+            influences,
+        }
     }
 
     /// A statistic that is worked out afresh without each subject.
@@ -302,6 +312,7 @@ impl<'a> Analysis<'a> {
         Estimate {
             row: self.with_spread(row, spread),
             spread: spread.ok(),
+            trials: None,
             influences: self.influences(&jackknife),
         }
     }
@@ -330,7 +341,7 @@ impl<'a> Analysis<'a> {
 
 impl From<Row> for Estimate {
     fn from(row: Row) -> Self {
-        Self { row, spread: None, influences: Vec::new() }
+        Self { row, spread: None, trials: None, influences: Vec::new() }
     }
 }
 

@@ -52,6 +52,11 @@ impl Level {
         Err(error.cure("write 95% as 0.95"))
     }
 
+    /// The chance that an interval misses.
+    pub(super) fn alpha(self) -> f64 {
+        1.0 - self.0
+    }
+
     /// The normal quantile of a two-sided interval.
     pub(super) fn z(self) -> f64 {
         apply_f64(Op::Qnorm, 0.5 + self.0 / 2.0, 0.0, 0.0)

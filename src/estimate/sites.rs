@@ -60,6 +60,11 @@ impl Sites {
             let error = Error::input(format!("the column `{name}` looks like a summary of others"));
             return Err(error.cure("name it in the option `ignore`"));
         }
+        if *wide && others.is_empty() {
+            let error =
+                Error::input("the wide table has no columns of counts").within(&reader.name);
+            return Err(error.cure("give each such column a name in the header"));
+        }
         let mut numbers: Vec<_> =
             count.iter().chain(&others).map(|x| (&x[..], Kind::Count)).collect();
         numbers.extend(frequency.as_deref().map(|name| (name, Kind::Whole)));

@@ -67,7 +67,9 @@ fn rows(mut counts: Counts, options: &SpeciesOptions) -> Vec<Row> {
         rows.extend(names.map(|name| Row::none(name, why)));
         return rows;
     }
-    rows.push(survey.chao1());
+    let doubt = "every count is 1, and if that only marks presence, this is no bound";
+    let is_flat = counts.at(1) == survey.observed;
+    rows.push(if is_flat { survey.chao1().remark(doubt) } else { survey.chao1() });
     rows.extend(survey.by_coverage(options.cutoff));
     rows.extend(survey.by_likelihood());
     rows.extend(npmle::rows(&counts));

@@ -93,10 +93,13 @@ fn robbins(counts: &Counts, at: u64, z: f64) -> Row {
     if let Err(why) = counts.known_to(at + 1) {
         return Row::none("robbins", why);
     }
-    let note = "the sum of those units' means, whatever the prior";
+    let mut note = "the sum of those units' means, whatever the prior".to_owned();
+    if at == 0 && !counts.lists_zero && counts.at(1) == 0.0 {
+        note += "; no count is 1, so it is too low if such units were filtered out";
+    }
     let (value, error) = unbiased(counts, |k| f64::from(k == at as f64));
     match counts.known_to(at + 2) {
-        Ok(()) => prediction("robbins", note, (value, error), z, 0.0),
+        Ok(()) => prediction("robbins", &note, (value, error), z, 0.0),
         Err(why) => Row::new("robbins", value, note).remark(format!("no standard error, as {why}")),
     }
 }

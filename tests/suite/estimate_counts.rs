@@ -83,6 +83,13 @@ fn chao_bunge_uses_every_count_and_chao1_has_no_upper_limit() {
 }
 
 #[test]
+fn counts_that_look_filtered_or_flattened_are_remarked_on() {
+    let filtered = sum_at(&Counts::from_iter([(2, 20), (3, 9)]), 0);
+    assert!(row(&filtered, "robbins").note.contains("filtered"));
+    assert!(row(&species_of(&[(1, 12)], 10), "chao1").note.contains("presence"));
+}
+
+#[test]
 fn gaps_in_a_table_do_not_move_the_cutoff() {
     let results = species_of(&[(0, 9), (1, 10), (2, 4), (3, 2), (5, 1), (8, 1)], 10);
     close(row(&results, "ace").value, 35.325_102_880_658_44, 1e-13);

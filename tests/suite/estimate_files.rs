@@ -3,7 +3,7 @@
 use crate::estimate::{close, row, table};
 use latentcheck::Result;
 use latentcheck::estimate::{Column, Counts, Decimal, Estimates, Layout, Subjects, Table, mean};
-use latentcheck::estimate::{RiskOptions, SiteColumns, Sites, risk};
+use latentcheck::estimate::{RiskOptions, SiteColumns, Sites, risk, species_by_site};
 
 const CLEAN: &str = "id,score\na,1.5\nb,2\na,3\nc,7.25\nb,-4\n";
 
@@ -92,6 +92,9 @@ fn what_could_be_misread_is_refused() {
         ("id,score,note\r\na,1,\"open\r\nb,2,x\r\n", "a quote opens"),
         ("id,score,note\na,1,\"open\nb,2,x", "a quote opens"),
         ("i\0d\0,\0", "not plain text"),
+        ("id,score\na,7.5\nb,no\n", "`no` stands among numbers"),
+        ("id,score\nM\u{fffd}ller,1\n", "wrong encoding"),
+        ("id score\n1 a 1.5\n2 b 4\n", "name every column"),
         ("id,score\n", "no rows"),
         ("id,score\na,NA\n", "every value is missing"),
         ("", "empty"),
@@ -139,6 +142,7 @@ fn totals_are_added_up_by_subject_and_checked() {
     let split = read("id,n,s\na,1,1\nb,2,0\na,2,1\n", Some("id")).unwrap();
     assert_eq!(split, read("n,s\n3,2\n2,0\n", None).unwrap());
     assert_eq!(split, analyse(table("id,score\na,TRUE\na,no\na,Yes\nb,FALSE\nb,0\n")).unwrap());
+    assert_eq!(split, analyse(table("id,score\na,Y\na,n\na,T\nb,F\nb,N\n")).unwrap());
     refused(read("n,s\n3,4\n", None), &["line 2, column `s`", "exceeds"]);
     refused(read("n,s\n3.5,1\n", None), &["`3.5`", "whole"]);
     refused(read("n,s\n3,1\n4,2\n5,2\n12,5\n", None), &["line 5", "totals"]);
@@ -175,6 +179,26 @@ fn summaries_and_ids_of_several_columns_name_the_same_subjects() {
 fn a_wide_table_does_not_count_its_totals_as_a_species() {
     let columns = SiteColumns { wide: true, by: Some("site".into()), ..Default::default() };
     refused(Sites::read(table("site,oak,ash,Total\nA,1,2,3\n"), &columns), &["`Total`", "ignore"]);
+    refused(Sites::read(table("site\nA\nB\n"), &columns), &["no columns of counts"]);
+}
+
+#[test]
+fn a_title_may_be_the_name_of_a_column() {
+    for (title, name) in [("Plot,,", "plot"), ("Plot", "plot"), ("Trees,,", "")] {
+        let text = format!("{title}\n{name},oak,ash\nA,1,2\nB,4,0\n");
+        let columns = SiteColumns { wide: true, by: Some(name.into()), ..Default::default() };
+        let sites = Sites::read(table(&text), &columns).unwrap();
+        let results = species_by_site(&sites, &Default::default()).unwrap();
+        assert_eq!(results.row(Some("A"), "chao1").unwrap().value, Some(2.5));
+    }
+}
+
+#[test]
+fn a_wrong_encoding_does_not_merge_subjects() {
+    let mut latin = Table::new("data", &b"id,score\nM\xe4ller,1\nM\xfcller,2\n"[..]);
+    latin.encoding = Some("utf-8".into());
+    refused(analyse(latin), &["column `id`", "wrong encoding"]);
+    refused(analyse(Table::new("data", &b"id,score\na,\x962\n"[..])), &["line 2", "windows-1252"]);
 }
 
 #[test]

@@ -257,7 +257,54 @@ fn binary_groups_differ_by_no_less_than_their_own_intervals_allow() {
     // Each group's interval reaches t²/(10 + t²) from its end, and the two add in quadrature.
     let difference = results.row(Some("1 - 0"), "mu1").unwrap();
     close(difference.lower, 0.521276514853732, 1e-12);
-    assert_eq!((difference.upper, difference.p_value), (Some(1.0), None));
+    assert_eq!(difference.upper, Some(1.0));
+    close(difference.p_value, 0.000832060680909, 1e-9);
+}
+
+#[test]
+fn a_group_without_events_does_not_have_a_known_rate() {
+    let ones = [0, 0, 0, 2, 2, 2, 1, 3].into_iter().enumerate();
+    let rows = ones.flat_map(|(id, ones)| {
+        (0..8).map(move |at| format!("{id},{},{}\n", u8::from(at < ones), u8::from(id > 2)))
+    });
+    let results = read(&format!("id,x,arm\n{}", rows.collect::<String>()), Some("arm"), false);
+    // From scipy, for 1/4 of 40 trials against 0 of 3. Welch's test has p = 0.003.
+    let difference = results.row(Some("1 - 0"), "mu1").unwrap();
+    close(difference.lower, -0.621588767478, 1e-9);
+    close(difference.upper, 0.469077077633, 1e-9);
+    close(difference.p_value, 0.429003115253, 1e-9);
+}
+
+#[test]
+fn a_difference_of_rates_is_at_most_one() {
+    let results = read("id,x,arm\n1,0,a\n1,1,b\n2,0,a\n2,1,b\n3,1,a\n3,0,b\n", Some("arm"), false);
+    let difference = results.row(Some("b - a"), "mu1").unwrap();
+    assert_eq!((difference.lower, difference.upper), (Some(-1.0), Some(1.0)));
+}
+
+#[test]
+fn rounding_is_not_taken_for_variation() {
+    let equal = "1,.1,a\n1,.2,a\n1,.3,a\n2,.2,a\n3,.15,b\n3,.25,b\n4,.2,b\n5,.05,b\n5,.35,b\n";
+    let parallel =
+        "1,100000.1,a\n1,100000.2,b\n2,100000.3,a\n2,100000.4,b\n3,100000.7,a\n3,100000.8,b\n";
+    for rows in [equal, parallel] {
+        let results = read(&format!("id,x,arm\n{rows}"), Some("arm"), false);
+        for name in ["mu1", "mu2"] {
+            let difference = results.row(Some("b - a"), name).unwrap();
+            assert_eq!((difference.lower, difference.p_value), (None, None));
+        }
+    }
+}
+
+#[test]
+fn the_degrees_of_freedom_do_not_depend_on_the_unit() {
+    let subjects = random_subjects(6, 30, &mut Pcg64::seed_from_u64(6));
+    let upper = row(&analyse(&subjects, &[]), "mu3_star").upper.unwrap();
+    for unit in [1e-60, 1e60] {
+        let scaled = subjects.iter().map(|values| values.iter().map(|x| x * unit).collect());
+        let results = analyse(&scaled.collect::<Vec<_>>(), &[]);
+        close(row(&results, "mu3_star").upper, upper * unit, 1e-10);
+    }
 }
 
 #[test]

@@ -336,7 +336,8 @@ fn cell_text(cell: &calamine::Data, decimal: Option<Decimal>) -> String {
             let text = format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}");
             text.trim_end_matches(" 00:00:00").to_owned()
         }
-        _ => cell.to_string(),
+        // A cell's own lines would pass for rows.
+        _ => cell.to_string().replace(['\r', '\n'], " "),
     }
 }
 

@@ -35,9 +35,10 @@ impl Header {
         let candidates = b",;\t| ".iter().flat_map(|&mark| Self::candidates(head, mark, names));
         let best = candidates.min_by_key(|header| {
             let lacking = names.iter().filter(|name| header.matches(name).is_empty()).count();
-            // Among rows that lack a column, one with a single cell is more likely a title.
-            let is_title = lacking > 0 && filled(&header.names) < 2;
-            (lacking, is_title, header.delimiter == b' ', header.skip, Reverse(header.names.len()))
+            // A row with a single cell is more likely a title, even if it is a column's name.
+            let is_single = filled(&header.names) < 2;
+            let doubts = (lacking, lacking > 0 && is_single, header.delimiter == b' ', is_single);
+            (doubts, header.skip, Reverse(header.names.len()))
         });
         best.ok_or_else(|| Error::input("the file is empty"))
     }
@@ -106,8 +107,9 @@ impl Header {
         }
         let advice = if str::from_utf8(self.names.as_slice()).is_err() {
             format!("; the file is not UTF-8, so {NOT_UTF8}")
-        } else if self.names.len() == 1 && self.skip > 0 {
-            "; separate cells by commas, semicolons, tabs, bars or single spaces".into()
+        } else if self.names.len() == 1 && self.skip > 0 || self.delimiter == b' ' {
+            "; separate cells by commas, semicolons, tabs, bars or single spaces, and name every column"
+                .into()
         } else {
             String::new()
         };

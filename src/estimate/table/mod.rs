@@ -63,7 +63,7 @@ pub struct Table<'a> {
 
 /// A table whose header has been found.
 pub(super) struct Reader<'a> {
-    name: String,
+    pub name: String,
     pub header: Header,
     rows: Rows<'a>,
     decimal: Option<Decimal>,
@@ -161,6 +161,7 @@ impl Reader<'_> {
 
         numbers.iter().try_for_each(|column| column.check_marks(self.header.delimiter))?;
         if !self.literal {
+            numbers.iter().try_for_each(Numbers::check_answers)?;
             let has_evidence = numbers.len() > 1 || !numbers.is_empty() && !is_numbered;
             if has_evidence && numbers.iter().all(Numbers::ends_with_total) {
                 let error = Error::input("the last row holds the totals of the others");

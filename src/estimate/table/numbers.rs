@@ -1,7 +1,7 @@
 //! Turns the cells of a column into numbers, without guessing what `1.234` or `1,234` means.
 
 use super::rows::{Cells, Place};
-use super::{Decimal, MISSING_WORDS, quote};
+use super::{Decimal, LITERAL, MISSING_WORDS, NOT_UTF8, quote};
 use crate::Result;
 
 /// Beyond this, doubles skip whole numbers.
@@ -12,8 +12,9 @@ const CHOOSE_MARK: &str =
     "set the option `decimal` to point for numbers like 1,234.5, or to comma for 1.234,5";
 
 /// What a column of numbers may hold.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Kind {
+    #[default]
     Real,
     Positive,
     /// 0, 1, 2 and so on.
@@ -25,6 +26,7 @@ pub enum Kind {
 /// A cell, and its place.
 type Example = Option<(Place, Vec<u8>)>;
 
+#[derive(Default)]
 pub struct Numbers<'a> {
     name: &'a str,
     kind: Kind,
@@ -35,6 +37,9 @@ pub struct Numbers<'a> {
     doubtful: [Example; 2],
     /// Whether there is a whole number from 100 to 999, such as stands beside grouped thousands.
     has_hundreds: bool,
+    /// The first word for yes or no, and whether any number is neither 0 nor 1.
+    answer: Example,
+    has_others: bool,
     sum: f64,
     nonzero: u64,
     last: f64,
@@ -42,8 +47,7 @@ pub struct Numbers<'a> {
 
 impl<'a> Numbers<'a> {
     pub fn new(name: &'a str, kind: Kind, decimal: Option<Decimal>) -> Self {
-        let (certain, doubtful, has_hundreds, sum, nonzero, last) = Default::default();
-        Self { name, kind, decimal, certain, doubtful, has_hundreds, sum, nonzero, last }
+        Self { name, kind, decimal, ..Self::default() }
     }
 
     /// The value of each cell of column `at`, or NaN where it is missing.
@@ -56,6 +60,7 @@ impl<'a> Numbers<'a> {
             };
             self.sum += if self.last.is_nan() { 0.0 } else { self.last };
             self.nonzero += u64::from(self.last.abs() > 0.0);
+            self.has_others |= (self.last.abs() > 0.0) & (self.last != 1.0);
             out.push(self.last);
         }
         Ok(out)
@@ -112,8 +117,9 @@ impl<'a> Numbers<'a> {
             return Ok(f64::NAN);
         }
         let is_it = |word: &&str| cell.eq_ignore_ascii_case(word.as_bytes());
-        let truth = ["false", "true", "no", "yes"].iter().position(is_it);
+        let truth = ["false", "true", "f", "t", "no", "yes", "n", "y"].iter().position(is_it);
         if let Some(truth) = truth.filter(|_| self.kind != Kind::Positive) {
+            self.answer.get_or_insert_with(|| (place, cell.to_vec()));
             return Ok((truth % 2) as f64);
         }
         let open = cell.strip_suffix(b"+").or_else(|| cell.strip_prefix(b">="));
@@ -135,6 +141,8 @@ impl<'a> Numbers<'a> {
         };
         Err(error.cure(if [('.', ','), (',', '.')].into_iter().any(is_grouped) {
             format!("if it has thousands separators, {CHOOSE_MARK}")
+        } else if str::from_utf8(cell).is_err() {
+            format!("the file is not UTF-8, so {NOT_UTF8}")
         } else if self.kind == Kind::Count && number.is_none() {
             "write a count as 3, an open last class as 25+, and a missing count as NA; a wide table \
              of species has the option `ignore` for columns that are not counts".to_owned()
@@ -161,6 +169,15 @@ impl<'a> Numbers<'a> {
             _ => return Ok(()),
         };
         Err(place.error(self.name, message).cure(CHOOSE_MARK))
+    }
+
+    /// Refuses yes or no among measurements, where it need not mean 1 or 0.
+    pub fn check_answers(&self) -> Result<()> {
+        let Some((place, cell)) = self.answer.as_ref().filter(|_| self.has_others) else {
+            return Ok(());
+        };
+        let message = format!("{} stands among numbers other than 0 and 1", quote(cell));
+        Err(place.error(self.name, message).cure(format!("write its number or NA, {LITERAL}")))
     }
 
     /// Whether the last number is the sum of at least three others.

@@ -37,6 +37,12 @@ impl Labels {
         }
         let is_error =
             |label: &[u8]| SPREADSHEET_ERRORS.iter().any(|word| word.as_bytes() == label);
+        let is_garbled =
+            |label: &&[u8]| str::from_utf8(label).is_ok_and(|x| x.contains('\u{fffd}'));
+        if let Some(label) = unusual.clone().find(is_garbled) {
+            let message = format!("{} has lost a letter to a wrong encoding", quote(label));
+            return Err(self.refusal(message, "name the right one in the option `encoding`"));
+        }
         if let Some(label) = unusual.find(|label| is_rounded(label) || is_error(label)) {
             let message = format!("{} is what a spreadsheet has left of a label", quote(label));
             return Err(self.refusal(message, "restore it as text"));
