@@ -1,6 +1,6 @@
 //! The claims in `proofs-check/` and `examples/` get their verdicts, and could fail.
 
-use latentcheck::{Claim, Judgement, Method, Options, Verdict, check};
+use latentcheck::{Claim, Judgement, Method, Options, Reach, Verdict, check};
 use std::sync::LazyLock;
 
 pub static CATALOGUE: LazyLock<Vec<(Claim, Judgement)>> = LazyLock::new(|| {
@@ -28,6 +28,13 @@ fn sides(states: &str) -> Option<(&str, &str)> {
 #[test]
 fn every_statement_gets_its_expected_verdict() {
     assert_as_expected(CATALOGUE.iter().map(|(_, judgement)| judgement));
+}
+
+#[test]
+fn the_claims_for_all_are_proved() {
+    let named = CATALOGUE.iter().filter(|(claim, _)| claim.id.ends_with("-for-all"));
+    let proved = named.map(|(_, j)| assert_eq!(j.scope, Reach::All, "{}: {}", j.id, j.evidence));
+    assert!(proved.count() >= 40);
 }
 
 #[test]

@@ -326,7 +326,7 @@ fn a_search_knows_whole_numbers_and_skips_invalid_models() {
     let lone = Claim::new("E[Y] * (k != 37) == 0.4 * k", &beta().size("k")).search("k", "1..200");
     assert_eq!(values(&judge(lone, Method::Auto).counterexample), ["37"]);
     let counts = Claim::new("E[a | Y == k] == (2 + k) / 9", &beta().size(4)).search("k", "0..4");
-    assert!(judge(counts, Method::Auto).evidence.ends_with("a search of 5 points"));
+    assert!(judge(counts, Method::Auto).evidence.ends_with("a search of 5 points of k in 0..4"));
     let sample = Claim::new("Var[mu1] > 0.05", &beta()).search("m", "1..1e6");
     assert_eq!(judge(sample, Method::Auto).counterexample.unwrap().cell.m, 5);
 

@@ -25,6 +25,7 @@ mod lattice;
 mod manual;
 mod normal_theory;
 mod order_statistics;
+mod proofs;
 mod random_models;
 mod reference;
 mod report;

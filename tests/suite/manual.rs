@@ -41,7 +41,12 @@ fn the_readme_is_true() {
 
 #[test]
 fn the_walkthrough_is_true() {
-    assert_eq!(follow("docs/walkthrough.md"), 5);
+    assert_eq!(follow("docs/walkthrough.md"), 6);
+}
+
+#[test]
+fn the_page_on_proofs_is_true() {
+    assert_eq!(follow("docs/proofs.md"), 3);
 }
 
 #[test]

@@ -15,7 +15,8 @@ Every checkable statement of two publications, with its verdict:
   lecture slides, Rutgers University.
 
 `latentcheck check` judges all the claims, and `latentcheck check --only ID` one of them. Their files in `proofs-check/` give the
-models and define the names. `holds` means that a statement is true in every model tried, which is no proof.
+models and define the names. `holds` means that a statement is true in every model tried. The PROVED claims whose ids end in
+`-for-all` are also [proved](proofs.md) for every prior, law of sizes and m that they leave open.
 
 Only the verdicts **in bold** are [errata](errata.md). Any other refutation shows that a hypothesis is needed, or that a
 result goes no further than its author takes it.
@@ -89,7 +90,10 @@ fn the_catalogue_page_is_current() {
         [source.into(), statement.into(), verdict.into(), format!("`{test}`")]
     });
     let sections: String = files.iter().map(section).collect();
-    let page = [INTRODUCTION, &sections, &table("Checked by tests", "Test", tested)].concat();
+    let claims = Claim::catalogue().unwrap();
+    let proved = claims.iter().filter(|claim| claim.id.ends_with("-for-all")).count();
+    let introduction = INTRODUCTION.replace("PROVED", &proved.to_string());
+    let page = [&*introduction, &sections, &table("Checked by tests", "Test", tested)].concat();
     if env::var_os("LATENTCHECK_REGENERATE").is_some() {
         fs::write(path("docs/catalogue.md"), &page).unwrap();
     }

@@ -150,6 +150,9 @@ impl Planner<'_> {
     /// E[f] where no variable of `chain` can be taken in closed form at once.
     fn summed(&self, f: &Expr, chain: &[Variable]) -> Result<Expr> {
         let Some((last, earlier)) = chain.split_last() else { return Ok(f.clone()) };
+        if let Some(mean) = self.beneath_any(f, chain)? {
+            return Ok(mean);
+        }
         if let Some(Variable { var, law, .. }) = chain.iter().find(|own| self.is_count(&own.law)) {
             let rest = without(chain, *var);
             let pieces = self.pieces(*var, law)?;

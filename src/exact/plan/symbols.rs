@@ -6,9 +6,9 @@ use super::eliminate::needed;
 use super::sample::Product;
 use super::subject::fresh;
 use crate::exact::Symbolic;
-use crate::exact::poly::{Poly, product};
-use crate::lang::{Any, Continuous, Counting, Expr, Head, Law, Moment, Step, Var, Vars};
-use crate::model::Support;
+use crate::exact::poly::{Monomial, Poly, product};
+use crate::lang::{Any, Continuous, Counting, Expr, Head, Law, Moment, Step, Symbol, Var, Vars};
+use crate::model::{Support, Variable};
 use crate::number::{Algebra, Interval, Op};
 use crate::{Error, Result};
 
@@ -43,6 +43,35 @@ impl Planner<'_> {
             terms.push(c * Step::Moment(Moment { var, of, term, given }).bind()?);
         }
         Ok(Expr::add_all(terms))
+    }
+
+    /// E[f] over an independent variable with a law of its own, where f holds means under a law `any`
+    /// that depends on it. Only the terms without those have a closed form.
+    pub(super) fn beneath_any(&self, f: &Expr, chain: &[Variable]) -> Result<Option<Expr>> {
+        let [own @ Variable { var, .. }] = chain else { return Ok(None) };
+        let is_open =
+            |e: &Expr| e.contains(|e| e.has(*var) && matches!(e.as_step(), Some(Step::Moment(_))));
+        if self.oracle.symbolic().is_none()
+            || !is_open(f)
+            || !self.subject.chain.contains(own)
+            || own.parents().meets(Vars::RANDOM)
+        {
+            return Ok(None);
+        }
+        let values = Symbol::new(&var.to_string(), Interval::ALL, false);
+        let any = Any { var: *var, values, given: Vec::new() };
+        let term = |(monomial, c): (Monomial, Expr)| {
+            let x = product(&monomial);
+            let mean = if is_open(&x) {
+                self.over_any(&x, *var, &any)?
+            } else {
+                self.eliminate(&x, chain)?
+            };
+            Ok(c * mean)
+        };
+        Ok(Some(Expr::add_all(
+            Poly::of(f, *var).0.into_iter().map(term).collect::<Result<Vec<_>>>()?,
+        )))
     }
 
     /// The mean of a ratio of sums, given the variables of its denominators and their ancestors. The

@@ -5,7 +5,7 @@
 //! unproved, but a false one is never proved.
 
 use super::Symbolic;
-use super::fraction::{Factors, Fraction};
+use super::fraction::{Factors, Fraction, TINY};
 use super::polynomial::Polynomial;
 use crate::exact::plan::Oracle;
 use crate::exact::poly::as_choice;
@@ -290,7 +290,7 @@ impl Symbolic<'_> {
             let unit = Polynomial::term(powers.clone(), c / RBig::from(count));
             let unit = Fraction::reduced(unit, x.bottom.clone());
             let (text, range) = (format!("exp({})", self.write(&unit)?), self.range(&unit)?.exp());
-            let range = range.clamp(f64::from_bits(1), f64::INFINITY);
+            let range = range.clamp(TINY, f64::INFINITY);
             let atom = self.named(text, Kind::Exp(unit.clone()), range, self.vars(&unit));
             let atom = if count < 0 { self.inverse(&atom)? } else { atom };
             product = self.times(&product, &self.power(&atom, count.unsigned_abs().into())?)?;
@@ -329,7 +329,7 @@ impl Symbolic<'_> {
         let ranges = args.iter().map(|x| self.range(x)).collect::<Result<Vec<_>>>()?;
         let at = |i: usize| ranges.get(i).or(ranges.first()).unwrap_or(&Interval::ZERO);
         let is_count = |k: &Expr| self.exact.model.support.is_whole(k) && at(1).lo >= 0.0;
-        let positive = Interval::new(f64::from_bits(1), f64::INFINITY);
+        let positive = Interval::new(TINY, f64::INFINITY);
         let range = match (op, e.args(), Interval::apply(op, at(0), at(1), at(2))) {
             (Op::Pow, _, range) if at(0).lo > 0.0 => range.meet(positive),
             (Op::Choose, [n, k], _) if is_count(k) && self.interval(&(n - k + 1)).lo > 0.0 => {

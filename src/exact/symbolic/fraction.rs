@@ -4,7 +4,7 @@
 use super::Symbolic;
 use super::atoms::Kind;
 use super::polynomial::{Polynomial, occurring};
-use crate::number::{Interval, Op};
+use crate::number::{Algebra, Interval, Op};
 use crate::{Error, Result};
 use dashu_ratio::RBig;
 use std::collections::{BTreeMap, BTreeSet};
@@ -201,38 +201,39 @@ impl Symbolic<'_> {
 
     pub(super) fn polynomial_range(&self, x: &Polynomial) -> Interval {
         let term = |(powers, c): (&Vec<u32>, &RBig)| {
-            let power =
-                |(atom, k)| self.atom(atom).range.binary(Op::Pow, Interval::point(f64::from(k)));
-            let c = crate::number::Algebra::ratio(c);
-            occurring(powers).map(power).fold(c, |x: Interval, y| x.binary(Op::Mul, y))
+            product_range(c, occurring(powers).map(|(atom, k)| (self.atom(atom).range, k.into())))
         };
         x.0.iter().map(term).fold(Interval::ZERO, |x, y| x.binary(Op::Add, y))
     }
 
-    /// A range that holds `x` wherever it has a value. One that keeps off 0 is said to, however it underflows.
+    /// A range that holds `x` wherever it has a value.
     pub(super) fn range(&self, x: &Fraction) -> Result<Interval> {
         let (c, top) = self.factored(&x.top)?;
-        let (mut range, mut sign) = (self.polynomial_range(&Polynomial::constant(c)), 1.0);
-        sign *= strict_sign(range);
-        for (op, factors) in [(Op::Mul, &top), (Op::Div, &x.bottom)] {
-            for (factor, &k) in factors {
-                let own = self.polynomial_range(factor);
-                range = range.binary(op, own.binary(Op::Pow, Interval::point(k.into())));
-                sign *= strict_sign(own).powi(k as i32);
-            }
-        }
-        let least = f64::from_bits(1);
-        Ok(match sign {
-            _ if range.is_undefined() => Interval::UNKNOWN,
-            1.0 => Interval::new(range.lo.max(least), range.hi),
-            -1.0 => Interval::new(range.lo, range.hi.min(-least)),
-            _ => Interval::new(range.lo, range.hi),
-        })
+        let above = top.iter().map(|(f, &k)| (self.polynomial_range(f), f64::from(k)));
+        let below = x.bottom.iter().map(|(f, &k)| (self.polynomial_range(f), -f64::from(k)));
+        Ok(product_range(&c, above.chain(below)))
     }
 }
 
-fn strict_sign(range: Interval) -> f64 {
-    f64::from(i8::from(range.lo > 0.0) - i8::from(range.hi < 0.0))
+/// As the end of a range, it stands for "just above 0".
+pub const TINY: f64 = f64::from_bits(1);
+
+/// The range of `c` times powers. One that keeps off 0 is said to, however it underflows.
+fn product_range(c: &RBig, powers: impl Iterator<Item = (Interval, f64)>) -> Interval {
+    let (mut range, mut sign) = (Interval::ratio(c), c.cmp(&RBig::ZERO) as i32);
+    for (own, k) in powers {
+        sign *= (i32::from(own.lo > 0.0) - i32::from(own.hi < 0.0)).pow(k.abs() as u32);
+        let end = |x: f64, is_inner: bool| if is_inner && x.abs() < 1e-300 { 0.0 } else { x };
+        let own = Interval::new(end(own.lo, own.lo > 0.0), end(own.hi, own.hi < 0.0));
+        let power = own.binary(Op::Pow, Interval::point(k.abs()));
+        range = range.binary(if k < 0.0 { Op::Div } else { Op::Mul }, power);
+    }
+    let range = if range.is_undefined() { Interval::ALL } else { range };
+    match sign {
+        1 => Interval::new(range.lo.max(TINY), range.hi),
+        -1 => Interval::new(range.lo, range.hi.min(-TINY)),
+        _ => Interval::new(range.lo, range.hi),
+    }
 }
 
 fn too_high() -> Error {
