@@ -11,7 +11,7 @@ use super::plan::{Oracle, Planner};
 use super::{Exact, Rigour};
 use crate::lang::{Expr, Head, Symbol, Var, Vars};
 use crate::model::Model;
-use crate::number::{Ball, Interval};
+use crate::number::{Ball, Interval, Op};
 use crate::{Error, Result};
 use atoms::{Atom, Kind};
 use foldhash::HashMap;
@@ -73,6 +73,20 @@ impl<'a> Symbolic<'a> {
             return Err(Error::out_of_reach(
                 "formulas do not reach roots, products, ranks or quantiles",
             ));
+        }
+        // Which side of a kink a limit takes is a sign that the expansion would go on without.
+        let is_kink = |e: &Expr| {
+            let is_sharp =
+                |op: Op| op.is_comparison() || matches!(op, Op::Abs | Op::Min | Op::Max | Op::If);
+            e.has(Vars::SAMPLE)
+                && e.as_op().is_some_and(|(op, args)| {
+                    is_sharp(op) && (op != Op::If || args[0].has(Vars::SAMPLE))
+                })
+        };
+        if e.contains(|e| {
+            matches!(e.head(), Head::Limit | Head::ACov | Head::ABias) && e.contains(is_kink)
+        }) {
+            return Err(Error::out_of_reach("formulas reach the limits of smooth statistics only"));
         }
         let planner = self.planner();
         planner.require_defined(e, &1.into())?;

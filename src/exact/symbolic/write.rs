@@ -129,7 +129,7 @@ impl Symbolic<'_> {
         Ok(joined(terms.into_iter().map(|(.., term)| term).collect()))
     }
 
-    /// Where the quotient stands alone, a difference is turned round to save a leading minus.
+    /// A difference is turned round to save a minus, if it holds moments or the quotient stands alone.
     fn quotient(
         &self,
         mut c: RBig,
@@ -141,11 +141,16 @@ impl Symbolic<'_> {
         let all = || top.iter().chain(bottom).filter(|(factor, _)| factor.0.len() > 1);
         let mut turned: Vec<_> =
             all().filter(|(factor, _)| self.polynomial_range(factor).hi <= 0.0).collect();
-        if is_alone && (c < RBig::ZERO) == (turned.iter().map(|(_, k)| *k).sum::<u32>() % 2 == 0) {
-            let is_mixed = |range: Interval| range.lo < 0.0 && range.hi > 0.0;
-            turned.extend(
-                all().find(|(factor, k)| **k % 2 == 1 && is_mixed(self.polynomial_range(factor))),
-            );
+        if (c < RBig::ZERO) == (turned.iter().map(|(_, k)| *k).sum::<u32>() % 2 == 0) {
+            let may_turn = |(factor, k): &(&Polynomial, &u32)| {
+                let range = self.polynomial_range(factor);
+                let has_moments = self.vars(&(*factor).clone().into()).meets(Vars::MODEL);
+                **k % 2 == 1
+                    && range.hi > 0.0
+                    && (is_alone && range.lo < 0.0
+                        || has_moments && factor.0.values().any(|c| *c < RBig::ZERO))
+            };
+            turned.extend(all().find(may_turn));
         }
         let mut sides = [Vec::new(), Vec::new()];
         for (side, factors) in sides.iter_mut().zip([top, bottom]) {
