@@ -187,6 +187,12 @@ impl<'a, 'm> Expander<'a, 'm> {
         }
         let (x, is_off_zero) = self.trimmed(x)?;
         let (lead, first) = (x.lead(), x.at(x.lead()));
+        let is_off_zero = match planner.oracle.symbolic() {
+            Some(engine) if is_off_zero == Truth::Unknown => {
+                engine.require_divisor(&first).map(|()| Truth::Yes)?
+            }
+            _ => is_off_zero,
+        };
         let scaled = (exponent * lead).as_number().cloned();
         if !is_off_zero.is_shown() {
             let is_positive = exponent.as_number().is_some_and(|p| *p > RBig::ZERO);

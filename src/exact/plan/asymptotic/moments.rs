@@ -62,11 +62,6 @@ impl Expander<'_, '_> {
                 "{why}, so the moments of `{x}` have no expansion; `ABias` and `AVar` need none"
             ))
         };
-        let mut model = self.planner.model.clone();
-        let repeats = LARGE.div_ceil(model.m);
-        model.design.strata.iter_mut().for_each(|stratum| stratum.subjects *= repeats);
-        model.m *= repeats;
-        let analysis = Analysis::new(&model, self.planner);
         let parts = Expr::postorder(std::slice::from_ref(x), |e| e.has(Var::M));
         let (mut is_polynomial, mut is_exponential) = (true, false);
         for e in parts.iter().filter(|e| e.has(Var::M)) {
@@ -104,6 +99,22 @@ impl Expander<'_, '_> {
                 _ => return Err(refuse(format!("the growth of `{e}` with m is not bounded"))),
             }
         }
+        if self.planner.oracle.symbolic().is_some() {
+            let mut terms = parts.iter().filter(|e| e.has(Vars::SUBJECT) && !e.has(Var::M));
+            let is_light =
+                |f: &Expr| self.planner.lower(f).is_ok_and(|f| self.planner.has_every_moment(&f));
+            if !is_polynomial || !terms.all(is_light) {
+                return Err(refuse(
+                    "they are not shown to be finite for every value of the symbols".into(),
+                ));
+            }
+            return self.expand(x);
+        }
+        let mut model = self.planner.model.clone();
+        let repeats = LARGE.div_ceil(model.m);
+        model.design.strata.iter_mut().for_each(|stratum| stratum.subjects *= repeats);
+        model.m *= repeats;
+        let analysis = Analysis::new(&model, self.planner);
         if !matches!(analysis.require_defined(x), Ok(Assurance::Shown)) {
             return Err(refuse("it is not shown to have a value in every large sample".into()));
         }
