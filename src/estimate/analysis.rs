@@ -300,8 +300,7 @@ impl<'a> Analysis<'a> {
         let (value, assumed) = match data.value() {
             Ok(found) => found,
             Err(error) => {
-                return Row::none(text, &format!("on these data, {}", refit::reason(&error)))
-                    .into();
+                return Row::none(text, format!("on these data, {}", refit::reason(&error))).into();
             }
         };
         let mut row = Row::new(text, value, "the statistic as typed");
