@@ -6,6 +6,7 @@ mod judgement;
 mod probe;
 mod proof;
 mod range;
+mod remainder;
 mod rules;
 mod run;
 mod scale;

@@ -1,6 +1,7 @@
 //! A claim's relation, read in one model, and the numbers that can decide it.
 
 use super::Claim;
+use super::remainder::Remainder;
 use crate::grid::Entry;
 use crate::lang::{Expr, Form, Frame, Head, Resolver, Syntax, Var, Vars, parse};
 use crate::number::{Ball, Op, Real};
@@ -90,14 +91,21 @@ impl Statement {
         let locate = |error: Error| claim.states.locate(error.within("states"));
         let (relation, syntax) = Relation::parse(text).map_err(locate)?;
         let (mut resolver, frame) = (Resolver::new(&model.scope), Frame::top(text));
-        let [left, right] = syntax.each_ref().map(|side| resolver.resolve(side, &frame));
-        let sides = [left.map_err(locate)?, right.map_err(locate)?];
+        let (sides, texts) = match Remainder::of(&syntax[1], model) {
+            Some(remainder) => {
+                remainder.sides(relation, &syntax[0], model, &frame).map_err(locate)?
+            }
+            None => {
+                let [left, right] = syntax.each_ref().map(|side| resolver.resolve(side, &frame));
+                let texts = syntax.each_ref().map(|side| frame.quote(side).to_owned());
+                ([left.map_err(locate)?, right.map_err(locate)?], texts)
+            }
+        };
         if let Some(control) = &claim.control {
             let read = model.scope.read(&control.text);
             read.map_err(|error| control.locate(error.within("control")))?;
         }
         let within = claim.within.as_ref().map_or(Ok(RBig::ZERO), |e| tolerance(e, model))?;
-        let texts = syntax.each_ref().map(|side| frame.quote(side).to_owned());
         Ok(Self { relation, sides, texts, within })
     }
 

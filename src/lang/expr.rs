@@ -47,6 +47,8 @@ pub enum Head {
     ACov,
     /// `[x]`: the mean of the 1/m term of a statistic's stochastic expansion.
     ABias,
+    /// `[x, p]`: the coefficient of m^−p in a constant that changes with m.
+    Coefficient,
     /// `[equations or objective..., bounds' values...]`: one unknown of the only point within the
     /// bounds at which every equation is 0, or the objective is greatest (`argmin` negates it). Where
     /// there is no such point, or several, it has no value. The arguments are statistics or constants
@@ -124,7 +126,7 @@ impl Expr {
                 let own = if args[0].has(Vars::SUBJECT) { keys(&args) } else { Vars::NONE };
                 closed | own | Vars::SAMPLE | Var::M
             }
-            Head::Limit | Head::ACov | Head::ABias => closed.without(Var::M),
+            Head::Limit | Head::ACov | Head::ABias | Head::Coefficient => closed.without(Var::M),
             Head::Root(root) => {
                 let own = if inner.meets(Vars::SAMPLE) { inner } else { inner | Vars::MODEL };
                 own.without(root.unknowns.iter().copied().collect::<Vars>())

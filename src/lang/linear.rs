@@ -53,7 +53,7 @@ impl Resolver<'_> {
 /// The solution and the pivots, by Gaussian elimination on rows that end in their right sides.
 /// Nothing is cancelled, so a pivot of 0 leaves every unknown without a value. With `may_swap`, a
 /// row whose pivot is 0 first has later rows added to it.
-fn eliminate(mut rows: Vec<Vec<Expr>>, may_swap: bool) -> (Vec<Expr>, Vec<Expr>) {
+pub fn eliminate(mut rows: Vec<Vec<Expr>>, may_swap: bool) -> (Vec<Expr>, Vec<Expr>) {
     let n = rows.len();
     let less = |x: &Expr, factor: &Expr, y: &Expr| x.binary(Op::Sub, factor.binary(Op::Mul, y));
     for k in 0..n {

@@ -25,9 +25,10 @@ pub use law::{
     Any, Continuous, Counting, Law, Map, Moments, Powers, Range, compare, cumulants_from_moments,
     moments_from_cumulants, order, parts_of,
 };
+pub use linear::eliminate;
 pub use names::{Names, RESERVED};
 pub use resolve::{Frame, Resolver, Scope, name_of};
-pub use root::Root;
+pub use root::{Bound, Root};
 pub use step::{
     Enumeration, FiniteSum, Function, Groups, Integral, Inverted, Lattice, LineIntegral, Moment,
     Ratio, Series, Site, Step, Strip, Summand,

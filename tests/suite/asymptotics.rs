@@ -139,3 +139,82 @@ fn linear_systems_are_solved_as_formulas() {
         (NORMAL, "b = root(sum(y - b), b^2 > 0); E[b]", "a bound compares"),
     ]);
 }
+
+#[test]
+fn steps_quantiles_and_pairs_are_smooth_in_the_mean() {
+    let gini = "sum(sum(abs(y - outer(y)))) / (m * (m - 1))";
+    let kendall =
+        "s(d) = (d > 0) - (d < 0); AVar[sum(sum(s(x - outer(x)) * s(y - outer(y)))) / m^2]";
+    assert_values(&[
+        (NORMAL, "AVar[mean(y > mean(y))]", 0.25 - 0.5 / PI),
+        (NORMAL, "AVar[median(y)]", PI / 2.0),
+        (NORMAL, "ACov[mean(y), median(y)]", 1.0),
+        (EXPONENTIAL, "AVar[quantile(y, 0.9)]", 9.0),
+        ("y ~ cauchy(0, 1)", "AVar[median(y)]", PI * PI / 4.0),
+        ("y ~ poisson(3)", "Limit[median(y)]", 3.0),
+        ("y ~ uniform(0, 3)", "Limit[max(y)]", 3.0),
+        (EXPONENTIAL, &format!("AVar[{gini}]"), 4.0 / 3.0),
+        (EXPONENTIAL, &format!("AVar[{gini} / (2 * mean(y))]"), 1.0 / 12.0),
+        ("x ~ uniform(0, 1); y ~ uniform(0, 1)", kendall, 4.0 / 9.0),
+        ("t ~ fixed(0, 1); y ~ normal(0, 1)", "AVar[sum(t * rank(y)) / m^2]", 1.0 / 48.0),
+    ]);
+    assert_refused(&[
+        ("y ~ bernoulli(0.5)", "Limit[median(y)]", "compete"),
+        ("y ~ mix(0.5: uniform(-1, 0), 0.5: uniform(0, 2))", "AVar[median(y)]", "not smooth"),
+        ("y ~ mix(0.5: uniform(-2, -1), 0.5: uniform(1, 2))", "Limit[median(y)]", "flat"),
+        (NORMAL, "ABias[median(y)]", "not smooth enough"),
+    ]);
+}
+
+#[test]
+fn roots_have_limits_variances_and_biases() {
+    let groups = "x ~ fixed(0, 1); y ~ bernoulli(0.3 + 0.3 * x)";
+    let logistic =
+        "p = expit(b0 + b1 * x); b0, b1 = argmax(sum(y * log(p) + (1 - y) * log(1 - p)))";
+    let shape = "k = root(log(k) - digamma(k) - log(mean(y)) + mean(log(y)), k > 0)";
+    let probit = "x ~ normal(0, 1); y ~ bernoulli(pnorm(x))";
+    assert_values(&[
+        // The intercept is the logit of one group's share.
+        (groups, &format!("{logistic}; AVar[b0]"), 2.0 / 0.21),
+        (groups, &format!("{logistic}; ABias[b0]"), -0.4 / 0.21),
+        ("y ~ gamma(2, 1)", &format!("{shape}; ABias[k]"), 5.393_270_824_058_54),
+        (probit, "b = root(sum(x * (y - expit(b * x)))); Limit[b]", 1.698_983_199_065_66),
+        (probit, "b = root(E[x * (y - expit(b * x))]); b", 1.698_983_199_065_66),
+        (NORMAL, "t = root(sum(max(-1.345, min(1.345, y - t)))); AVar[t]", 1.052_631_291_188_04),
+        (NORMAL, "u, s = root(sum(y - u), sum((y - u)^2 - s^2), s > 0); ABias[s]", -0.75),
+        (NORMAL, "t = argmin(sum(abs(y - t))); AVar[t]", PI / 2.0),
+        (NORMAL, "t = argmin(sum((y - t)^2), t >= 1); Limit[t] + AVar[t]", 1.0),
+        (
+            EXPONENTIAL,
+            "b = root(sum(y - exp(b))); c = root(exp(b) - c^3, c > 0); AVar[c]",
+            1.0 / 9.0,
+        ),
+        (NORMAL, "b = root(b^2 - 2, b > 0); b^2", 2.0),
+    ]);
+    assert_refused(&[
+        (NORMAL, "b = root(b^2 - 2); b", "several roots"),
+        (NORMAL, "b = root(b^2 + 2); b", "no root"),
+        (NORMAL, "b = root(b^2 - 1e40); b", "out of reach"),
+        (NORMAL, "t = argmin(sum((y - t)^2), t >= 0); AVar[t]", "its bound"),
+        ("y ~ cauchy(0, 1)", "t = argmin(sum(log(1 + (y - t)^2))); Limit[t]", "cannot be told"),
+    ]);
+}
+
+#[test]
+fn a_claim_with_a_remainder_holds_as_far_as_the_series_agree() {
+    use latentcheck::{Claim, Verdict, check};
+    let cases = [
+        ("2 + 2 / m + O(1 / m^2)", Verdict::Holds),
+        ("2 + 2 / m + o(1 / m^1.5)", Verdict::Holds),
+        ("2 + 2 / m + o(1 / m^2)", Verdict::Refuted),
+        ("2 + O(1 / m^2)", Verdict::Refuted),
+    ];
+    for (right, verdict) in cases {
+        let claim = Claim::new(
+            format!("E[1 / mean(y)] == {right}"),
+            &ModelSpec::general("y ~ exponential(2)"),
+        );
+        let judgement = &check(&[claim], &Options::default()).unwrap()[0];
+        assert_eq!(judgement.verdict, verdict, "{right}");
+    }
+}

@@ -267,7 +267,7 @@ impl Planner<'_> {
 
     /// `f` and the chain, with each of `summaries` as a variable with a law of its own. `seen` has
     /// whatever else is to be evaluated.
-    fn with_totals(
+    pub(super) fn with_totals(
         &self,
         f: &Expr,
         seen: &Expr,

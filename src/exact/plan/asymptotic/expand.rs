@@ -2,7 +2,7 @@
 
 use super::Planner;
 use super::series::{EXACT, HALF, Power, Series, WHOLE};
-use crate::exact::plan::sealed;
+use crate::exact::plan::{differentiate, sealed};
 use crate::exact::poly::{MOST_DEGREE, as_choice};
 use crate::lang::{Expr, Head, Step, Var, Vars};
 use crate::number::{Op, Truth};
@@ -19,8 +19,12 @@ pub struct Expander<'a, 'm> {
     pub planner: &'a Planner<'m>,
     /// How far each series is carried beyond its first term.
     pub depth: Power,
+    /// Whether every mean stands for its limit, as in the equations that a root's limit solves.
+    pub is_population: bool,
     /// The function of one subject behind each deviation.
     pub deviations: Vec<Expr>,
+    /// The series for which each unknown stands.
+    pub unknowns: Vec<(Var, Series)>,
     pub done: HashMap<Expr, Series>,
     /// For a part of one subject, an expression that is defined only where it is, in the limit.
     pub domains: HashMap<Expr, Expr>,
@@ -43,7 +47,9 @@ impl<'a, 'm> Expander<'a, 'm> {
         Self {
             planner,
             depth,
+            is_population: false,
             deviations: Vec::new(),
+            unknowns: Vec::new(),
             done: HashMap::default(),
             domains: HashMap::default(),
             edges: Vec::new(),
@@ -53,23 +59,35 @@ impl<'a, 'm> Expander<'a, 'm> {
         }
     }
 
+    /// Whether `e` changes with m, or with an unknown.
+    pub fn moves(&self, e: &Expr) -> bool {
+        e.has(Var::M) || self.unknowns.iter().any(|(var, _)| e.has(*var))
+    }
+
     pub fn expand(&mut self, e: &Expr) -> Result<Series> {
         // Parts of one subject stay as typed until their sum has checked that they are defined.
-        if !e.has(Var::M) && e.has(Vars::SUBJECT | Vars::OUTER) {
+        if !self.moves(e) && e.has(Vars::SUBJECT | Vars::OUTER) {
             return Ok(Series::constant(e));
         }
         if let Some(done) = self.done.get(e) {
             return Ok(done.clone());
         }
         let series = match (e.head(), e.args()) {
-            _ if !e.has(Var::M) => Series::constant(self.constant(e)?),
+            _ if !self.moves(e) => Series::constant(self.constant(e)?),
             (Head::Var(Var::M), _) => Series::term(-WHOLE, Vec::new(), 1.into()),
+            (Head::Var(var), _) => self.unknown(*var),
             (Head::Op(op), _) => self.operate(*op, e)?,
             (Head::Sum | Head::FixedSum, [term]) => self.mean(term)?.shifted(-WHOLE),
             (Head::Total, [term, count]) => self
                 .within(e, term)?
                 .map(|c| if c.has(Vars::OBSERVATION) { c.total(count) } else { c * count }),
+            (Head::Outer, [x]) => self.within(e, x)?.map(|c| {
+                if c.has(Vars::SUBJECT) { Expr::new(Head::Outer, [c.clone()]) } else { c.clone() }
+            }),
+            (Head::OrderStat, [x, position]) => self.order_statistic(x, position)?,
+            (Head::Root(root), args) => self.root(root, args)?,
             (Head::Expect | Head::Cov, _) | (Head::Given, [_, _]) => self.moment(e)?,
+            (Head::Step(_), _) => self.linearised(e)?,
             _ => return Err(Error::out_of_reach(format!("`{e}` has no expansion for large m"))),
         };
         self.planner.work.spend(300 * (1 + series.terms.len() as u64))?;
@@ -83,7 +101,7 @@ impl<'a, 'm> Expander<'a, 'm> {
     }
 
     pub fn domain(&self, e: &Expr) -> Expr {
-        let own = if e.has(Var::M) { self.domains.get(e) } else { Some(e) };
+        let own = if self.moves(e) { self.domains.get(e) } else { Some(e) };
         own.filter(|x| x.has(Vars::SUBJECT)).cloned().unwrap_or_else(|| 0.into())
     }
 
@@ -107,6 +125,31 @@ impl<'a, 'm> Expander<'a, 'm> {
             Some(Step::Opaque(x)) if *e.head() == Head::Limit => x.clone(),
             _ => plan,
         })
+    }
+
+    fn unknown(&self, var: Var) -> Series {
+        let own = self.unknowns.iter().rfind(|(known, _)| *known == var);
+        own.map_or_else(|| Series::constant(var), |(_, series)| series.clone())
+    }
+
+    /// `e` with each unknown at its limit.
+    pub fn at_limits(&self, e: &Expr) -> Expr {
+        self.unknowns.iter().rev().fold(e.clone(), |e, (var, x)| e.substitute(*var, &x.at(0)))
+    }
+
+    /// A plan in the unknowns, to first order.
+    fn linearised(&self, plan: &Expr) -> Result<Series> {
+        let mut series = Series::constant(self.at_limits(plan));
+        for (var, x) in self
+            .unknowns
+            .iter()
+            .filter(|(var, x)| plan.has(*var) && x.clone().without(0).lead() < EXACT)
+        {
+            let (slope, change) =
+                (self.at_limits(&differentiate(plan, *var)?), x.clone().without(0));
+            series = series.plus(&change.map(|c| c * &slope).cut(change.lead()));
+        }
+        Ok(series)
     }
 
     pub fn times(&self, x: &Series, y: &Series) -> Result<Series> {
@@ -147,7 +190,7 @@ impl<'a, 'm> Expander<'a, 'm> {
                 self.times(&x, &y)
             }
             (Op::Sqrt, [x]) => self.power(e, x, &Expr::fraction(1, 2)),
-            (Op::Pow, [x, y]) if y.has(Var::M) => {
+            (Op::Pow, [x, y]) if self.moves(y) => {
                 // The logarithm has no value at a base of 0, where the power has one.
                 let series = self.as_if(e, &y.binary(Op::Mul, x.log()).exp());
                 match series.and_then(|x| {
@@ -264,7 +307,7 @@ impl<'a, 'm> Expander<'a, 'm> {
         }
         let mut limits: Vec<Expr> = inner.iter().map(|x| x.at(0)).collect();
         let value = Expr::op(op, limits.clone());
-        let moving: Vec<usize> = (0..inner.len()).filter(|&i| e.args()[i].has(Var::M)).collect();
+        let moving: Vec<usize> = (0..inner.len()).filter(|&i| self.moves(&e.args()[i])).collect();
         let (&[place], true) = (moving.as_slice(), self.depth > 0) else {
             return Ok(self.taylor(e, value, &Series::small(0), |_| Ok(0.into()))?.cut(0));
         };

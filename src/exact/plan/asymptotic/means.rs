@@ -1,32 +1,48 @@
-//! The series of a mean over the subjects.
+//! The series of a mean over the subjects: smooth, with steps, or within another mean.
 
+use super::Planner;
 use super::expand::{Expander, not_smooth};
 use super::series::{HALF, Series};
-use crate::exact::poly::factors;
-use crate::lang::{Expr, Vars};
+use crate::exact::plan::eliminate::{at, has_children};
+use crate::exact::plan::sealed;
+use crate::exact::plan::subject::fresh;
+use crate::exact::poly::{factors, inverse};
+use crate::lang::{Expr, Head, Var, Vars};
+use crate::number::Op;
 use crate::{Error, Result};
 
 impl Expander<'_, '_> {
     /// Each coefficient c of the term has the mean E[c] + deviation / √m.
     pub fn mean(&mut self, term: &Expr) -> Result<Series> {
         // Each sum has to meet its own edges, so it does not share the parts of one subject.
-        self.done.retain(|e, _| !e.has(Vars::SUBJECT));
+        self.done.retain(|e, _| !e.has(Vars::SUBJECT | Vars::OUTER));
         let outside = std::mem::take(&mut self.edges);
         let (planner, series) = (self.planner, self.expand(term)?);
         let (lead, edges) = (series.lead(), std::mem::take(&mut self.edges));
-        planner.require_defined(&self.domain(term), &1.into())?;
+        planner.require_defined(&unwrapped(&self.domain(term)), &1.into())?;
         let mut mean = Series::small(series.known);
         for ((power, deviations), coefficient) in &series.terms {
             let own = planner.with_constants(&planner.lower(coefficient)?);
-            planner.require_absolute_mean(coefficient)?;
-            let range = planner.range(&own);
+            if !own.has(Vars::OUTER | Vars::SPARE) {
+                planner.require_absolute_mean(coefficient)?;
+            }
             if *power > lead + self.depth {
                 mean = mean.cut(lead + self.depth);
-            } else if range.is(range.lo) {
-                mean.add(*power, deviations.clone(), Expr::float(range.lo));
+            } else if deviations.iter().any(|&z| self.deviations[z].has(Vars::OUTER)) {
+                // Hájek's projection: the other subject's deviation, averaged over this subject.
+                let (&[z], false) = (deviations.as_slice(), own.has(Vars::OUTER)) else {
+                    return Err(not_smooth(term));
+                };
+                let projection = planner.pair_mean(&(swapped(&self.deviations[z]) * own))?;
+                let (z, factor) = self.deviation(&projection)?;
+                mean.add(*power, vec![z], factor);
+            } else if let Some(value) = planner.sure_value(&own) {
+                mean.add(*power, deviations.clone(), value);
             } else {
-                mean.add(*power, deviations.clone(), planner.mean(&own)?);
-                if !own.has(Vars::SUBJECT.without(planner.columns())) {
+                mean.add(*power, deviations.clone(), planner.pair_mean(&own)?);
+                if self.is_population
+                    || !own.has(Vars::SUBJECT.without(planner.columns())) && !own.has(Vars::OUTER)
+                {
                     continue;
                 } else if power + HALF > mean.known.min(lead + self.depth) {
                     mean = mean.cut(lead + self.depth);
@@ -38,17 +54,18 @@ impl Expander<'_, '_> {
                 mean.add(power + HALF, deviations, factor);
             }
         }
-        // A kink adds nothing to first order, and a step nothing to the limit, unless subjects lie on it.
-        for (comparison, is_step) in edges {
-            let gap = self.gap(&comparison)?.0;
-            let is_on_edge = || planner.may_happen(&planner.lower(&gap.at(gap.lead()))?.equals(0));
-            if is_step && self.depth > 0 || (is_step || self.depth > 0) && is_on_edge()? {
-                return Err(not_smooth(&comparison));
-            }
+        if series.has(Vars::OUTER) {
+            mean = mean.cut(lead + HALF);
         }
-        self.done.retain(|e, _| !e.has(Vars::SUBJECT));
+        let mean = edges.iter().enumerate().try_fold(mean, |mean, (i, edge)| {
+            let is_new = !edges[..i]
+                .iter()
+                .any(|(other, is_step)| *is_step == edge.1 && is_alike(other, &edge.0));
+            if is_new { self.with_edge(mean, term, lead, edge) } else { Ok(mean) }
+        });
+        self.done.retain(|e, _| !e.has(Vars::SUBJECT | Vars::OUTER));
         self.edges = outside;
-        Ok(mean)
+        mean
     }
 
     /// The number of the deviation of `f`, and the constant factor that is taken out of it.
@@ -67,4 +84,147 @@ impl Expander<'_, '_> {
         }
         Ok((place, factor))
     }
+
+    /// Adds what a comparison of the subject with a statistic gives to the mean, to first order. As
+    /// its gap g moves by d, the step 1{g < 0} changes a mean by −E[jump × d × δ(g)]. A kink adds nothing.
+    fn with_edge(
+        &mut self,
+        mean: Series,
+        term: &Expr,
+        lead: i64,
+        (comparison, is_step): &(Expr, bool),
+    ) -> Result<Series> {
+        let (planner, gap) = (self.planner, self.gap(comparison)?.0);
+        let (own, change) =
+            (planner.lower(&gap.at(gap.lead()))?, gap.shifted(-gap.lead()).without(0));
+        let is_value = mean.known.min(lead + self.depth) < lead + change.lead().max(1);
+        if is_value && !is_step {
+            return Ok(mean);
+        } else if own.has(Vars::OUTER) || planner.may_happen(&own.equals(0))? {
+            return Err(Error::out_of_reach(format!(
+                "`{comparison}` is on the edge for some subjects, in the limit"
+            )));
+        } else if is_value
+            || !is_step
+            || !own.has(Vars::SUBJECT.without(planner.model.support.discrete))
+        {
+            return Ok(mean);
+        }
+        let mut side = |is_below: bool| {
+            let settled = term.rewrite(|e| match e.as_op() {
+                _ if !e.has(Vars::SUBJECT) || *e.head() == Head::Sum => Some(e.clone()),
+                Some((op, sides)) if op.is_comparison() && is_alike(e, comparison) => Some(
+                    i64::from(op != Op::Equal && is_below == (sides == comparison.args())).into(),
+                ),
+                _ => None,
+            });
+            self.expand(&settled)
+        };
+        let jump = side(true)?.minus(&side(false)?);
+        if jump.lead() < lead || jump.is_random_by(lead) {
+            return Err(not_smooth(comparison));
+        }
+        let mut more = Series::small(lead + change.known.min(change.lead()));
+        for ((power, deviations), d) in change.terms.iter().filter(|((power, _), _)| *power <= HALF)
+        {
+            if deviations.iter().any(|&z| self.deviations[z].has(Vars::OUTER)) {
+                return Err(not_smooth(comparison));
+            }
+            let rate = planner.on_edge(&planner.lower(&(jump.at(lead) * d))?, &own)?;
+            more.add(
+                lead + power,
+                deviations.clone(),
+                -rate.ok_or_else(|| not_smooth(comparison))?,
+            );
+        }
+        Ok(mean.plus(&more))
+    }
+}
+
+impl Planner<'_> {
+    /// The value of `f`, if all subjects have the same.
+    fn sure_value(&self, f: &Expr) -> Option<Expr> {
+        if !f.has(Vars::SUBJECT) {
+            return Some(unwrapped(f));
+        }
+        let range = Some(f).filter(|f| !f.has(Vars::SPARE | Vars::OUTER)).map(|f| self.range(f))?;
+        range.is(range.lo).then(|| Expr::float(range.lo))
+    }
+
+    /// E[f], as an expression of the enclosing subject if `f` has an `outer`.
+    fn pair_mean(&self, f: &Expr) -> Result<Expr> {
+        let mut held: Vec<(Var, Expr)> = Vec::new();
+        let open = f.try_rewrite(&mut |e| match e.head() {
+            _ if !e.has(Vars::OUTER) => Ok(Some(e.clone())),
+            Head::Outer => {
+                let var = fresh(held.iter().fold(f.vars(), |taken, (var, _)| taken | *var))?;
+                held.push((var, e.args()[0].clone()));
+                Ok::<_, Error>(Some(var.into()))
+            }
+            _ => Ok(None),
+        })?;
+        Ok(held.iter().fold(self.mean(&open)?, |mean, (var, x)| mean.substitute(*var, x)))
+    }
+
+    /// E[weight × δ(gap)]: the density of the gap at 0, times the mean weight there. It must be
+    /// continuous, which is tried by blurring the 0.
+    fn on_edge(&self, weight: &Expr, gap: &Expr) -> Result<Option<Expr>> {
+        const BLUR: f64 = 1e-13;
+        const MOST_CHANGE: f64 = 1e-4;
+        let (weight, gap) =
+            (self.determined(&self.model.given.if_else(weight, 0)), self.determined(gap));
+        let chain = &self.subject.chain;
+        let is_continuous = |var: &Var| gap.has(*var) && !self.model.support.discrete.meets(*var);
+        let mut vars: Vec<Var> =
+            chain.iter().rev().map(|own| own.var).filter(is_continuous).collect();
+        vars.sort_by_key(|&var| has_children(chain, var));
+        let Some(&var) = vars.iter().find(|&&var| inverse(&gap, var, &0.into()).is_some()) else {
+            return Ok(None);
+        };
+        let (weight, chain) = self.with_totals(&weight, &1.into(), chain, var.into())?;
+        let Some(own) = chain.iter().find(|own| own.var == var) else { return Ok(None) };
+        let Ok(slope) = gap.derivative(var) else { return Ok(None) };
+        let chance = self.eliminate(&self.determined(&self.model.given), &self.subject.chain)?;
+        let rate = |level: Expr| {
+            let Some((root, exists)) = inverse(&gap, var, &level) else {
+                return Ok(Expr::undefined());
+            };
+            let f = (&weight / slope.unary(Op::Abs)).substitute(var, &root);
+            let f = exists.if_else(f * self.density_at(var, &own.law, &root)?, 0);
+            Ok::<_, Error>(
+                self.over_sample(&self.eliminate(&f, &at(&chain, var, &root))?)?
+                    / self.m()
+                    / &chance,
+            )
+        };
+        let blurred = rate(Expr::from(0).binary(Op::Within, Expr::float(BLUR)))?;
+        let range = self.oracle.interval(&sealed(blurred));
+        let is_steady = range.is_bounded()
+            && range.hi - range.lo <= MOST_CHANGE * range.most().max(BLUR.sqrt());
+        is_steady.then(|| rate(0.into())).transpose()
+    }
+}
+
+/// Whether two comparisons have the same sides, in either order.
+fn is_alike(x: &Expr, y: &Expr) -> bool {
+    x.args() == y.args() || x.args().iter().rev().eq(y.args())
+}
+
+/// A function of a pair of subjects, where they are one and the same.
+fn unwrapped(f: &Expr) -> Expr {
+    f.rewrite(|e| match e.head() {
+        _ if !e.has(Vars::OUTER) => Some(e.clone()),
+        Head::Outer => Some(e.args()[0].clone()),
+        _ => None,
+    })
+}
+
+/// A function of a pair of subjects, with their roles exchanged.
+fn swapped(f: &Expr) -> Expr {
+    f.rewrite(|e| match e.head() {
+        _ if !e.has(Vars::SUBJECT | Vars::OUTER) => Some(e.clone()),
+        Head::Outer => Some(e.args()[0].clone()),
+        _ if !e.has(Vars::OUTER) => Some(Expr::new(Head::Outer, [e.clone()])),
+        _ => None,
+    })
 }

@@ -5,7 +5,11 @@
 mod expand;
 mod means;
 mod moments;
+mod roots;
 mod series;
+mod solve;
+mod terms;
+mod unique;
 
 use super::Planner;
 use crate::lang::{Expr, Vars};

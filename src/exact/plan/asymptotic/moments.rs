@@ -38,6 +38,12 @@ impl Expander<'_, '_> {
                     self.times(&self.average(&x, Power::MAX)?, &self.average(&y, Power::MAX)?)?;
                 self.average(&self.times(&x, &y)?, Power::MAX)?.minus(&means)
             }
+            (_, [x, ..]) if !x.has(Var::M) => {
+                let was_population = std::mem::replace(&mut self.is_population, true);
+                let mean = self.mean(x);
+                self.is_population = was_population;
+                mean?
+            }
             (_, args) => {
                 let x = if of_subject { args[0].sum() / Var::M } else { args[0].clone() };
                 let series = self.bounded(&x, 1)?;
