@@ -49,6 +49,8 @@ pub struct Tile {
     pub columns: Vec<Column>,
     /// The places that hold subjects.
     pub live: usize,
+    /// Its number in its batch.
+    pub number: u64,
     /// By the place of a variable: its observations, packed without gaps.
     pub observed: Vec<Vec<Column>>,
     /// The place of each observation's subject. Variables that pair up share the first one's list.
@@ -69,6 +71,7 @@ impl Tile {
         Self {
             columns: vec![Column::ZERO; variables + kept],
             live: WIDTH,
+            number: 0,
             observed: vec![Vec::new(); variables],
             owners: vec![Vec::new(); variables],
         }

@@ -4,7 +4,7 @@
 //! each column of observations. `passes.rs` adds the loops over a sample.
 
 use super::batch::Drawn;
-use super::kernels::{ACCEPTED, Kernel, OR_ZERO};
+use super::kernels::{ACCEPTED, Kernel, OR_ZERO, PLACE};
 use super::program::{Action, Place, Program, Step};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::Model;
@@ -187,6 +187,7 @@ impl<'a> Writer<'a> {
     fn choose<'e>(&self, head: &Head, args: &'e [Expr]) -> (Action, &'e [Expr]) {
         let kernel = match (head, args) {
             (Head::Lookup(OR_ZERO), _) => Kernel::OrZero,
+            (Head::Lookup(PLACE), _) => Kernel::Place,
             (Head::Lookup(index), [rest @ .., _]) if self.draws => {
                 return (Action::Draw(*index), rest);
             }

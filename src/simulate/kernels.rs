@@ -10,6 +10,8 @@ use fearless_simd::prelude::*;
 /// that is finite, and otherwise 0. The second draws its argument again until that has a value.
 pub const OR_ZERO: usize = usize::MAX;
 pub const ACCEPTED: usize = usize::MAX - 1;
+/// A third numbers the draws of its argument, a variable, so that no two in a sample are alike.
+pub const PLACE: usize = usize::MAX - 2;
 
 pub fn or_zero(x: &Expr) -> Expr {
     if x.as_number().is_some() { x.clone() } else { Expr::new(Head::Lookup(OR_ZERO), [x.clone()]) }
@@ -26,6 +28,7 @@ pub enum Kernel {
     /// The numbered function.
     Lookup(usize),
     OrZero,
+    Place,
     /// x y + z, rounded twice.
     MulAdd,
     Fill(f64),
@@ -117,6 +120,10 @@ pub fn apply<S: Simd>(
         Kernel::Total(group) => {
             let owners = tile.owners(group, column);
             xs.iter().zip(owners).for_each(|(x, &owner)| out.0[usize::from(owner)] += x);
+        }
+        Kernel::Place => {
+            let first = ((tile.number as usize) << 16 | column) * WIDTH;
+            out.iter_mut().zip(first + 1..).for_each(|(x, place)| *x = place as f64);
         }
         Kernel::OrZero => set!(|x| x.abs().simd_le(f64::MAX).select(x, zero)),
         Kernel::MulAdd => each!(simd, out, (x = xs, y = ys, z = zs) => x * y + z),

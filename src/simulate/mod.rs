@@ -31,6 +31,7 @@ mod table;
 mod target;
 #[cfg(test)]
 mod tests;
+mod unseen;
 mod worker;
 
 pub use data::Data;

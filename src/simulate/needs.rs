@@ -6,6 +6,7 @@ use crate::lang::{Continuous, Counting, Expr, Head, Law, Var, Vars};
 use crate::model::{Model, Variable};
 use crate::number::Op;
 use crate::{Error, Result};
+use foldhash::HashMap;
 
 /// The variables that some expressions depend on, at first hand or through others.
 #[derive(Clone, Copy, PartialEq)]
@@ -96,6 +97,13 @@ impl Needs {
                     None => e.clone(),
                 },
                 Head::Op(Op::Near | Op::Whole | Op::Within) => arg(0)?,
+                Head::Op(op) if (op.is_comparison() || *op == Op::Log) && e.contains(is_exp) => {
+                    let args = (0..e.args().len()).map(arg).collect::<Result<Vec<_>>>()?;
+                    match logarithms(&args, model).as_deref() {
+                        Some([x]) => x.clone(),
+                        logs => e.with_args(logs.unwrap_or(&args).iter().cloned()),
+                    }
+                }
                 Head::FixedSum => arg(0)?.sum(),
                 Head::Outer => outer(&arg(0)?),
                 Head::Total => total(&arg(0)?, &arg(1)?),
@@ -111,6 +119,47 @@ impl Needs {
             }))
         })
     }
+}
+
+fn is_exp(e: &Expr) -> bool {
+    *e.head() == Head::Op(Op::Exp)
+}
+
+/// The logarithms of products, quotients and powers of exponentials and positive factors, in a form
+/// that cannot underflow.
+fn logarithms(sides: &[Expr], model: &Model) -> Option<Vec<Expr>> {
+    let (parts, mut logs) = (Expr::postorder(sides, |e| !is_exp(e)), HashMap::<_, Expr>::default());
+    // A density has no value unless its scale is positive: it is `if(0 < sd, .., log(sd))`.
+    let scale = |e: &Expr| match e.as_op()? {
+        (Op::If, [test, _, other]) => test
+            .args()
+            .get(1)
+            .filter(|sd| *test == Expr::from(0).less(*sd) && *other == sd.log())
+            .cloned(),
+        _ => None,
+    };
+    for e in &parts {
+        let log = |i: usize| logs.get(&e.args()[i]);
+        let own = || match e.head() {
+            Head::Op(Op::Exp) => Some(e.args()[0].clone()),
+            Head::Op(Op::Mul) => Some(log(0)? + log(1)?),
+            Head::Op(Op::Div) => Some(log(0)? - log(1)?),
+            Head::Op(Op::Sqrt) => Some(log(0)? / 2),
+            Head::Op(Op::Pow) => Some(log(0)? * &e.args()[1]),
+            Head::Prod => Some(log(0)?.sum()),
+            Head::Outer => Some(outer(log(0)?)),
+            _ => {
+                let sd = scale(e)?;
+                let standard = e.args()[1].as_op().filter(|x| x.0 == Op::Div && x.1[1] == sd)?;
+                Some(logs.get(&standard.1[0])? - sd.log())
+            }
+        };
+        let is_plain = || !e.contains(is_exp) && model.support.range(e).lo > 0.0;
+        if let Some(log) = if is_plain() { Some(e.log()) } else { own() } {
+            logs.insert(e.clone(), log);
+        }
+    }
+    sides.iter().map(|side| logs.get(side).cloned()).collect()
 }
 
 /// The variable that is the total of an observation.

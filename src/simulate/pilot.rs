@@ -95,14 +95,19 @@ pub fn check_pairs(program: &Program, m: u64, replicates: u64) -> Result<()> {
 
 /// The finite values of each of `roots` in a few replicates, in order.
 pub fn try_out(setting: Setting, roots: &[Expr]) -> Result<Vec<Vec<f64>>> {
+    try_many(setting, roots, 4)
+}
+
+/// The same, in at least this many replicates.
+pub fn try_many(setting: Setting, roots: &[Expr], least: usize) -> Result<Vec<Vec<f64>>> {
     let Layout { m, abreast, .. } = setting.layout;
     let replicates = (2 * WIDTH as u64 / m).clamp(4, WIDTH as u64).next_power_of_two() as usize;
     let abreast = abreast.min(replicates);
     let setting = Setting { layout: Layout { abreast, ..setting.layout }, ..setting };
     let program = setting.compile(roots)?;
-    check_pairs(&program, m, abreast.max(4) as u64)?;
+    check_pairs(&program, m, abreast.max(least) as u64)?;
     let mut worker = Worker::new(setting, &program);
-    worker.run(PILOT, abreast.max(4));
+    worker.run(PILOT, abreast.max(least));
     if let Some(error) = worker.source.error() {
         return Err(error.clone());
     }
@@ -116,7 +121,9 @@ pub fn try_out(setting: Setting, roots: &[Expr]) -> Result<Vec<Vec<f64>>> {
 
 /// The sum of `x` over all that it varies with in a sample, without the places where it has no value.
 pub fn over_sample(x: &Expr) -> Expr {
-    let mut x = or_zero(x);
+    // A rank stays one.
+    let is_rank = x.has(Vars::OUTER) && !x.has(Vars::OBSERVATION);
+    let mut x = or_zero(&if is_rank { x.sum() } else { x.clone() });
     if x.has(Vars::OBSERVATION) {
         // The observations themselves say how many they are.
         x = x.total(&Expr::undefined());
@@ -164,7 +171,7 @@ impl Trial {
                 let is_within = gap.unary(Op::Abs).less(bound * Expr::float(reach));
                 // All pairs of a large sample would cost more than the run, which may only sort them.
                 let is_cheap = !is_within.has(Vars::OUTER) || model.m <= MOST_PAIRED;
-                if is_cheap { over_sample(&is_within) } else { 0.into() }
+                if is_cheap { over_sample(&or_zero(&is_within)) } else { 0.into() }
             };
             Expr::add_all(rounding.judged.iter().map(count))
         };
@@ -186,6 +193,7 @@ impl Trial {
                 value: at(&found[0], 2),
                 spread: found[0].last().map_or(0.0, |most| most - found[0][0]),
                 rounding: at(&found[1], 3),
+                ties: rounding.ties(x),
             }
         };
         let arguments = arguments.iter().zip(found[2..].chunks(2)).map(typical).collect();

@@ -61,6 +61,8 @@ pub struct Rounding<'a> {
     done: HashMap<Expr, Bounded>,
     /// Each difference whose sign is judged, with the bound within which it counts as 0.
     pub judged: Vec<(Expr, Expr)>,
+    /// For each comparison, and each value that is judged against 0, whether it is a tie.
+    ties: HashMap<Expr, Expr>,
 }
 
 impl<'a> Rounding<'a> {
@@ -81,7 +83,8 @@ impl<'a> Rounding<'a> {
         mut signed: HashSet<Expr>,
     ) -> Self {
         let (ranges, done, additions) = (HashMap::default(), HashMap::default(), additions as f64);
-        let mut rounding = Self { model, precision, additions, ranges, done, judged: Vec::new() };
+        let (judged, ties) = (Vec::new(), HashMap::default());
+        let mut rounding = Self { model, precision, additions, ranges, done, judged, ties };
         let order = Expr::postorder(roots, |_| true);
         for e in &order {
             rounding.ranges.insert(e.clone(), rounding.range(e));
@@ -102,6 +105,7 @@ impl<'a> Rounding<'a> {
                 let bound = rounding.judge(&bounded.value.high, bounded.bound());
                 let is_zero = bounded.value.high.unary(Op::Abs).at_most(bound);
                 bounded.value = bounded.value.map(|x| is_zero.if_else(0, x));
+                rounding.ties.insert(e.clone(), is_zero);
             }
             rounding.done.insert(e.clone(), bounded);
         }
@@ -119,6 +123,11 @@ impl<'a> Rounding<'a> {
     /// A bound on the error of [`Self::value`], but for its last rounding.
     pub fn bound(&self, e: &Expr) -> Expr {
         or_zero(&self.done[e].bound())
+    }
+
+    pub fn ties(&self, e: &Expr) -> Vec<Expr> {
+        let parts = Expr::postorder(std::slice::from_ref(e), |_| true);
+        parts.iter().filter_map(|part| self.ties.get(part).cloned()).collect()
     }
 
     fn judge(&mut self, gap: &Expr, bound: Expr) -> Expr {
@@ -174,7 +183,7 @@ impl<'a> Rounding<'a> {
         if !may_be_precise {
             args = args.iter().map(as_double).collect();
         }
-        let (range, none) = (self.ranges[e], || Expr::from(0));
+        let (range, none, judged) = (self.ranges[e], || Expr::from(0), self.judged.len());
         let exact =
             |value: Expr| Bounded { value: value.into(), range, relative: 0.0, absolute: none() };
         match (e.head(), &args[..]) {
@@ -184,7 +193,13 @@ impl<'a> Rounding<'a> {
                 let (relative, absolute) = (4.0 * ROUGH, system.error());
                 return Bounded { relative, absolute, ..exact(plainly(e, &args)) };
             }
-            (Head::Op(op), [x, y]) if op.is_comparison() => return exact(self.compare(*op, x, y)),
+            (Head::Op(op), [x, y]) if op.is_comparison() => {
+                let tie = self.compare(Op::Equal, x, y);
+                self.ties.insert(e.clone(), tie);
+                // That was judged once, and is about to be again.
+                self.judged.truncate(judged);
+                return exact(self.compare(*op, x, y));
+            }
             (Head::Op(Op::Floor), [x]) => return exact(self.floor(x)),
             _ => {}
         }

@@ -12,6 +12,7 @@ use super::roots::{self, Lapse};
 use super::subjects::Population;
 use super::summary::Summary;
 use super::target::{self, NO_VARIATION, Target, overflow};
+use super::unseen;
 use super::worker::{Setting, Worker};
 use super::{Job, Simulated};
 use crate::lang::{Expr, Head, Vars};
@@ -59,7 +60,9 @@ pub fn simulate(job: &Job, level: Level) -> Result<Vec<Result<Simulated>>> {
         let run = |setting: Setting| estimate(setting, &targets, job.replicates, &report);
         let found = with_setting(job, needs, level, run);
         let found = found.unwrap_or_else(|error| vec![Err(error); places.len()]);
-        places.into_iter().zip(found).for_each(|(i, found)| answers[i] = Some(found));
+        for (i, found) in places.into_iter().zip(found) {
+            answers[i] = Some(found.map(|x| unseen::heed_rare_parts(x, &job.targets[i], job)));
+        }
     }
     Ok(answers.into_iter().flatten().collect())
 }
@@ -192,7 +195,14 @@ fn estimate(
         let target = target.as_ref().map_err(Error::clone)?;
         match summaries.next().ok_or_else(overflow)? {
             (_, Some(summary)) if summary.is_finite() => {
-                pilot::heed_blurs(target.conclude(&summary)?, &arguments(e), setting, &shares)
+                let found = target.conclude(&summary)?;
+                let mut found = pilot::heed_blurs(found, &arguments(e), setting, &shares)?;
+                for x in target.arguments() {
+                    if let Some(why) = unseen::lost_digits(x, setting, &shares, replicates)? {
+                        (found.doubt, found.dominance) = (Some(why), 1.0);
+                    }
+                }
+                Ok(found)
             }
             (i, _) => Err(run.explain(i)),
         }

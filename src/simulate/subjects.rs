@@ -187,7 +187,7 @@ impl<'a> Source<'a> {
     /// Draws the next tile, which is tile `number` of its batch.
     pub fn draw(&mut self, number: u64, tile: &mut Tile) {
         let (population, layout) = (self.population, self.machines[0].layout);
-        tile.live = layout.live(number);
+        (tile.number, tile.live) = (number, layout.live(number));
         population.list_design(layout, number * layout.depth(), tile);
         if let Some((_, moved)) = &population.given {
             let mut filled = 0;

@@ -33,6 +33,8 @@ pub struct Typical {
     pub has_steps: bool,
     /// The usual bound on its rounding error.
     pub rounding: f64,
+    /// For each comparison in it, whether the two sides are taken to be equal.
+    pub ties: Vec<Expr>,
 }
 
 enum Bracket {
@@ -93,6 +95,13 @@ impl Target {
         let tape = Tape::new(&roots, |_| false);
         let constant = |e: &Expr| (!listed.contains(e)).then(|| e.constant());
         Self { features, brackets, constants: tape.inputs.iter().map(constant).collect(), tape }
+    }
+
+    pub fn arguments(&self) -> impl Iterator<Item = &Typical> {
+        self.brackets.iter().flat_map(|bracket| match bracket {
+            Bracket::Expect { typical, .. } => std::slice::from_ref(typical),
+            Bracket::Cov { x, y, typical, .. } => &typical[usize::from(x == y)..],
+        })
     }
 
     /// The estimate of each bracket, from the features' means. Covariances are unbiased.

@@ -37,4 +37,5 @@ mod statements_pages;
 mod statements_zhang;
 mod study;
 mod thorough;
+mod unseen;
 mod zhang_fits;
