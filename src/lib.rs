@@ -1,9 +1,8 @@
-//! Checks formulas about latent-variable models.
+//! Checks formulas about samples of independent subjects.
 //!
-//! In a [`Model`], each of `m` subjects has a latent mean `a`, drawn from a *prior*, and `N`
-//! observations from a *family* with that mean. Expressions such as `Var[Ybar]` are worked out from
-//! their definitions by one of four [routes](Route): exact fractions, proved enclosures, quadrature
-//! or simulation. Every [`Estimate`] carries its route and its error.
+//! A [`Model`] gives each of `m` subjects some variables and their laws. Expressions such as
+//! `Var[mean(y)]` are worked out from their definitions by one of four [routes](Route): exact
+//! fractions, proved enclosures, quadrature or simulation. Every [`Estimate`] carries its route and its error.
 //!
 //! ```
 //! use latentcheck::{Claim, Method, ModelSpec, Options, Verdict};
@@ -17,6 +16,11 @@
 //! // This formula forgets to divide the variance within a subject by the size.
 //! let claim = Claim::new("Var[Ybar] == Var[a] + E[v]", &spec);
 //! assert_eq!(claim.check(&Options::default())?.verdict, Verdict::Refuted);
+//!
+//! // Any variables will do: the outcome of a trial, in the arm that is treated.
+//! let trial = ModelSpec::general("treated ~ bernoulli(0.5); y ~ poisson(2 + treated)").build()?;
+//! let mean = trial.eval("E[y | treated == 1]", &Options::default())?;
+//! assert_eq!(mean.fraction.as_deref(), Some("3"));
 //! # Ok::<(), latentcheck::Error>(())
 //! ```
 //!

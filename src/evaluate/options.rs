@@ -91,7 +91,14 @@ impl Default for Options {
 
 impl From<Method> for Options {
     fn from(method: Method) -> Self {
-        let (replicates, digits, control, effort, progress) = Default::default();
-        Self { method, replicates, seed: 2017, digits, control, effort, progress }
+        Self {
+            method,
+            replicates: Replicates::default(),
+            seed: 2017,
+            digits: None,
+            control: None,
+            effort: Effort::default(),
+            progress: None,
+        }
     }
 }

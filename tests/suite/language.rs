@@ -1,6 +1,6 @@
 //! The expression language: its grammar, its levels and its messages.
 
-use latentcheck::{Method, ModelSpec};
+use latentcheck::{Error, Method, ModelSpec};
 
 fn model() -> ModelSpec {
     let spec = ModelSpec::new("bernoulli", "beta(p, 3)").size("uniform(1, 5)").m("2 * p");
@@ -67,8 +67,8 @@ fn a_mistake_is_pointed_at_with_its_cure() {
         ("1 + Ybar", "    ^^^^", "E[Ybar]"),
         ("mu / mean(N)", "     ^^^^^^^", "fixed("),
         ("Limit[mu1 + a]", "            ^", "mean(a)"),
-        ("E[a | N + 1]", "      ^^^^^", "cannot condition"),
-        ("E[mu1 | N]", "^^^^^^^^^^", "no `sum`"),
+        ("E[a | mean(N)]", "      ^^^^^^^", "cannot condition"),
+        ("E[mu1 | N]", "^^^^^^^^^^", "sample to sample"),
         ("0 < mu < 1", "       ^", "do not chain"),
         ("exp(1, 2)", "^^^^^^^^^", "takes 1 argument"),
         ("deriv(mu * p, p)", "              ^", "part of the model"),
@@ -120,5 +120,45 @@ fn input_at_the_nesting_limit_is_answered() {
         for method in [Method::Rational, Method::Quadrature] {
             assert!((model.eval(&text, &method.into()).unwrap().value - 0.4).abs() < 1e-12);
         }
+    }
+}
+
+/// Values from mpmath, through the names that users type.
+#[test]
+fn named_functions_take_the_arguments_of_r() {
+    let model = model().build().unwrap();
+    let value = |text: &str| model.eval(text, &Method::Enclosure.into());
+    let cases = [
+        ("expit(2)", 0.880_797_077_977_88),
+        ("tanh(0.7)", 0.604_367_777_117_16),
+        ("atanh(0.7)", 0.867_300_527_694_05),
+        ("trigamma(3)", 0.394_934_066_848_23),
+        ("lbeta(2, 3.5)", -2.756_840_365_271_6),
+        ("dnorm(1, 2, 3)", 0.125_794_409_231),
+        ("pnorm(1, 2)", 0.158_655_253_931_46),
+        ("qnorm(0.9, 2, 3)", 5.844_654_696_633_8),
+        ("pgamma(-1, 2)", 0.0),
+        ("pgamma(1, 2, 3)", 0.800_851_726_528_54),
+        ("qgamma(0.3, 2, 3)", 0.365_783_070_234_5),
+        ("pchisq(3, 5)", 0.300_014_164_121_37),
+        ("qchisq(0.95, 3)", 7.814_727_903_251_2),
+        ("pf(3, 3, 10)", 0.918_253_048_190_18),
+        ("pf(-9, 3, 10)", 0.0),
+        ("qf(0.95, 3, 10)", 3.708_264_819_046_8),
+        ("pbinom(3.5, 10, 0.3)", 0.649_610_718_4),
+        ("pbinom(10, 10, 1)", 1.0),
+        ("ppois(2.5, 3)", 0.423_190_081_126_84),
+        ("ppois(0, 0)", 1.0),
+        ("log(1 - pnorm(40))", -804.608_442_013_75),
+        ("qnorm(pnorm(40))", 40.0),
+        ("log(1 - pchisq(3000, 2))", -1500.0),
+    ];
+    for (text, truth) in cases {
+        assert!((value(text).unwrap().value - truth).abs() <= 1e-12 * f64::abs(truth), "{text}");
+    }
+    for text in
+        ["pgamma(1, 2, -3)", "pnorm(1, 0, 0)", "pbinom(-1, 5, 2)", "ppois(1, -1)", "qf(1, 2, 3)"]
+    {
+        assert!(matches!(value(text), Err(Error::Undefined(_))), "{text}");
     }
 }

@@ -95,15 +95,18 @@ fn assert_no_fault(rows: &[Row], fault: impl Fn(&Row) -> Option<String> + Sync +
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
-/// Checks the rows that `method` reaches, which must number `least` or more.
-fn assert_right_where_reached(rows: &[Row], options: &Options, relative: f64, least: usize) {
+/// Checks the rows that the route reaches. The snapshot `name` lists the others, so that none drops out unseen.
+fn assert_right_where_reached(rows: &[Row], options: &Options, relative: f64, name: &str) {
     let results = rows.par_iter().map(|row| (row, row.eval(options.clone())));
-    let reached: Vec<_> =
-        results.filter(|(_, result)| !matches!(result, Err(Error::OutOfReach(_)))).collect();
-    assert!(reached.len() >= least, "only {} rows were reached", reached.len());
+    let (unreached, reached): (Vec<_>, Vec<_>) =
+        results.partition(|(_, result)| matches!(result, Err(Error::OutOfReach(_))));
     let faults: Vec<String> =
         reached.into_iter().filter_map(|(row, result)| row.fault(result, relative)).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+    let line = |(Row { spec, expr, .. }, _): &(&Row, _)| {
+        format!("{} ; {} ; {} ; {expr}\n", spec.family, spec.prior, spec.size)
+    };
+    crate::snapshots::assert_snapshot(name, &unreached.iter().map(line).collect::<String>());
 }
 
 fn quick(method: Method) -> Options {
@@ -134,13 +137,22 @@ fn every_reference_value_is_enclosed() {
 
 #[test]
 fn known_values_are_enclosed_where_reached() {
-    assert_right_where_reached(&known(), &quick(Method::Enclosure), 1e-6, 95);
+    assert_right_where_reached(
+        &known(),
+        &quick(Method::Enclosure),
+        1e-6,
+        "beyond-a-quick-enclosure",
+    );
 }
 
 #[test]
 fn fractions_are_exact() {
-    assert_right_where_reached(&references(), &quick(Method::Rational), 0.0, 65);
-    assert_right_where_reached(&known(), &quick(Method::Rational), 0.0, 65);
+    assert_right_where_reached(
+        &references().into_iter().chain(known()).collect::<Vec<_>>(),
+        &quick(Method::Rational),
+        0.0,
+        "beyond-a-quick-fraction",
+    );
 }
 
 #[test]

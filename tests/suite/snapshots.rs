@@ -4,7 +4,7 @@
 use crate::catalogue::CATALOGUE;
 use latentcheck::{Estimate, Judgement, Method, ModelSpec, Options, Replicates, Route, Study};
 
-fn assert_snapshot(name: &str, text: &str) {
+pub fn assert_snapshot(name: &str, text: &str) {
     let mut settings = insta::Settings::clone_current();
     settings.set_snapshot_path("../../snapshots");
     settings.set_prepend_module_to_snapshot(false);

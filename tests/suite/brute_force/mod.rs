@@ -104,7 +104,8 @@ fn is_right(found: &Estimate, truth: &RBig) -> bool {
     match (&found.fraction, &found.sampling) {
         (Some(fraction), _) => *fraction == truth.to_string(),
         (_, Some(sampling)) => {
-            sampling.doubt.is_some() || gap <= 6.0 * found.error + 1e-9 * (1.0 + near.abs())
+            let errors = if sampling.doubt.is_some() { 0.0 } else { 6.0 };
+            gap <= errors * found.error + 1e-9 * (1.0 + near.abs())
         }
         _ => gap <= found.error + f64::EPSILON * near.abs(),
     }
@@ -115,7 +116,7 @@ enum Outcome {
     Right,
     Wrong(String),
     OutOfReach,
-    /// Only one of the two finds it undefined. `docs/routes.md` says where that can happen.
+    /// Only one of the two finds it undefined. `docs/existence.md` says where that can happen.
     Disputed,
 }
 
@@ -137,6 +138,7 @@ fn trial(seed: u64) -> Vec<Outcome> {
             outcomes.push(match (found, world.value(query, &nobody, &[])) {
                 (Ok(found), Some(truth)) if is_right(&found, &truth) => Outcome::Right,
                 (Err(Error::Undefined(_)), None) => Outcome::Right,
+                (Ok(found), Some(_)) if found.doubt().is_some() => Outcome::OutOfReach,
                 (Err(Error::OutOfReach(_)), _) => Outcome::OutOfReach,
                 (Ok(_), None) | (Err(Error::Undefined(_)), Some(_)) => {
                     println!("disputed by {method:?}: {query} in {spec:?}");
