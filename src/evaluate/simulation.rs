@@ -249,6 +249,17 @@ impl Evaluator<'_> {
         Ok(Target { controlled: plain.rewrite(correction), plain, caveats })
     }
 
+    /// Whether `event` is shown to hold no equation of probability 0.
+    fn is_free_of_equations(&self, event: &Expr) -> Result<bool> {
+        let is_discrete = |side: &Expr| self.model.support.is_discrete(side);
+        let is_continuous = |e: &Expr| matches!(e.as_op(), Some((Op::Equal, sides)) if !sides.iter().all(is_discrete));
+        self.with_engine(Rigour::Bound, QUICK, |engine| {
+            let equations =
+                engine.lower(event).and_then(|event| engine.planner().equations(&event));
+            Ok(equations.map_or(!event.contains(is_continuous), |(_, found)| found.is_empty()))
+        })
+    }
+
     /// `constant` with each outermost E[x | event] as a ratio of plain expectations.
     fn unconditional(&self, constant: &Expr, options: &Options) -> Result<Expr> {
         constant.try_rewrite(&mut |e| match (e.head(), e.args()) {
@@ -258,16 +269,10 @@ impl Evaluator<'_> {
             {
                 Ok(Some(exact))
             }
-            (Head::Given, [x, event])
-                if self.with_engine(Rigour::Bound, QUICK, |engine| {
-                    let equations = engine.lower(event).and_then(|event| engine.planner().equations(&event));
- let is_continuous = |e: &Expr| matches!(e.as_op(), Some((Op::Equal, sides)) if !sides.iter().all(|side| self.model.support.is_discrete(side)));
- Ok(equations.map_or(!event.contains(is_continuous), |(_, found)| found.is_empty()))
-                })? =>
-            {
+            (Head::Given, [x, event]) if self.is_free_of_equations(event)? => {
                 Ok(Some(event.if_else(x, 0).expect().binary(Op::Div, event.expect())))
             }
-            (Head::Given, _) if options.method == Method::Simulation => {
+            (Head::Given, _) => {
                 Err(Error::out_of_reach("an event of probability 0 cannot be simulated"))
             }
             (Head::Op(_), _) => Ok(None),

@@ -344,11 +344,15 @@ fn guarded(guards: &[(Expr, bool)], x: Expr) -> Expr {
     })
 }
 
-/// The one value of `var` at which `e` is `value`, and the indicator that there is one.
-pub fn inverse(e: &Expr, var: Var, value: &Expr) -> Option<(Expr, Expr)> {
+/// The value of `var` at which `e` is `value`, and the indicator that there is one. Where there are
+/// two, `sign` chooses between them.
+pub fn inverse(e: &Expr, var: Var, value: &Expr, sign: Option<&Expr>) -> Option<(Expr, Expr)> {
     let only_if = |condition: Expr, (root, more): (Expr, Expr)| (root, condition.if_else(more, 0));
-    let (inner, is_not_zero) =
-        (|x, value: Expr| inverse(x, var, &value), |x: &Expr| x.equals(0).if_else(0, 1));
+    let inner = |x, value: Expr| inverse(x, var, &value, sign);
+    let is_not_zero = |x: &Expr| x.equals(0).if_else(0, 1);
+    let either = |x, size: Expr| {
+        Some(only_if(Expr::from(0).less(value), inverse(x, var, &(sign? * size), None)?))
+    };
     if let Some((slope, intercept)) = linear(e, var) {
         let divisor =
             if let Some((Op::Div, [_, divisor])) = slope.as_op() { divisor } else { &slope };
@@ -368,6 +372,8 @@ pub fn inverse(e: &Expr, var: Var, value: &Expr) -> Option<(Expr, Expr)> {
         (Op::Exp, [x]) => Some(only_if(Expr::from(0).less(value), inner(x, value.log())?)),
         (Op::Log, [x]) => inner(x, value.exp()),
         (Op::Sqrt, [x]) => Some(only_if(Expr::from(0).less(value), inner(x, value.pow(2))?)),
+        (Op::Abs, [x]) => either(x, value.clone()),
+        (Op::Pow, [x, k]) if k.is(2) => either(x, value.sqrt()),
         _ => None,
     }
 }

@@ -196,7 +196,10 @@ impl Planner<'_> {
         let (mut x, mut chain) =
             self.with_totals(&x, &seen, &chain, gaps.iter().map(Expr::vars).collect())?;
         let mut weight = event * weight;
+        let taken = x.vars() | seen.vars() | weight.vars();
+        let mut may_be_met = true;
         while let Some(gap) = gaps.pop() {
+            may_be_met &= self.full_range(&gap).contains(0.0);
             if !gap.has(Vars::RANDOM | Vars::SPARE) {
                 weight = gap.equals(0).if_else(weight, 0);
                 continue;
@@ -216,7 +219,15 @@ impl Planner<'_> {
                 .iter()
                 .position(|own| own.var == var)
                 .map_or(Vars::NONE, |place| vars_of(&chain[place + 1..]));
-            let (root, condition) = inverse(&gap, var, &0.into()).ok_or_else(unsolved)?;
+            // A fair coin picks one of two roots. That halves the weight, which changes no mean.
+            let coin = fresh(taken | vars_of(&chain))?;
+            let sign = 2 * Expr::from(coin) - 1;
+            let (root, condition) =
+                inverse(&gap, var, &0.into(), Some(&sign)).ok_or_else(unsolved)?;
+            if root.has(coin) {
+                let law = Counting::Binomial { trials: 1.into(), p: Expr::fraction(1, 2) };
+                chain.insert(0, Variable::plain(coin, Law::Counting(law)));
+            }
             if root.has(later) && has_children(&chain, var) {
                 return Err(unsolved());
             }
@@ -252,10 +263,11 @@ impl Planner<'_> {
                 Ok(Truth::No) => {
                     self.require_defined(&x, &Factors::of(&weight, Vars::RANDOM).condition())?
                 }
-                Ok(Truth::Yes) => {
+                // Windows about a point of density 0 may still have a chance.
+                Ok(Truth::Yes) if !may_be_met => {
                     return Err(Error::Undefined(format!("no subject comes near {}", written())));
                 }
-                Ok(Truth::Unknown) | Err(Error::Infinite(_) | Error::Undefined(_)) => {
+                Ok(_) | Err(Error::Infinite(_) | Error::Undefined(_)) => {
                     return Err(unknown());
                 }
                 Err(error) => return Err(error),

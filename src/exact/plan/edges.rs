@@ -79,6 +79,17 @@ fn opposite(op: Op) -> Op {
     if op == Op::Less { Op::LessEq } else { Op::Less }
 }
 
+/// The inverse of a distribution function.
+fn quantile_of(law: Op) -> Option<Op> {
+    match law {
+        Op::Pnorm => Some(Op::Qnorm),
+        Op::Pt => Some(Op::Qt),
+        Op::Pgamma => Some(Op::Qgamma),
+        Op::Pbeta => Some(Op::Qbeta),
+        _ => None,
+    }
+}
+
 impl Solver<'_> {
     /// Where `x op bound`, for `op` either `Less` or `LessEq` and a bound that is free of the variable.
     fn solve(&self, x: &Expr, op: Op, bound: &Expr) -> Option<Region> {
@@ -109,8 +120,15 @@ impl Solver<'_> {
             (Op::Log, [x]) => inner.solve(x, op, &bound.exp()),
             (Op::Log1p, [x]) => inner.solve(x, op, &bound.unary(Op::Expm1)),
             (Op::Sqrt, [x]) => Some(above_zero(op, inner.solve(x, op, &bound.pow(2))?)),
-            (Op::Pnorm, [x]) => {
-                let inside = above_zero(Op::Less, inner.solve(x, op, &bound.unary(Op::Qnorm))?);
+            (law, [x, shapes @ ..])
+                if let Some(quantile) = quantile_of(law)
+                    && !shapes.iter().any(|shape| shape.has(var)) =>
+            {
+                // A law whose range ends is flat beyond it, at 0 or 1.
+                let is_open = matches!(law, Op::Pnorm | Op::Pt)
+                    || planner.full_range(bound).lo > 0.0 && planner.full_range(bound).hi < 1.0;
+                let point = Expr::op(quantile, [bound].into_iter().chain(shapes).cloned());
+                let inside = above_zero(Op::Less, inner.solve(x, op, &point).filter(|_| is_open)?);
                 Some(planner.case(bound.less(1)).choose(&inside, &Always(true)))
             }
             (Op::Pow, [x, k]) if k.as_number().is_some() && k.constant::<f64>() > 0.0 => {

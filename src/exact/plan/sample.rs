@@ -74,6 +74,7 @@ impl Planner<'_> {
             |planner, x| planner.by_independence(x),
             |planner, x| planner.on_lattice(x),
             |planner, x| planner.enumerate(x).map(Some),
+            |planner, x| planner.by_tower_rule(x),
         ];
         let mut reason = None;
         for route in routes {

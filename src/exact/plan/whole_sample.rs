@@ -3,15 +3,24 @@
 use super::Planner;
 use super::partition::{joint_cumulants, joint_moment};
 use super::subject::fresh;
+use crate::analysis::Assurance;
 use crate::exact::poly::{Poly, factors, power_of, product};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::{Error, Result};
 
+fn refuse(why: &str) -> Error {
+    Error::out_of_reach(format!("given variables of the whole sample, {why}"))
+}
+
+/// Whether `e` holds a variable of the subject that is not kept, within a sum or not.
+fn is_open(e: &Expr, keep: Vars) -> bool {
+    let parts = Expr::postorder(std::slice::from_ref(e), |e| e.has(Vars::SAMPLE));
+    parts.iter().any(|e| e.has(Vars::SUBJECT.without(keep)))
+}
+
 impl Planner<'_> {
-    /// E[x | event, the keys in the whole sample], where x is a polynomial in the sums that the keys do not tell.
+    /// E[x | event, the keys in the whole sample].
     pub(super) fn given_sample(&self, x: &Expr, event: &Expr, keys: &[Expr]) -> Result<Expr> {
-        let refuse =
-            |why: &str| Error::out_of_reach(format!("given variables of the whole sample, {why}"));
         let mut keep = self.columns();
         for key in keys {
             let Head::Var(var @ Var::Subject(..)) = key.head() else {
@@ -19,19 +28,36 @@ impl Planner<'_> {
             };
             keep = keep | *var;
         }
-        let is_open = |e: &Expr| {
-            let parts = Expr::postorder(std::slice::from_ref(e), |e| e.has(Vars::SAMPLE));
-            parts.iter().any(|e| e.has(Vars::SUBJECT.without(keep)))
-        };
         self.require_defined(x, event)?;
         let (x, event) =
             (self.with_constants(&self.lower(x)?), self.with_constants(&self.lower(event)?));
-        if is_open(&event) || x.has(Vars::SUBJECT.without(keep)) {
+        if is_open(&event, keep) || x.has(Vars::SUBJECT.without(keep)) {
             return Err(refuse(
                 "the rest must be a statistic, and any event must be in those variables",
             ));
         }
-        let x = self.unnested(&x);
+        self.mean_given_sample(&x, keep)
+    }
+
+    /// E[x] as E[E[x | the first variables of every subject]], which needs x to have a mean or one sign.
+    pub(super) fn by_tower_rule(&self, x: &Expr) -> Result<Option<Expr>> {
+        let mut keep = self.columns();
+        for own in self.subject.chain.iter().take_while(|own| own.copies.is_none()) {
+            keep = keep | own.var;
+            if is_open(x, keep)
+                && let Ok(inner) = self.mean_given_sample(x, keep)
+            {
+                let is_sound = self.range(x).lo >= 0.0 || self.moment(x, 1)? == Assurance::Shown;
+                return is_sound.then(|| self.expectation(&inner)).transpose();
+            }
+        }
+        Ok(None)
+    }
+
+    /// E[x | keep in the whole sample], where x is a polynomial in the sums that those do not tell.
+    fn mean_given_sample(&self, x: &Expr, keep: Vars) -> Result<Expr> {
+        let is_open = |e: &Expr| is_open(e, keep);
+        let x = self.unnested(x);
         // Each sum is its mean given the keys, which is a statistic, plus a deviation.
         let (mut deviations, mut taken) = (Vec::<(Var, Expr)>::new(), x.vars());
         let centred = x.try_rewrite(&mut |e| match (e.head(), e.args()) {
