@@ -79,7 +79,8 @@ impl Error {
 
     /// Offers the nearest of `known` to a misspelt word, or else lists them.
     pub(crate) fn suggest<'a>(self, word: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        let known: Vec<&str> = known.into_iter().collect();
+        let mut known: Vec<&str> = known.into_iter().collect();
+        known.dedup();
         let distance =
             |name: &str| strsim::damerau_levenshtein(&word.to_lowercase(), &name.to_lowercase());
         let length = word.chars().count();

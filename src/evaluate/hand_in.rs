@@ -60,6 +60,7 @@ impl<'a> HandIn<'a> {
                 let holds = evaluator.holds(&e.args()[0])?;
                 self.fill(&e.args()[if holds { 1 } else { 2 }], evaluator).map(Some)
             }
+            Head::Op(_) if let Some(number) = evaluator.difference(e) => Ok(Some(number)),
             Head::Op(_) | Head::Sum | Head::Prod | Head::OrderStat | Head::Outer | Head::Total => {
                 Ok(None)
             }
@@ -194,6 +195,17 @@ impl Evaluator<'_> {
         let exact = exact?;
         let fraction = exact.fraction.and_then(|text| text.parse::<RBig>().ok());
         Ok(fraction.map_or_else(|| within(exact.value, exact.error), Expr::from))
+    }
+
+    /// A constant that holds a sum or difference as one number, if the exact routes reach all of it. They raise
+    /// their precision where its terms cancel.
+    pub(super) fn difference(&self, e: &Expr) -> Option<Expr> {
+        (!e.has(Vars::RANDOM)).then_some(())?;
+        let parts = Expr::postorder(std::slice::from_ref(e), |e| e.as_op().is_some());
+        parts.iter().find(|e| matches!(e.head(), Head::Op(Op::Add | Op::Sub)))?;
+        let brackets = parts.iter().filter(|e| e.has(Vars::MODEL) && e.as_op().is_none());
+        let numbers = brackets.map(|e| self.number(e).ok()).collect::<Option<Vec<_>>>()?;
+        numbers.iter().any(|x| x.as_number().is_none()).then(|| self.number(e).ok())?
     }
 
     /// Whether a constant condition holds.

@@ -204,6 +204,7 @@ impl Evaluator<'_> {
                         Some(target.plain)
                     })
                 }
+                Head::Op(_) if options.method == Method::Auto => Ok(self.difference(e)),
                 Head::Op(_) => Ok(None),
                 Head::Var(_) | Head::FixedSum => self.number(e).map(Some),
                 _ if options.method == Method::Auto

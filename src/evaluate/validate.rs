@@ -1,7 +1,7 @@
 //! The checks of a model that need an engine.
 
 use super::Options;
-use super::routes::FULL;
+use super::routes::{FULL, QUICK};
 use crate::exact::{Exact, Rigour};
 use crate::lang::{Expr, Vars};
 use crate::model::{Demand, Model, ModelSpec, Requirement, Shared, Support, Variable};
@@ -73,6 +73,17 @@ fn meet(engine: &Exact, model: &Model, Requirement { demand, error }: &Requireme
         }
         Demand::Mass(var) => {
             let masses = engine.planner().masses(*var, &model.variable(*var).law)?;
+            engine.work.refill(QUICK);
+            // An analytic function of variables with densities is 0 with chance 0.
+            let with_atoms = model.variables.iter().filter(|own| !own.law.is_continuous());
+            let atomic: Vars = with_atoms.map(|own| own.var).collect();
+            let is_step = |e: &Expr| e.has(Vars::RANDOM) && e.is_indicator();
+            for mass in masses.iter().filter(|mass| mass.has(atomic) || mass.contains(is_step)) {
+                if engine.planner().can_happen(&mass.equals(0)) == Ok(Truth::Yes) {
+                    return Err(error.clone().because("its mass is 0 for some subjects"));
+                }
+            }
+            engine.work.refill(FULL / 10);
             let mut constants = masses.iter().filter(|mass| !mass.has(Vars::RANDOM));
             constants
                 .try_for_each(|mass| require_positive(engine.ball(mass)))

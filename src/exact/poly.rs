@@ -372,6 +372,12 @@ pub fn inverse(e: &Expr, var: Var, value: &Expr, sign: Option<&Expr>) -> Option<
         (Op::Exp, [x]) => Some(only_if(Expr::from(0).less(value), inner(x, value.log())?)),
         (Op::Log, [x]) => inner(x, value.exp()),
         (Op::Sqrt, [x]) => Some(only_if(Expr::from(0).less(value), inner(x, value.pow(2))?)),
+        (Op::Min, [x, c] | [c, x]) if c.vars() == Vars::NONE => {
+            Some(only_if(value.less(c), inner(x, value.clone())?))
+        }
+        (Op::Max, [x, c] | [c, x]) if c.vars() == Vars::NONE => {
+            Some(only_if(c.less(value), inner(x, value.clone())?))
+        }
         (Op::Abs, [x]) => either(x, value.clone()),
         (Op::Pow, [x, k]) if k.is(2) => either(x, value.sqrt()),
         _ => None,

@@ -34,6 +34,8 @@ impl<A: Algebra> Slots<A> {
 pub struct Closed<'a, T> {
     tape: &'a Tape,
     variables: Vec<usize>,
+    /// The additions that its whole powers take besides, for the bits of their exponents.
+    squarings: u64,
     values: Slots<T>,
     locals: Slots<TaylorModel>,
     growths: Slots<TailBound>,
@@ -52,8 +54,12 @@ impl<'a, T: Rounded> Closed<'a, T> {
 
     fn with(tape: &'a Tape, constants: &[Option<T>]) -> Self {
         let (local, growth) = (TaylorModel::constant, TailBound::constant);
+        let powers = tape.steps.iter().filter(|(op, _)| *op == Op::Pow);
+        let exponents =
+            powers.filter_map(|(_, args)| constants.get(args[1])?.as_ref()?.to_integer());
         Self {
             tape,
+            squarings: exponents.map(|n| 4 * u64::from((n.unsigned_abs() / 8 + 1).ilog2())).sum(),
             variables: (0..constants.len()).filter(|&i| constants[i].is_none()).collect(),
             values: Slots::new(tape, constants, T::float(0.0), T::clone),
             locals: Slots::new(tape, constants, local(&Ball::ZERO), |x| local(&x.to_ball())),
@@ -92,7 +98,7 @@ impl<'a, T: Rounded> Closed<'a, T> {
     }
 
     pub fn value_cost(&self) -> u64 {
-        cost(self.tape) * scale::<T>()
+        (cost(self.tape) + self.squarings) * scale::<T>()
     }
 
     pub fn local_cost(&self) -> u64 {

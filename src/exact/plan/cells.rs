@@ -47,6 +47,12 @@ fn unlistable() -> Error {
     )
 }
 
+pub fn too_many_samples() -> Error {
+    Error::out_of_reach(
+        "the statistic is no polynomial in sums or ratio of such, and there are too many samples to list",
+    )
+}
+
 /// `function` at whole numbers, as sums of one term. That spares writing it out anew.
 fn apply(function: &Function, values: &[Expr]) -> Expr {
     let bind = |term, (&var, x): (&Var, &Expr)| {
@@ -74,6 +80,7 @@ impl Planner<'_> {
         factors: &[Expr],
         statistic: &Expr,
         depth: Option<u32>,
+        is_too_many: &dyn Fn(&Stratum, usize) -> bool,
     ) -> Result<Cells> {
         let (mut keys, mut support) = (Vec::new(), self.subject.support.clone());
         let (exprs, mut cells) =
@@ -99,7 +106,8 @@ impl Planner<'_> {
         for stratum in &self.model.design.strata {
             let points = self.points_of(&keys, stratum, &support).ok_or_else(unlistable)?;
             self.work.spend((points.len() * (300 + 300 * factors.len())) as u64)?;
-            cells.strata.push(self.cells_at(&points, &keys, features, factors, stratum)?);
+            let is_full = |cells: usize| is_too_many(stratum, cells);
+            cells.strata.push(self.cells_at(&points, &keys, features, factors, stratum, &is_full)?);
         }
         Ok(cells)
     }
@@ -230,6 +238,7 @@ impl Planner<'_> {
         features: &[Expr],
         factors: &[Expr],
         stratum: &Stratum,
+        is_too_many: &dyn Fn(usize) -> bool,
     ) -> Result<Vec<Cell>> {
         let spares: Vec<Var> = Vars::NONE.fresh().take(keys.len()).collect();
         let mut plans: HashMap<Expr, Vec<Function>> = HashMap::default();
@@ -267,6 +276,9 @@ impl Planner<'_> {
                 self.model.design.at(&value, stratum)
             };
             cells.entry(features.iter().map(at).collect()).or_default().push(weights);
+            if is_too_many(cells.len()) {
+                return Err(too_many_samples());
+            }
         }
         let cell = |(values, parts): (Vec<Expr>, Vec<Vec<Expr>>)| {
             let total =

@@ -25,6 +25,11 @@ impl Planner<'_> {
             self.require_absolute_mean(&event.if_else(x, 0))?;
             let chance = self.expectation(&rest)?;
             if self.is_zero(&chance)?.is_shown() {
+                if rest.contains(|e| self.is_equation(e)) {
+                    return Err(Error::out_of_reach(format!(
+                        "`{event}` has probability 0, and is no list of equations about one subject"
+                    )));
+                }
                 return Err(Error::Undefined(format!("the event `{event}` has probability 0")));
             }
             return Ok(self.expectation(&rest.if_else(self.lower(x)?, 0))?.binary(Op::Div, chance));
@@ -40,15 +45,18 @@ impl Planner<'_> {
         self.given_keys(&x, &rest, &self.sufficient(&x, keys)?, equations)
     }
 
+    /// Whether `e` sets equal two sides whose difference may have a density.
+    fn is_equation(&self, e: &Expr) -> bool {
+        let is_discrete = |gap: Expr| self.model.support.is_discrete(&self.determined(&gap));
+        matches!(e.as_op(), Some((Op::Equal, [x, y])) if !is_discrete(x - y))
+    }
+
     /// Takes from a lowered `event` each equation that holds with probability 0.
     pub fn equations(&self, event: &Expr) -> Result<(Expr, Vec<Equation>)> {
         let mut equations = Vec::new();
         let rest = event.try_rewrite(&mut |e| match e.as_op() {
             Some((Op::If, [_, _, otherwise])) if otherwise.is(0) => Ok(None),
-            Some((Op::Equal, [x, y]))
-                if !e.has(Vars::SAMPLE)
-                    && !self.model.support.is_discrete(&self.determined(&(x - y))) =>
-            {
+            Some((Op::Equal, [x, y])) if !e.has(Vars::SAMPLE) && self.is_equation(e) => {
                 match self.is_zero(&self.mean(e)?)? {
                     Truth::No => return Ok(Some(e.clone())),
                     Truth::Unknown => {

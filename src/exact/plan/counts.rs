@@ -203,6 +203,9 @@ impl Planner<'_> {
         let Piece { weight, base, within, shift, .. } = sum.piece;
         if *within != Range::ALL || has_children(sum.rest, sum.var) {
             return Ok(None);
+        } else if matches!(base, Law::Counting(Counting::Typed { .. })) {
+            // Its masses do not add up to 1, and it has no moments in closed form.
+            return self.series(k, h, sum, None).map(Some);
         }
         let mean = self.closed_form(k, sum.var, &base.clone().shifted(shift.clone()))?;
         mean.map(|mean| self.eliminate(&(h * weight * mean), sum.rest)).transpose()

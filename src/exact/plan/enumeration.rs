@@ -1,13 +1,14 @@
 //! Any statistic of a small sample, by listing how its subjects can fall into cells.
 
 use super::Planner;
-use super::cells::Cell;
+use super::cells::{Cell, too_many_samples};
 use super::defined::write_out;
 use super::partition::{joint_cumulants, joint_moment, raised};
 use super::sample::is_nested;
+use crate::Result;
 use crate::exact::poly::{MOST_DEGREE, Poly, product};
 use crate::lang::{Enumeration, Expr, Head, Powers, Step, Vars, parts_of};
-use crate::{Error, Result};
+use crate::model::Stratum;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -91,14 +92,15 @@ impl Planner<'_> {
 
     /// The cells, if the work limit allows every sample to be listed.
     fn few_cells(&self, features: &[Expr], factors: &[Expr], x: &Expr) -> Result<Vec<Vec<Cell>>> {
-        let strata = self.cells(features, factors, x, None)?.strata;
-        let cells = strata.iter().map(Vec::len).sum::<usize>();
-        let steps = self.samples(&strata) * (20.0 + 4.0 * cells as f64);
-        (cells <= MOST_CELLS && steps <= self.work.left() as f64).then_some(strata).ok_or_else(|| {
-            Error::out_of_reach(
-                "the statistic is no polynomial in sums or ratio of such, and there are too many samples to list",
-            )
-        })
+        let is_too_many = |samples: f64, cells: usize| {
+            cells > MOST_CELLS || samples * (20.0 + 4.0 * cells as f64) > self.work.left() as f64
+        };
+        let in_one = |own: &Stratum, cells| is_too_many(multisets(own.subjects, cells), cells);
+        let strata = self.cells(features, factors, x, None, &in_one)?.strata;
+        if is_too_many(self.samples(&strata), strata.iter().map(Vec::len).sum()) {
+            return Err(too_many_samples());
+        }
+        Ok(strata)
     }
 }
 

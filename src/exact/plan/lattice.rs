@@ -278,7 +278,7 @@ impl Planner<'_> {
         let blocks: Vec<&Powers> = coefficients.keys().collect();
         let factors: Vec<Expr> =
             blocks.iter().map(|block| raised(carried, block) / factorial(block)).collect();
-        let Cells { strata, cut } = self.cells(terms, &factors, statistic, depth)?;
+        let Cells { strata, cut } = self.cells(terms, &factors, statistic, depth, &|_, _| false)?;
         if strata.iter().flatten().flat_map(|cell| &cell.values).any(|x| x.as_number().is_none()) {
             return Ok(None);
         }

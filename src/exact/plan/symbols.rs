@@ -22,18 +22,6 @@ impl Planner<'_> {
         is_positive
     }
 
-    /// Whether `k` is a binomial count taken from its symbolic number of trials. No range shows that to be 0 or more.
-    pub(super) fn counts_failures(&self, k: &Expr) -> bool {
-        let chain = &self.subject.chain;
-        let totals = self
-            .observed(chain)
-            .into_iter()
-            .filter_map(|own| Some((own.total, own.law.sum_of(&own.count)?)));
-        self.oracle.symbolic().is_some() && chain.iter().map(|own| (own.var, own.law.clone())).chain(totals).any(|(var, law)| {
-        matches!(law, Law::Counting(Counting::Binomial { trials, .. }) if *k == &trials - var)
-    })
-    }
-
     /// E[f] over a variable whose law is `any`, term by term.
     pub(super) fn over_any(&self, f: &Expr, var: Var, any: &Any) -> Result<Expr> {
         let mut poly = Poly::of(f, var);

@@ -4,6 +4,7 @@
 //! conjugate posteriors, all from the form of the integrand.
 
 use super::Planner;
+use super::observations::Observed;
 use crate::exact::poly::{Poly, factors, linear};
 use crate::lang::{Continuous, Counting, Expr, Law, Var, Vars};
 use crate::number::Op;
@@ -217,6 +218,16 @@ impl Planner<'_> {
             _ => return None,
         };
         Some((factor, Law::Counting(tilted)))
+    }
+
+    /// Whether `k` is a binomial count taken from its number of trials, which no range shows to be 0 or more.
+    fn counts_failures(&self, k: &Expr) -> bool {
+        let chain = &self.subject.chain;
+        let total = |own: Observed| Some((own.total, own.law.sum_of(&own.count)?));
+        let totals = self.observed(chain).into_iter().filter_map(total);
+        chain.iter().map(|own| (own.var, own.law.clone())).chain(totals).any(|(var, law)| {
+            matches!(law, Law::Counting(Counting::Binomial { trials, .. }) if *k == &trials - var)
+        })
     }
 
     /// A beta, gamma or inverse gamma law times its own kind of kernel. `all` has every factor.

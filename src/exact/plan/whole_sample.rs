@@ -28,7 +28,6 @@ impl Planner<'_> {
             };
             keep = keep | *var;
         }
-        self.require_defined(x, event)?;
         let (x, event) =
             (self.with_constants(&self.lower(x)?), self.with_constants(&self.lower(event)?));
         if is_open(&event, keep) || x.has(Vars::SUBJECT.without(keep)) {

@@ -126,7 +126,9 @@ impl<'a, T: Rounded> AdaptiveIntegrator<'a, T> {
 
     /// The error that each panel may have.
     fn tolerance(&self) -> f64 {
-        (self.size - f64::from(self.bits) * LN_2).max(self.noise - 2.0)
+        /// The logarithm of a size so small that doubles can no longer follow its logarithm.
+        const LEAST: f64 = -1e13;
+        (self.size - f64::from(self.bits) * LN_2).max(self.noise - 2.0).max(LEAST)
     }
 
     /// Bounds f on a panel.
