@@ -127,11 +127,11 @@ impl Resolver<'_> {
             return Ok((*total).into());
         }
         if let Some(count) = scope.count_in(&term)? {
-            return Ok(guarded_total(&term, &count));
+            return Ok(guarded(term.total(&count), &term, &count));
         }
         match scope.counts.split_first() {
             Some(((_, count), rest)) if rest.iter().all(|(_, other)| other == count) => {
-                Ok(count.binary(Op::Mul, term))
+                Ok(guarded(count.binary(Op::Mul, &term), &term, count))
             }
             _ => Err(frame
                 .error(syntax, "`total` sums over a subject's observations, and this has none")
@@ -205,9 +205,9 @@ fn over_subjects(head: Head, term: Expr, position: Option<Expr>) -> Expr {
     }
 }
 
-/// The total of `term`, said to be 0 for a subject without observations if `term` may have no value
+/// The `total` of `term`, said to be 0 for a subject without observations if `term` may have no value
 /// for one. Algebra would otherwise take n × (1/n) for 1.
-fn guarded_total(term: &Expr, count: &Expr) -> Expr {
+fn guarded(total: Expr, term: &Expr, count: &Expr) -> Expr {
     let is_of_subject = |x: &Expr| x.has(Vars::SUBJECT.without(Vars::OBSERVATION));
     let may_fail = |e: &Expr| match e.as_op() {
         Some((Op::Div, [_, x])) => is_of_subject(x),
@@ -215,6 +215,5 @@ fn guarded_total(term: &Expr, count: &Expr) -> Expr {
         Some((op, _)) => (op == Op::Sqrt || op.cost() > 1 && op != Op::Exp) && is_of_subject(e),
         None => false,
     };
-    let total = term.total(count);
     if count.is(0) || term.contains(may_fail) { count.equals(0).if_else(0, total) } else { total }
 }

@@ -63,6 +63,32 @@ fn an_exact_route_reaches_every_reference_value() {
     });
 }
 
+/// The values are closed forms, or integrals by SciPy.
+#[test]
+fn textbook_results_have_exact_values() {
+    assert_none(&rows(include_str!("../data/textbook.jsonl"), "", &[]), |row| {
+        let (found, truth) = (eval(row, &Method::Quadrature.into()), truth(row));
+        let allowed = if truth == 0.0 { 1e-12 } else { 1e-9 * truth.abs() };
+        let is_near = |found: &Estimate| (found.value - truth).abs().max(found.error) <= allowed;
+        (!found.as_ref().is_ok_and(is_near)).then(|| format!("{found:?}"))
+    });
+}
+
+#[test]
+fn an_event_of_probability_0_is_never_half_answered() {
+    let cases = [
+        ("x ~ normal(0, 1); y ~ mix(0.5: point(x), 0.5: normal(x, 1))", "E[x | y == 1]"),
+        ("x ~ normal(0, 1)", "E[x | x == 1 or x == 2]"),
+        ("x ~ normal(0, 1)", "E[x^2 | sum(x) == 1]"),
+        ("x ~ beta(2, 2); y ~ normal(x, 1)", "E[y | x == 0]"),
+    ];
+    for (model, expression) in cases {
+        let found =
+            ModelSpec::general(model).m(3).build().unwrap().eval(expression, &Options::default());
+        assert!(matches!(found, Err(Error::OutOfReach(_))), "{expression}: {found:?}");
+    }
+}
+
 #[test]
 fn simulation_agrees_with_the_reference_values() {
     let mut options = Options::from(Method::Simulation);
@@ -215,6 +241,8 @@ fn a_bad_model_gets_the_place_the_value_and_the_cure() {
         ("x[2] ~ normal(0, 1); y[2] ~ bernoulli(x)", "m", "must be from 0 to 1", "expit"),
         ("x ~ fixed(1, 0); y ~ normal(0, x)", "m", "must be above 0", "keep it in range"),
         ("n ~ gamma(2, 1); y[n] ~ poisson(1)", "m", "must be a whole number", "^"),
+        ("x ~ bernoulli(0.5); y ~ truncated(poisson(x), 1, inf)", "m", "0 for some subjects", "^"),
+        ("x ~ uniform(0, 2); y ~ truncated(uniform(0, x), 1, 2)", "m", "0 for some subjects", "^"),
         ("y ~ normal(0)", "m", "takes 2 arguments, not 1", "normal(mean, sd)"),
         ("y ~ normal(0, sigma = 1)", "m", "no argument `sigma`", "mean, sd"),
         ("y ~ normall(0, 1)", "m", "unknown law", "did you mean `normal`"),

@@ -2,6 +2,7 @@
 
 use super::Planner;
 use super::eliminate::{Chain, at, has_children, needed, vars_of, without};
+use super::pieces::Piece;
 use super::subject::fresh;
 use crate::exact::poly::{Factors, as_choice, inverse};
 use crate::lang::{Continuous, Counting, Expr, Head, Law, Var, Vars};
@@ -217,12 +218,9 @@ impl Planner<'_> {
                     "`{gap} == 0` could not be solved for a continuous variable"
                 ))
             };
-            let has_density = |own: &&Variable| {
-                gap.has(own.var)
-                    && own.law.leaves().iter().any(|leaf| matches!(leaf, Law::Continuous(_)))
-            };
+            let is_fit = |own: &&Variable| self.can_solve_for(&gap, own, &chain) == Ok(true);
             let Variable { var, law, .. } =
-                chain.iter().rfind(has_density).ok_or_else(unsolved)?.clone();
+                chain.iter().rfind(is_fit).ok_or_else(unsolved)?.clone();
             let later = chain
                 .iter()
                 .position(|own| own.var == var)
@@ -283,6 +281,38 @@ impl Planner<'_> {
         }
         let (chain, weight) = self.absorbed(chain, weight, keep);
         self.quotient(&x, &weight, &chain, keep)
+    }
+
+    /// Whether all of the density of `gap` comes through that of `own`. At an atom of `own`, or where
+    /// `gap` is flat in it, another variable might supply some.
+    fn can_solve_for(&self, gap: &Expr, own: &Variable, chain: &[Variable]) -> Result<bool> {
+        let Variable { var, law, .. } = own;
+        if !gap.has(*var) || !law.leaves().iter().any(|leaf| matches!(leaf, Law::Continuous(_))) {
+            return Ok(false);
+        }
+        let spread = vars_of(chain).without(self.model.support.discrete).without(*var);
+        let is_total = matches!(self.model.variable(*var).law, Law::Total(_));
+        let mut is_flat = false;
+        for Piece { base, shift, .. } in self.pieces(*var, law)? {
+            let atom = match base {
+                Law::Continuous(law) => {
+                    self.collapse_of(&law).map(|(_, atom)| if is_total { 0.into() } else { atom })
+                }
+                Law::Point(x) => Some(x),
+                _ => Some(0.into()),
+            };
+            is_flat |= atom.is_some();
+            if atom.is_some_and(|atom| (atom + shift).has(spread)) {
+                return Ok(false);
+            }
+        }
+        let slope = gap.derivative(*var)?;
+        let with_atoms = self.model.variables.iter().filter(|own| !own.law.is_continuous());
+        let is_rough = slope.has(with_atoms.map(|own| own.var).collect::<Vars>())
+            || slope
+                .contains(|e| e.has(Vars::RANDOM) && (e.is_indicator() || as_choice(e).is_some()));
+        is_flat |= is_rough && self.full_range(&slope).contains(0.0);
+        Ok(!is_flat || !gap.has(spread))
     }
 
     /// `f` and the chain, with each of `summaries` as a variable with a law of its own. `seen` has

@@ -105,6 +105,15 @@ impl Planner<'_> {
         } else {
             self.integral(&stretch(f))?
         };
+        // A truncation may miss a support that moves.
+        let integral = match within.intersect(&own.support()) {
+            Range { lo: Some(lo), hi: Some(hi) }
+                if *within != Range::ALL && !self.is_at_most(&lo, &hi) =>
+            {
+                lo.less(hi).if_else(integral, 0)
+            }
+            _ => integral,
+        };
         Ok(factors.outside(match self.collapse_of(law) {
             Some((is_collapsed, atom)) => is_collapsed.if_else(
                 within.guard(&atom, factors.rest.substitute(var, &atom)),
