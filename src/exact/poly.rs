@@ -345,7 +345,7 @@ fn guarded(guards: &[(Expr, bool)], x: Expr) -> Expr {
 }
 
 /// The value of `var` at which `e` is `value`, and the indicator that there is one. Where there are
-/// two, `sign` chooses between them.
+/// two, `sign` chooses between them. Without one, `e` must be strictly monotone.
 pub fn inverse(e: &Expr, var: Var, value: &Expr, sign: Option<&Expr>) -> Option<(Expr, Expr)> {
     let only_if = |condition: Expr, (root, more): (Expr, Expr)| (root, condition.if_else(more, 0));
     let inner = |x, value: Expr| inverse(x, var, &value, sign);
@@ -372,10 +372,10 @@ pub fn inverse(e: &Expr, var: Var, value: &Expr, sign: Option<&Expr>) -> Option<
         (Op::Exp, [x]) => Some(only_if(Expr::from(0).less(value), inner(x, value.log())?)),
         (Op::Log, [x]) => inner(x, value.exp()),
         (Op::Sqrt, [x]) => Some(only_if(Expr::from(0).less(value), inner(x, value.pow(2))?)),
-        (Op::Min, [x, c] | [c, x]) if c.vars() == Vars::NONE => {
+        (Op::Min, [x, c] | [c, x]) if sign.is_some() && c.vars() == Vars::NONE => {
             Some(only_if(value.less(c), inner(x, value.clone())?))
         }
-        (Op::Max, [x, c] | [c, x]) if c.vars() == Vars::NONE => {
+        (Op::Max, [x, c] | [c, x]) if sign.is_some() && c.vars() == Vars::NONE => {
             Some(only_if(c.less(value), inner(x, value.clone())?))
         }
         (Op::Abs, [x]) => either(x, value.clone()),

@@ -34,7 +34,7 @@ fn follow(name: &str) -> usize {
 
 #[test]
 fn the_readme_is_true() {
-    assert_eq!(follow("README.md"), 1);
+    assert_eq!(follow("README.md"), 2);
     assert!(page("README.md").contains("cargo run --release -- check "));
     run("check").exits(0);
 }

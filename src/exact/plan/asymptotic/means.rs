@@ -178,7 +178,8 @@ impl Planner<'_> {
         let mut vars: Vec<Var> =
             chain.iter().rev().map(|own| own.var).filter(is_continuous).collect();
         vars.sort_by_key(|&var| has_children(chain, var));
-        let Some(&var) = vars.iter().find(|&&var| inverse(&gap, var, &0.into()).is_some()) else {
+        let Some(&var) = vars.iter().find(|&&var| inverse(&gap, var, &0.into(), None).is_some())
+        else {
             return Ok(None);
         };
         let (weight, chain) = self.with_totals(&weight, &1.into(), chain, var.into())?;
@@ -186,7 +187,7 @@ impl Planner<'_> {
         let Ok(slope) = gap.derivative(var) else { return Ok(None) };
         let chance = self.eliminate(&self.determined(&self.model.given), &self.subject.chain)?;
         let rate = |level: Expr| {
-            let Some((root, exists)) = inverse(&gap, var, &level) else {
+            let Some((root, exists)) = inverse(&gap, var, &level, None) else {
                 return Ok(Expr::undefined());
             };
             let f = (&weight / slope.unary(Op::Abs)).substitute(var, &root);
