@@ -172,6 +172,22 @@ fn estimators_of_heterogeneity_agree_with_numpy() {
     agrees(&studies, "E[reml]", 0.113_26, 3.4e-4);
 }
 
+#[test]
+fn asymptotic_variances_agree_with_simulation() {
+    let shape = "k = root(log(k) - digamma(k) - log(mean(y)) + mean(log(y)), k > 0)";
+    let slope = "b = root(sum(x * (y - exp(b * x))))";
+    for (text, fit, unknown) in [
+        ("y ~ normal(0, 1)", HUBER, "t"),
+        ("y ~ gamma(2, 1)", shape, "k"),
+        ("x ~ normal(0, 1); y ~ poisson(exp(0.5 * x))", slope, "b"),
+        ("x ~ normal(0, 1); y ~ bernoulli(expit(x - 1))", LOGISTIC, "b1"),
+    ] {
+        let large = model(text, 500, &[fit]);
+        let limit = large.eval(&format!("AVar[{unknown}]"), &Options::default()).unwrap();
+        agrees(&large, &format!("m * Var[{unknown}]"), limit.value, limit.error);
+    }
+}
+
 /// The last but one subject is the fourth again.
 fn on_data(definitions: &[&str], statistics: &[&str]) -> Estimates {
     let subjects: [&[f64]; 9] = [
