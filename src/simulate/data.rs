@@ -55,7 +55,8 @@ impl Data<'_> {
     fn run(&self, model: &Model, statistic: &Expr, deleted: &[usize]) -> Result<Vec<Outcome>> {
         let layout = Layout::for_run(model.m, deleted.len() as u64, 0.0);
         let precision = if self.is_precise { Precision::DoubleDouble } else { Precision::Double };
-        let rounding = Rounding::new(model, precision, layout.tiles() + 8, &[statistic.clone()]);
+        let rounding =
+            Rounding::new(model, precision, layout.tiles() + 8, std::slice::from_ref(statistic));
         let mut program = Program::new(model, &[as_ranks(&rounding.value(statistic), model)], 0);
         program.keeps_batch = true;
         let each = 10.0 * program.cost(model.m, 0.0) * model.m as f64;

@@ -95,7 +95,7 @@ pub fn defined(x: &Expr) -> Expr {
 }
 
 /// `e` with each search starting from the middle of the sorted values that `try_out` finds.
-pub fn started(e: &Expr, try_out: &dyn Fn(&[Expr]) -> Result<Vec<Vec<f64>>>) -> Result<Expr> {
+pub fn started(e: &Expr, try_out: &impl Fn(&[Expr]) -> Result<Vec<Vec<f64>>>) -> Result<Expr> {
     e.try_rewrite(&mut |e| {
         let Some(root) = e.as_root() else { return Ok(None) };
         let mut args = e.args().iter().map(|x| started(x, try_out)).collect::<Result<Vec<_>>>()?;
