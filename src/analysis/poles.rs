@@ -2,7 +2,7 @@
 
 use super::Analysis;
 use super::facts::Facts;
-use super::sample::{Kind, Place, SCOPES, Sample, within};
+use super::sample::{Draw, Kind, Place, SCOPES, Sample, within};
 use super::sources::{Source, Standard, factors};
 use super::value::{NEAR_ONE, Value};
 use crate::lang::{Expr, Head, Vars};
@@ -64,10 +64,14 @@ impl Analysis<'_> {
                         !scope.meets(gap.vars().only(Vars::SUBJECT | Vars::OBSERVATION))
                     })
                     .flat_map(|&scope| free.iter().map(move |&source| (scope, source)));
-                let (source, crossed) = ways.find_map(|(scope, source)| {
+                let crossing = ways.find_map(|(scope, source)| {
                     let movers = if is_single { vec![at] } else { within(&kinds, at.kind, scope) };
                     Some((source, self.cross(gap, at, source, &movers, width, &kinds)?))
-                })?;
+                });
+                let Some((source, crossed)) = crossing else {
+                    kinds = self.corner(gap, at, &free, &kinds)?;
+                    continue;
+                };
                 kinds = crossed;
                 let subjects =
                     if gap.has(Vars::SUBJECT) { kinds[at.kind].subjects as f64 } else { 1.0 };
@@ -80,7 +84,30 @@ impl Analysis<'_> {
             }
             held.push(gap.clone());
         }
-        (codimension > 0.0).then_some((kinds, pins, codimension))
+        Some((kinds, pins, codimension))
+    }
+
+    /// Sends the draws of `sources` to the ends of their supports at which `gap` vanishes.
+    fn corner(
+        &self,
+        gap: &Expr,
+        at: Place,
+        sources: &[usize],
+        kinds: &[Kind],
+    ) -> Option<Vec<Kind>> {
+        const MOST_SOURCES: usize = 4;
+        (1..=MOST_SOURCES).contains(&sources.len()).then_some(())?;
+        (0..1 << sources.len()).find_map(|ends: u32| {
+            let mut kinds = kinds.to_vec();
+            for (bit, &source) in sources.iter().enumerate() {
+                // Each has its own pace, so that a numerator such as x − y does not vanish.
+                let pace = (1 + source + at.kind * self.sources.len()) as f64;
+                let z = if ends >> bit & 1 == 0 { -pace } else { pace };
+                kinds[at.kind].draws[source][at.slot] = Draw { z, reach: 0.0, is_far: true };
+            }
+            let value = Sample::new(self, &kinds).value(gap, at);
+            (!value.is_steady() && value.range().most() < 1.0).then_some(kinds)
+        })
     }
 
     /// Whether `denominator` touches 0 as one draw moves, and |x|ᵖ grows there like 1 over the distance.
@@ -175,7 +202,8 @@ impl Analysis<'_> {
         let moved = |by, reach| moved(kinds, source, movers, by, reach);
         let value = |kinds: &[Kind]| Sample::new(self, kinds).value(gap, at);
         let sign = |by: f64| {
-            self.visit().then(|| value(&moved(by, 0.0)).sign().filter(|sign| sign.is_ne()))?
+            let value = self.visit().then(|| value(&moved(by, 0.0))).filter(Value::is_steady)?;
+            value.sign().filter(|sign| sign.is_ne())
         };
         let own = sign(0.0)?;
         let mut steps = (0..11).flat_map(|k| [1.0, -1.0].map(|side| side * 16f64.powi(k)));

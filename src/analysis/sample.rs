@@ -15,7 +15,7 @@ pub struct Draw {
     pub z: f64,
     /// How far the box reaches from `z`, beyond a sliver.
     pub reach: f64,
-    /// Whether it runs off to the end of the support on the side of `z`.
+    /// Whether it runs off to the end of the support on the side of `z`, at the pace |`z`|.
     pub is_far: bool,
 }
 
@@ -216,7 +216,7 @@ impl<'a> Sample<'a> {
         // A normal draw runs off as √t, so that it is about as unlikely as a gamma draw of t.
         let speed = if matches!(law, Continuous::Normal { .. }) { 0.5 } else { 1.0 };
         let odds = |z: f64| if z < 0.0 { 1.0 / (1.0 - z) } else { 1.0 + z };
-        let far = |k: f64| Value::power(NEAR_ONE, k * speed);
+        let far = |k: f64| Value::power(NEAR_ONE * Interval::point(draw.z.abs()), k * speed);
         let u = if draw.is_far { far(side) } else { Interval::new(odds(z.lo), odds(z.hi)).into() };
         let (x, width) = match (lo, hi) {
             (None, None) if draw.is_far => {

@@ -179,6 +179,12 @@ impl Value {
         Self { exact, main, exponent }
     }
 
+    /// Whether it tends to its exact part, which is not 0.
+    fn has_limit(&self) -> bool {
+        let is_fading = self.main.k.hi < 0.0 && self.main.c.is_bounded();
+        !self.exact.is_zero() && is_fading && self.exponent.c.is(0.0)
+    }
+
     fn times(&self, other: &Self) -> Self {
         match (self.as_exact(), other.as_exact()) {
             (None, Some(_)) => other.times(self),
@@ -187,6 +193,10 @@ impl Value {
                 main: other.main.scaled(Interval::ratio(x)),
                 exponent: if x.is_zero() { Power::ZERO } else { other.exponent },
             },
+            // Near a corner, a product keeps its distance from its limit.
+            _ if self.has_limit() && other.has_limit() => {
+                Self::ratio(&self.exact).times(other).plus(&Self::from(self.main).times(other))
+            }
             _ => {
                 let (x, y) = (self.flat(), other.flat());
                 Self { main: x.main.times(y.main), exponent: x.exponent.plus(y.exponent), ..x }
@@ -216,11 +226,7 @@ impl Value {
     }
 
     fn log(&self) -> Self {
-        if self.exact.is_one()
-            && self.main.k.hi < 0.0
-            && self.main.c.is_bounded()
-            && self.exponent.c.is(0.0)
-        {
+        if self.exact.is_one() && self.has_limit() {
             return self.main.scaled(NEAR_ONE).into();
         }
         let Self { main: Power { c, k }, exponent, .. } = self.flat();
