@@ -7,6 +7,7 @@ use crate::lang::{Expr, Form, Frame, Head, Resolver, Syntax, Var, Vars, parse};
 use crate::number::{Ball, Op, Real};
 use crate::{Error, Model, Result};
 use dashu_ratio::RBig;
+use std::cmp::Ordering;
 
 /// How the left side is said to compare with the right.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,27 +132,35 @@ impl Statement {
                 zero.less(excess)
             });
         }
-        let (event, is_certain) = self.extreme_chance()?;
-        Some(if is_certain { event.equals(0) } else { event })
+        self.extreme_chance().filter(|_| !self.relation.is_strict())
     }
 
-    /// The event whose chance is said to be exactly 0 or 1, and whether that is 1.
-    fn extreme_chance(&self) -> Option<(Expr, bool)> {
-        let side = self.sides.iter().position(|side| *side.head() == Head::Expect)?;
-        let (event, bound) = (&self.sides[side].args()[0], &self.sides[1 - side]);
-        let is_extreme = match (self.relation, side) {
-            (Relation::Equal, _) => bound.is(0) || bound.is(1),
-            (Relation::AtMost, 0) | (Relation::AtLeast, 1) => bound.is(0),
-            (Relation::AtLeast, 0) | (Relation::AtMost, 1) => bound.is(1),
-            _ => false,
+    /// The event that the claim says has some chance, as in `P[event] > 0` and `P[event] < 1`.
+    pub fn possibility(&self) -> Option<Expr> {
+        self.extreme_chance().filter(|_| self.relation.is_strict())
+    }
+
+    /// The event on which the claim turns, if all that it says is whether its chance is 0.
+    fn extreme_chance(&self) -> Option<Expr> {
+        let chance = self.terms().into_iter().find(|term| *term.head() == Head::Expect)?;
+        let (event, is_strict) = (&chance.args()[0], self.relation.is_strict());
+        let is_linear = self.terms().iter().all(|x| *x == chance || x.as_number().is_some());
+        (is_linear && self.within.is_zero() && event.is_indicator()).then_some(())?;
+        let excess = |p: i64| {
+            let difference = self.difference().rewrite(|e| (*e == chance).then(|| p.into()));
+            Some(self.excess_of(difference.as_number()?.clone()).cmp(&RBig::ZERO))
         };
-        (is_extreme && self.within.is_zero() && event.is_indicator())
-            .then(|| (event.clone(), bound.is(1)))
+        let elsewhere = if is_strict { Ordering::Less } else { Ordering::Greater };
+        match (excess(0)?, excess(1)?) {
+            (Ordering::Equal, other) if other == elsewhere => Some(event.clone()),
+            (other, Ordering::Equal) if other == elsewhere => Some(event.equals(0)),
+            _ => None,
+        }
     }
 
     /// Whether a simulated measure of this `value` means that no draw was a violation.
     pub fn is_never_violated(&self, kind: Kind, value: f64) -> bool {
-        value == 0.0 && (kind != Kind::Difference || self.extreme_chance().is_some())
+        value == 0.0 && (kind != Kind::Difference || self.violation().is_some())
     }
 
     /// Left minus right. It is undefined wherever either side is.

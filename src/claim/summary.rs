@@ -211,6 +211,12 @@ fn figure(decision: &Decision) -> String {
     let value = match &estimate.fraction {
         Some(fraction) if fraction.len() <= 20 => fraction.clone(),
         Some(fraction) if !estimate.value.is_normal() => tiny(fraction),
+        None if estimate.value == 0.0
+            && estimate.error > 0.0
+            && decision.verdict == Verdict::Refuted =>
+        {
+            "not 0, but below the least double".into()
+        }
         _ => brief(estimate.value),
     };
     match decision.measure.kind {
@@ -297,7 +303,7 @@ fn counterexample(judge: &Judge, finding: &Finding) -> Option<Counterexample> {
     } else if let Some(subject) = worst_subject(&model, &statement) {
         texts.extend(statement.texts.iter().map(|side| format!("E[{side} | {}]", subject.event)));
         (point, sides) = (Some(subject.point), Some(subject.sides));
-    } else if let Witness::Found(found) = witness::find(&model, &statement) {
+    } else if let Witness::Found(found) = witness::find(&model, statement.violation()) {
         point = Some(found);
     }
     // Sides alone reproduce an exact difference; a simulated one has an error of its own.

@@ -210,6 +210,12 @@ impl<'a> Trial<'a> {
                 Err(error) => return Err(error),
             }
         }
+        if decisions.iter().all(|decision| decision.route() != Route::Rational)
+            && let Some(refuted) = self.break_tie(&decisions[0])
+        {
+            decisions.retain(|decision| decision.route() != Route::Enclosure);
+            decisions.push(refuted);
+        }
         decisions.sort_by_key(|decision| decision.route() as u8);
         let mut readings: Vec<Reading> = decisions.iter().map(|one| one.reading.clone()).collect();
         readings.extend(self.second_opinion(&measure, &readings[0]));

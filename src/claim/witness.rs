@@ -32,10 +32,10 @@ pub struct Subject {
     pub sides: [Estimate; 2],
 }
 
-/// What is known of the event that a claim says has no chance.
-pub fn find(model: &Model, statement: &Statement) -> Witness {
+/// Whether an event of a claim has positive probability.
+pub fn find(model: &Model, event: Option<Expr>) -> Witness {
     let search = |event| Analysis::new(model, &Finder::new(model)).witness(&event);
-    statement.violation().map_or(Witness::Unknown, search)
+    event.map_or(Witness::Unknown, search)
 }
 
 /// The largest violation among likely subjects, or else the simplest among unlikely ones.

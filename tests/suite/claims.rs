@@ -287,6 +287,26 @@ fn a_violation_too_rare_to_see_is_still_found() {
 }
 
 #[test]
+fn a_tail_hides_no_difference_and_a_rounded_number_still_ties() {
+    let cases = [
+        ("1 - P[x < 50] == 0", Refuted),
+        ("P[x < 50] - 1 >= 0", Refuted),
+        ("P[x < 10] == P[x < 11]", Refuted),
+        ("Var[min(x, 9)] >= 1", Refuted),
+        ("E[max(x - 50, 0)] == 0", Refuted),
+        ("P[x > 50 | x > 0] == 0", Refuted),
+        ("E[max(x - 50, 0)] >= 0", Holds),
+        ("P[x > 40] > 0", Holds),
+        ("P[x < 40] < 1", Holds),
+        ("P[x < 10] == P[x > -10]", Holds),
+        ("1 - P[x^2 >= 0] == 0", Holds),
+        ("P[x < 1.959963984540054] == 0.975", Holds),
+        ("E[abs(x)] == 0.7978845608028654", Holds),
+    ];
+    assert_verdicts(&ModelSpec::general("x ~ normal(0, 1)"), Method::Auto, &cases);
+}
+
+#[test]
 fn a_grid_has_its_gravest_verdict() {
     let verdict = |shapes| {
         let text = format!(
