@@ -13,7 +13,8 @@ mod symbolic;
 pub use poly::is_defined_everywhere;
 pub use symbolic::Symbolic;
 
-use crate::lang::{Expr, Function, Var, Vars};
+use crate::analysis::Assurance;
+use crate::lang::{Expr, Function, Head, Var, Vars};
 use crate::model::Model;
 use crate::number::{Ball, BigBall, Interval, Op, Rational, Real, Rounded};
 use crate::work::Work;
@@ -81,7 +82,7 @@ impl<'a> Exact<'a> {
 
     /// The exact value of a constant.
     pub fn fraction(&self, e: &Expr) -> Result<RBig> {
-        let value = self.run(&self.fractions, &self.lower(e)?)?;
+        let value = self.query(e, |plan| self.run(&self.fractions, plan))?;
         value.into_ratio().ok_or_else(|| {
             Error::out_of_reach("it is not known to be a fraction of moderate length")
         })
@@ -89,14 +90,15 @@ impl<'a> Exact<'a> {
 
     /// A constant in double precision. The ball may be unknown.
     pub fn ball(&self, e: &Expr) -> Result<Ball> {
-        self.run(&self.balls, &self.lower(e)?)
+        self.query(e, |plan| self.run(&self.balls, plan))
     }
 
     /// A constant to `bits` of working precision. The ball may be unknown.
     pub fn wide(&self, e: &Expr, bits: u32) -> Result<BigBall> {
-        let plan = self.lower(e)?;
-        let mut big_balls = self.big_balls.borrow_mut();
-        BigBall::with_precision(bits, || self.run(big_balls.entry(bits).or_default(), &plan))
+        self.query(e, |plan| {
+            let mut big_balls = self.big_balls.borrow_mut();
+            BigBall::with_precision(bits, || self.run(big_balls.entry(bits).or_default(), plan))
+        })
     }
 
     /// Whether the radius of the value that was last worked out is proved. Otherwise it is estimated.
@@ -131,6 +133,33 @@ impl<'a> Exact<'a> {
     fn runner<'r, T: Backend>(&'r self, memo: &'r Memo<T>) -> Runner<'r, T> {
         self.is_estimated.set(false);
         Runner::new(self.rigour, &self.work, &self.memory, memo, &self.is_estimated)
+    }
+
+    /// The value of a constant. A plan may split a moment into parts that have no value although
+    /// the whole has, so what is shown to exist is never called undefined or infinite.
+    fn query<T>(&self, e: &Expr, run: impl Fn(&Expr) -> Result<T>) -> Result<T> {
+        let (result, planner) = (run(&self.lower(e)?), self.planner());
+        let Err(error @ (Error::Undefined(_) | Error::Infinite(_))) = &result else {
+            return result;
+        };
+        let fails = |part: &Expr| {
+            let value = || run(&self.lower(part)?);
+            let is_constant = part.has(Vars::MODEL) && !part.has(Vars::RANDOM);
+            is_constant && matches!(value(), Err(Error::Undefined(_) | Error::Infinite(_)))
+        };
+        let culprit = Expr::postorder(std::slice::from_ref(e), |_| true).into_iter().find(fails);
+        let Some(culprit) = culprit else { return result };
+        let assurance = match (error, culprit.head(), culprit.args()) {
+            (Error::Undefined(_), Head::Expect, [x]) => planner.definedness(x),
+            (Error::Undefined(_), Head::Cov, [x, y]) => planner.definedness(&x.binary(Op::Max, y)),
+            (_, Head::Expect, [x]) => planner.moment(x, 1),
+            (_, Head::Cov, [x, y]) => planner.cross_moment(x, y, 1),
+            _ => return result,
+        };
+        if assurance != Ok(Assurance::Shown) {
+            return result;
+        }
+        Err(Error::out_of_reach(format!("`{culprit}` exists, but a part of its plan has no value")))
     }
 
     fn run<T: Backend>(&self, memo: &Memo<T>, plan: &Expr) -> Result<T> {

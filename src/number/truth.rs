@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::Not;
 
-/// Yes, no, or not known, with Kleene's logic.
+/// Yes, no, or not known.
 ///
 /// There is no conversion to `bool` and no default. A caller matches all three, or asks whether
 /// one side is *shown*, so that "unknown" never passes for an answer.
@@ -20,25 +20,9 @@ impl Truth {
         self == Self::Yes
     }
 
-    pub fn is_ruled_out(self) -> bool {
-        self == Self::No
-    }
-
     /// Whether a sign, which is `None` if it is not known, passes `test`.
     pub fn of_sign(sign: Option<Ordering>, test: impl FnOnce(Ordering) -> bool) -> Self {
         sign.map_or(Self::Unknown, |sign| test(sign).into())
-    }
-
-    pub fn and(self, other: Self) -> Self {
-        match (self, other) {
-            (Self::No, _) | (_, Self::No) => Self::No,
-            (Self::Yes, Self::Yes) => Self::Yes,
-            _ => Self::Unknown,
-        }
-    }
-
-    pub fn or(self, other: Self) -> Self {
-        !(!self).and(!other)
     }
 }
 

@@ -120,3 +120,49 @@ fn a_long_design_is_settled_like_a_short_one() {
     let t = eval(&spec, "E[b / sqrt(sum((y - mean(y) - b * d)^2))]", Method::Simulation);
     assert_eq!(t.unwrap().note, None);
 }
+
+const EMPTY: &str = "n ~ poisson(2); y[n] ~ normal(0, 1)";
+const SQUARE: &str = "x ~ uniform(0, 1); y ~ uniform(0, 1)";
+
+#[test]
+fn what_has_a_value_is_given_it() {
+    let general = ModelSpec::general;
+    let seen = |prior, size| ModelSpec::new("poisson", prior).size(size).given("Y >= 1");
+    for (spec, text, value) in [
+        // Σ 1 / k², and the integral of 1 / s against the triangular density.
+        (general(SQUARE), "E[1 / (1 - x * y)]", std::f64::consts::PI.powi(2) / 6.0),
+        (general(SQUARE), "E[1 / (2 - x - y)]", 4f64.ln()),
+        (general("x ~ uniform(0, 1)"), "E[1 / (1 + 1e-30 - x)]", 1e30f64.ln()),
+        (seen("gamma(2, 1)", "poisson(2)"), "E[log(Ybar) - log(Y) + log(N)]", 0.0),
+        // N is 1, and Y − 1 is geometric(1/2).
+        (seen("gamma(1, 1)", "uniform(0, 1)"), "AVar[mean(Ybar)]", 2.0),
+        // exp(−2) Σ 2ⁿ / (n n!).
+        (general(EMPTY), "E[total(y / n)^2]", 0.498_557_794_3),
+        // E[max(n − 1, 0)], and P[n > 0].
+        (general(EMPTY), "E[total((y - total(y) / n)^2)]", 1.0 + (-2f64).exp()),
+        (general(EMPTY), "E[total(y^2 / n)]", 1.0 - (-2f64).exp()),
+        (general("y[0] ~ cauchy(0, 1)"), "E[total(y)]", 0.0),
+    ] {
+        let found = eval(&spec, text, Method::Quadrature).unwrap_or_else(|e| panic!("{text}: {e}"));
+        assert!((found.value - value).abs() < 1e-9 * (1.0 + value), "{text}: {found:?}");
+    }
+}
+
+#[test]
+fn what_has_a_value_is_never_said_to_have_none() {
+    for (spec, text) in [
+        (ModelSpec::general(SQUARE), "E[1 / (x + y)^1.9]"),
+        (ModelSpec::general("x ~ beta(2, 1); y ~ uniform(0, 1)"), "E[1 / (x + y)^2]"),
+        (ModelSpec::new("constant", "gamma(0.001, 0.001)").m(2), "E[sum(a^2) / sum(a)^2]"),
+        (ModelSpec::general("x ~ cauchy(0, 1); y ~ normal(x, 1)"), "AVar[mean(y) - mean(x)]"),
+        (
+            ModelSpec::general("n ~ poisson(2); y ~ binomial(n, 0.5)").m(3),
+            "E[E[sum(y) / sum(n) | n] | sum(n) > 0]",
+        ),
+        (ModelSpec::new("normal(1)", "normal(0, 1)"), "E[a | Y == 1 or Y == 2]"),
+        (ModelSpec::general("x ~ fixed(1, 2, 3); y ~ normal(x, 1)"), "E[y | sum(y) == 9]"),
+    ] {
+        let found = eval(&spec, text, Method::Auto);
+        assert!(matches!(found, Ok(_) | Err(Error::OutOfReach(_))), "{text}: {found:?}");
+    }
+}

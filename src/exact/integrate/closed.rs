@@ -1,7 +1,7 @@
 //! A function in closed form, ready to be evaluated in each arithmetic.
 
 use super::{Function, Input};
-use crate::lang::Tape;
+use crate::lang::{Expr, Tape, Vars};
 use crate::number::{Algebra, Ball, Op, Rounded, TailBound, TaylorModel};
 
 /// How many times the work of a value goes into a local model, and into a bound on a tail.
@@ -83,6 +83,21 @@ impl<'a, T: Rounded> Closed<'a, T> {
 
     pub fn growth(&mut self, x: TailBound) -> &TailBound {
         self.growths.run(self.tape, &self.variables, x)
+    }
+
+    /// Whether the integral of |f|·exp(`rate`·u) along the tail `x` is infinite.
+    ///
+    /// A constant that moves with an outer variable is blurred past the width of a tie. Divergence
+    /// then holds on a stretch of that variable, and not just where it rounds to an end of its range.
+    pub fn diverges(&self, x: TailBound, rate: f64) -> bool {
+        const BLUR: i64 = -36;
+        let constant = |(e, value): (&Expr, &T)| {
+            let value = value.to_ball();
+            let is_moving = e.has(Vars::BOUND) && !value.is_exact();
+            TailBound::constant(&if is_moving { value.widen(&value.scale2(BLUR)) } else { value })
+        };
+        let values = self.tape.inputs.iter().zip(&self.values.values).map(constant).collect();
+        Slots { values }.run(self.tape, &self.variables, x.with_ties()).diverges(rate)
     }
 
     /// Whether bounds on a disc exist for each of its operations.

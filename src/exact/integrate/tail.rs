@@ -28,7 +28,7 @@ pub fn envelope<T: Rounded>(
             return Ok(Some(envelope));
         }
         work.spend(f.growth_cost())?;
-        if f.growth(TailBound::variable(course, start).with_ties()).diverges(0.0) {
+        if f.diverges(TailBound::variable(course, start), 0.0) {
             let end = if course == Course::Left { "lower" } else { "upper" };
             return Err(Error::Infinite(format!("an integral diverges at its {end} end")));
         }
@@ -67,7 +67,7 @@ pub fn log_sum<T: Rounded>(f: &mut Closed<T>, from: f64, work: &Work) -> Result<
         }
     }
     work.spend(f.growth_cost())?;
-    if f.growth(count(from).with_ties()).diverges(1.0) {
+    if f.diverges(count(from), 1.0) {
         return Err(Error::Infinite("a sum diverges".into()));
     }
     Ok(INF)

@@ -176,11 +176,13 @@ impl Planner<'_> {
         let poly = Poly::of(&eventually, var);
         let is_simple =
             poly.is_plain() && !eventually.has(vars_of(sum.rest)) && is_defined_everywhere(h);
-        let whole = if hi.is_none() && eventually != *k && is_simple {
-            self.whole_sum(&poly.to_expr(), h, sum)?
-        } else {
-            None
-        };
+        let whole =
+            if hi.is_none() && eventually != *k && is_simple && !self.fails_at_a_count(&eventually)
+            {
+                self.whole_sum(&poly.to_expr(), h, sum)?
+            } else {
+                None
+            };
         let Some(whole) = whole else { return self.series(k, h, sum, hi) };
         let early = if last.less(&sum.lo).is(1) {
             0.into()
@@ -196,6 +198,18 @@ impl Planner<'_> {
         // A rare tail would cancel to nothing, so it is summed instead.
         let is_rare = (rest.unary(Op::Abs) * 1000).less(whole.unary(Op::Abs));
         Ok(is_rare.if_else(self.series(k, h, sum, None)?, rest).opaque())
+    }
+
+    /// Whether `e` may have no value at some counts, as `log(N)` has none where `Y >= 1` cannot hold.
+    pub(super) fn fails_at_a_count(&self, e: &Expr) -> bool {
+        let is_mixed = |e: &Expr| e.has(Vars::RANDOM.without(self.model.support.discrete));
+        let parts = Expr::postorder(std::slice::from_ref(e), is_mixed);
+        let own = parts.into_iter().map(|e| match e.as_op() {
+            Some((Op::Div, [_, y])) if is_mixed(&e) => 1 / y,
+            _ => e,
+        });
+        own.filter(|e| !is_mixed(e) && !is_defined_everywhere(e))
+            .any(|e| self.full_range(&e).maybe_undefined)
     }
 
     /// E[h × k] for a polynomial k, from the moments of the count before any truncation.

@@ -54,6 +54,19 @@ impl Planner<'_> {
         !keys.is_empty() && !x.has(Vars::SAMPLE) && matches!(size(), Some(Err(Error::Infinite(_))))
     }
 
+    /// The plan of a limit, which is not shown to be infinite by two sums that have no mean.
+    pub(super) fn unless_tails_cancel(&self, limit: &Expr, plan: Result<Expr>) -> Result<Expr> {
+        let Err(Error::Infinite(why)) = &plan else { return plan };
+        let parts = Expr::postorder(limit.args(), |e| e.has(Vars::SAMPLE));
+        let sums = parts.iter().filter(|e| *e.head() == Head::Sum);
+        let heavy =
+            sums.filter(|e| matches!(self.moment(&e.args()[0], 1), Err(Error::Infinite(_))));
+        if heavy.count() < 2 {
+            return plan;
+        }
+        Err(Error::out_of_reach(format!("its sums have tails that may cancel: {why}")))
+    }
+
     pub fn moment(&self, x: &Expr, order: u8) -> Result<Assurance> {
         if let Some(engine) = self.oracle.symbolic() {
             return self.require_mean(engine, &x.pow(i64::from(order))).map(|()| Assurance::Shown);

@@ -195,13 +195,15 @@ impl Planner<'_> {
             Head::Given => self.conditional(&args[0], &args[1], &args[2..]),
             Head::GivenSample => self.given_sample(&args[0], &args[1], &args[2..]),
             Head::Quantile => self.quantile(&args[0], &args[1], &args[2]),
-            Head::Limit => self.limit(&args[0]),
+            Head::Limit => self.unless_tails_cancel(e, self.limit(&args[0])),
             Head::Coefficient => self.coefficient(&args[0], &args[1]),
-            Head::ABias => self.asymptotic_bias(&args[0]),
+            Head::ABias => self.unless_tails_cancel(e, self.asymptotic_bias(&args[0])),
             Head::Root(root) if !e.has(Vars::RANDOM | Vars::SPARE) => {
                 self.constant_root(root, args)
             }
-            Head::ACov => self.asymptotic_covariance(&args[0], &args[1]),
+            Head::ACov => {
+                self.unless_tails_cancel(e, self.asymptotic_covariance(&args[0], &args[1]))
+            }
             Head::PriorScore => Ok(self.prior_score()?.substitute(Var::A, &args[0])),
             Head::Deriv(var) if self.subject.constants.iter().any(|(own, _)| own == var) => {
                 Err(Error::out_of_reach(format!(

@@ -6,7 +6,7 @@ use super::eliminate::{Chain, vars_of};
 use crate::exact::poly::{Factors, Poly, linear};
 use crate::lang::{Expr, FiniteSum, Law, Range, Step, Var, Vars, digest};
 use crate::model::{Model, Stratum, Support, Variable};
-use crate::number::{Op, Truth};
+use crate::number::{Interval, Op, Truth};
 use crate::{Error, Result};
 
 /// A longer list of constants is summed over in a step, and a shorter one written out.
@@ -57,7 +57,15 @@ impl Subject {
 impl Planner<'_> {
     /// E[f] for a lowered expression of one subject, chosen uniformly from the sample.
     pub(super) fn mean(&self, f: &Expr) -> Result<Expr> {
-        let by_row = self.mean_by_row(f)?;
+        let mut by_row = self.mean_by_row(f)?;
+        // Such as 1 / 0, where a count of 0 has been written into a term of weight 0.
+        let is_void = |e: &Expr| {
+            let is_plain = e.as_op().is_some() && e.args().iter().all(|x| x.as_number().is_some());
+            is_plain && e.constant::<Interval>().is_undefined()
+        };
+        if self.fails_at_a_count(f) && by_row.contains(is_void) {
+            by_row = super::sealed(by_row);
+        }
         Ok(if by_row.has(self.columns()) { self.over_sample(&by_row)? / self.m() } else { by_row })
     }
 

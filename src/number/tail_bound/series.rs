@@ -111,7 +111,9 @@ impl Term {
         let narrow = |x: Interval| x.lo == x.hi || scope.ties && x.hi - x.lo < TIE * x.most();
         let (x, y) = (self.coefficient, other.coefficient);
         if narrow(rate) && narrow(power) || !(x.hull(y).lo < 0.0 && x.hull(y).hi > 0.0) {
-            return Self { coefficient: scope.sum(x, y), rate, power };
+            // A tie between constants would make a pole of 1 / (1 + 1e-30 − x).
+            let coefficient = if self.is_like(0.0, 0.0) { x + y } else { scope.sum(x, y) };
+            return Self { coefficient, rate, power };
         }
         Self::new(x.hull(Interval::ZERO) + y.hull(Interval::ZERO), rate.hi, power.hi)
     }
