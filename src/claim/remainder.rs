@@ -2,7 +2,7 @@
 
 use super::statement::Relation;
 use crate::exact::{Exact, Rigour};
-use crate::lang::{Expr, Form, Frame, Head, Resolver, Syntax, Vars};
+use crate::lang::{Expr, Form, Frame, Head, Resolver, Syntax, Var, Vars};
 use crate::number::Op;
 use crate::{Model, Result};
 
@@ -63,16 +63,25 @@ impl<'s> Remainder<'s> {
                 .error(size, "a remainder is a power of m")
                 .cure("write it as in `O(1 / m^2)` or `o(1 / sqrt(m))`")
         })?;
+
+        let texts = |power: &Expr| [format!("Limit[m^({power}) * ({text})]"), "0".into()];
+        // No number can tell which terms matter for every value of a symbol.
+        if model.scope.symbols.is_some() {
+            let last = if self.is_little { order } else { planner.just_below(&order) };
+            let scaled = Expr::from(Var::M).pow(&last).binary(Op::Mul, &gap);
+            return Ok(([Expr::new(Head::Limit, [scaled]), 0.into()], texts(&last)));
+        }
         let term = |power: &Expr| Expr::new(Head::Coefficient, [gap.clone(), power.clone()]);
         // Where there is no expansion, the routes meet the same error and report it.
         let powers = planner
             .open_powers(&gap, &order, self.is_little)
             .unwrap_or_else(|_| vec![order.clone()]);
+
         let below = if self.is_little { order } else { order - Expr::fraction(1, 10) };
         let (side, power) = match powers.as_slice() {
             [power] => (term(power), power.clone()),
             _ => (Expr::add_all(powers.iter().map(|power| term(power).unary(Op::Abs))), below),
         };
-        Ok(([side, 0.into()], [format!("Limit[m^({power}) * ({text})]"), "0".into()]))
+        Ok(([side, 0.into()], texts(&power)))
     }
 }

@@ -111,6 +111,7 @@ fn proofs_reach_limits_and_dependent_laws() {
     for (model, states) in [
         ("y ~ any", "Limit[m * Var[s2]] == E[(y - E[y])^4] - Var[y]^2"),
         ("y ~ any", "ABias[mean(y)^2] == Var[y]"),
+        ("y ~ any", "E[mean(y)^3] == E[y]^3 + 3 * E[y] * Var[y] / m + O(1 / m^2)"),
         ("x ~ any; y ~ any(x)", "AVar[mean(y) / mean(x)] == Var[y - E[y] / E[x] * x] / E[x]^2"),
         (
             "x ~ any; y ~ any(x)",
@@ -142,6 +143,7 @@ fn a_false_identity_is_refuted_however_small_its_error_and_is_mended() {
 fn a_claim_for_any_law_is_at_best_consistent_without_a_proof() {
     let verdict = |model, states| judge(model, states, &[]).verdict;
     assert_eq!(verdict("y ~ any", "E[y^2] >= E[y]^2"), Verdict::Consistent);
+    assert_eq!(verdict("y ~ any", "E[mean(y)^3] == E[y]^3 + O(1 / m^2)"), Verdict::Refuted);
     assert_eq!(verdict("y ~ any", "E[abs(y)] == E[y]"), Verdict::Refuted);
     assert_eq!(verdict("x ~ any; y ~ any", "E[x] == E[y]"), Verdict::Refuted);
     assert_eq!(verdict("x ~ any; y ~ any", "Cov[x, y] == 0"), Verdict::Holds);

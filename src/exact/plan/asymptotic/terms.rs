@@ -19,6 +19,11 @@ impl Planner<'_> {
         Some(Expr::from(series.lead()) / WHOLE)
     }
 
+    /// The last power below `order` that a series can have.
+    pub fn just_below(&self, order: &Expr) -> Expr {
+        order - Expr::from(1) / WHOLE
+    }
+
     fn series_to(&self, x: &Expr, power: Power) -> Result<Series> {
         let expansion = self.deepened(x, 0, 0, power)?;
         expansion
