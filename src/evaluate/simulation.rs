@@ -8,7 +8,7 @@ use super::{Estimate, Evaluator, Method, Options, Replicates, Route, Sampling};
 use crate::exact::Rigour;
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::{Design, Model};
-use crate::number::Op;
+use crate::number::{Op, Real};
 use crate::simulate::{Job, Simulated, assumption, cost, simulate};
 use crate::{Error, Result};
 
@@ -257,7 +257,12 @@ impl Evaluator<'_> {
         self.with_engine(Rigour::Bound, QUICK, |engine| {
             let equations =
                 engine.lower(event).and_then(|event| engine.planner().equations(&event));
-            Ok(equations.map_or(!event.contains(is_continuous), |(_, found)| found.is_empty()))
+            let may_have_one = event.contains(is_continuous);
+            let is_null = || engine.ball(&event.expect()).is_ok_and(|chance| chance.is_zero());
+            Ok(match equations {
+                Ok((_, found)) => found.is_empty() && !(may_have_one && is_null()),
+                Err(_) => !may_have_one,
+            })
         })
     }
 

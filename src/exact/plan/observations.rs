@@ -133,6 +133,7 @@ impl Planner<'_> {
         let (n, range) = (&own.count, self.full_range(&own.count));
         let total = match own.law.sum_of(n) {
             _ if !own.is_independent() => return [None, None],
+            _ if n.is(0) => Some(Law::Point(0.into())),
             None if range.hi <= 1.0 => {
                 Some(Law::Mix(vec![(1 - n, Law::Point(0.into())), (n.clone(), own.law.clone())]))
             }
