@@ -243,7 +243,12 @@ impl<'a> Rounding<'a> {
                     self.ranges[&e.args()[1]].hi.min(128.0)
                 };
                 let relative = x.relative + unit * additions;
-                if self.is_of_one_sign(e) {
+                if let Some((r, shift)) = self.deviations(e) {
+                    // Each d is within r |d| + shift, and Σ |d| ≤ √(m Σ d²): so no term needs a step.
+                    let all = &shift * self.model.m as i64;
+                    let sizes = (&own.value.high * self.model.m as i64).sqrt();
+                    (relative + 2.0 * r, shift * (2 * sizes + all))
+                } else if self.is_of_one_sign(e) {
                     (relative, over(&x.absolute))
                 } else {
                     (0.0, over(&Bounded { relative, ..x.clone() }.bound()))
@@ -253,6 +258,18 @@ impl<'a> Rounding<'a> {
             _ => (ROUGH, none()),
         };
         own
+    }
+
+    /// For a sum of (x − c)² about a centre c of the sample: the relative error of x, and a bound on
+    /// the error of x − c where that is small.
+    fn deviations(&self, sum: &Expr) -> Option<(f64, Expr)> {
+        let (Op::Pow, [d, power]) = sum.args()[0].as_op()? else { return None };
+        let (Op::Sub, [x, c]) = d.as_op()? else { return None };
+        let is_plain = *sum.head() == Head::Sum && self.precision == Precision::Double;
+        let is_centred = power.is(2) && !c.has(Vars::SUBJECT) && !d.has(Vars::OUTER);
+        let (x, c) = (&self.done[x], &self.done[c]);
+        (is_plain && is_centred && x.absolute.is(0))
+            .then(|| (x.relative, Expr::float(x.relative) * c.size() + c.bound()))
     }
 
     /// A draw from a density is exact, whatever it is. An atom is as exact as its place.

@@ -14,6 +14,7 @@ use crate::model::{Model, Variable};
 use crate::number::Op;
 use crate::{Error, Result};
 use fearless_simd::Level;
+use foldhash::HashMap;
 
 /// The variables of a model that are needed, ready to be drawn.
 pub struct Population<'a> {
@@ -40,6 +41,11 @@ impl<'a> Population<'a> {
                 continue;
             } else if *law == Law::Column {
                 let values = model.design.values(*var).map(Expr::constant).collect();
+                let mut seen = HashMap::default();
+                let is_lost = |x| *seen.entry(Expr::constant::<f64>(x).to_bits()).or_insert(x) != x;
+                if model.design.values(*var).any(is_lost) {
+                    formulas.blurs.push(Blur { var: *var, at: None, mass: 1.into() });
+                }
                 columns.push((stored(model, *var).place, values));
                 continue;
             }

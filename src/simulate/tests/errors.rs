@@ -174,6 +174,8 @@ fn hopeless_work_is_refused() {
     assert!(matches!(one(&rare, "E[a]", 1000), Err(Error::OutOfReach(_))));
     let long = spec("uniform", "gamma(2, 1)", "1e9", 10);
     assert!(matches!(one(&long, "E[Y]", 1000), Err(Error::OutOfReach(_))));
+    let close = ModelSpec::general("x ~ fixed(1, 1 + 1e-18); y ~ bernoulli(0.5)");
+    assert!(matches!(one(&close, "P[sum(x * y) > 1]", 1000), Err(Error::OutOfReach(_))));
     let undefined = spec("poisson", "gamma(2, 1)", "poisson(1)", 1).given("Ybar > 1");
     assert!(matches!(one(&undefined, "E[a]", 1000), Err(Error::Undefined(_))));
 }
