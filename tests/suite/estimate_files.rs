@@ -223,3 +223,11 @@ fn columns_in_memory_serve_as_a_file() {
     refused(analyse(frame(&[1.0, f64::INFINITY, 2.0, 4.0])), &["frame, row 2, column `score`"]);
     refused(analyse(frame(&[1.0])), &["`id` has 4 rows, but `score` has 1"]);
 }
+
+#[test]
+fn a_space_or_a_decimal_comma_within_a_cell_is_no_separator() {
+    let columns = SiteColumns { species: Some("species".into()), ..Default::default() };
+    let names = table("Species list\nQuercus robur\nQuercus ilex\n");
+    refused(Sites::read(names, &columns), &["no column `species`", "`Species list`"]);
+    refused(analyse(table("\"id\",\"score\"\n\"a\",1,5\n\"b\",2,25\n")), &["line 2"]);
+}

@@ -50,12 +50,17 @@ impl Header {
         let start = |row: &ByteRecord| row.position().map_or(0, |at| at.byte() as usize);
         let is_quoted = |row| head[start(row)..].trim_ascii_start().starts_with(b"\"");
         let could_be_data = names.iter().any(|name| name.trim().parse::<f64>().is_ok());
+        let is_one_asked = names.len() == 1;
         let candidate = |(at, row): (usize, &ByteRecord)| {
             let next = rows.get(at + 1).unwrap_or(row);
             let mut names = row.clone();
             // R quotes its row names, and gives their column no name.
             let ends_filled = next.iter().next_back().is_some_and(|cell| !cell.is_empty());
-            if next.len() == row.len() + 1 && ends_filled && is_quoted(&rows[at]) {
+            let is_digits = |cell: &[u8]| cell.iter().all(u8::is_ascii_digit);
+            let may_be_decimal = delimiter == b','
+                && next.iter().skip(1).rev().take(2).filter(|cell| is_digits(cell)).count() == 2;
+            if next.len() == row.len() + 1 && ends_filled && is_quoted(&rows[at]) && !may_be_decimal
+            {
                 let mut below = rows[at + 1..].iter();
                 let mut seen = std::collections::BTreeSet::new();
                 if below.all(|row| is_quoted(row) && seen.insert(&row[0])) {
@@ -63,8 +68,11 @@ impl Header {
                 }
             }
             let has_marks = row.as_slice().iter().any(|byte| b",;\t|".contains(byte));
+            // Rows of plain words, such as `Quercus robur`, may each be one cell.
+            let is_wordy =
+                has_marks || is_one_asked && !next.as_slice().iter().any(u8::is_ascii_digit);
             let is_prose = delimiter == b' '
-                && (names.len() != next.len() || has_marks && !is_quoted(&rows[at]));
+                && (names.len() != next.len() || is_wordy && !is_quoted(&rows[at]));
             // Below a row that is as full as a header, a number is a value and not a name.
             let is_header = |above| filled(above) + 1 >= row.len() && above.len() == row.len();
             let is_data = could_be_data && rows[..at].iter().any(is_header);

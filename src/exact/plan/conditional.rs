@@ -285,7 +285,12 @@ impl Planner<'_> {
 
     /// Whether all of the density of `gap` comes through that of `own`. At an atom of `own`, or where
     /// `gap` is flat in it, another variable might supply some.
-    fn can_solve_for(&self, gap: &Expr, own: &Variable, chain: &[Variable]) -> Result<bool> {
+    pub(super) fn can_solve_for(
+        &self,
+        gap: &Expr,
+        own: &Variable,
+        chain: &[Variable],
+    ) -> Result<bool> {
         let Variable { var, law, .. } = own;
         if !gap.has(*var) || !law.leaves().iter().any(|leaf| matches!(leaf, Law::Continuous(_))) {
             return Ok(false);

@@ -184,7 +184,10 @@ impl Planner<'_> {
         };
         let (weight, chain) = self.with_totals(&weight, &1.into(), chain, var.into())?;
         let Some(own) = chain.iter().find(|own| own.var == var) else { return Ok(None) };
-        let Ok(slope) = gap.derivative(var) else { return Ok(None) };
+        let (Ok(slope), Ok(true)) = (gap.derivative(var), self.can_solve_for(&gap, own, &chain))
+        else {
+            return Ok(None);
+        };
         let chance = self.eliminate(&self.determined(&self.model.given), &self.subject.chain)?;
         let rate = |level: Expr| {
             let Some((root, exists)) = inverse(&gap, var, &level, None) else {
