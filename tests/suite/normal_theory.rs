@@ -232,3 +232,27 @@ fn a_ratio_of_gamma_means_is_proved() {
     check(&spec, "Var[log(arm(t) / arm(1 - t))]", 0.10704055777157603);
     assert!(eval(&spec, "P[arm(t) / arm(1 - t) > 0.8]", Method::Enclosure).unwrap().proved);
 }
+
+/// Each chance is positive, though it would be 0 if the sum had a density.
+#[test]
+fn a_sum_with_atoms_is_not_inverted() {
+    for (law, expr) in [
+        ("normal(0, 1)", "P[sum(abs(y)) == sum(y)]"),
+        ("normal(0, 1)", "P[sum(y / abs(y)) == 1]"),
+        ("normal(0, 1)", "P[sum(sqrt(y^2) - y) == 0]"),
+        ("exponential(1)", "P[sum(pgamma(y - 1, 2)) == 0]"),
+        ("exponential(1)", "P[sum(log(2 * y) - log(y)) == 3 * log(2)]"),
+    ] {
+        let found = eval(&one_sample(law, 3), expr, Method::Quadrature);
+        assert!(matches!(found, Err(Error::OutOfReach(_))), "{expr}: {found:?}");
+    }
+}
+
+/// With three subjects, s2 is exponential with mean 1.
+#[test]
+fn symmetry_gives_no_mean_where_there_is_none() {
+    let spec = one_sample("normal(0, 1)", 3);
+    let found = eval(&spec, "E[mean(y) * exp(s2)]", Method::Quadrature);
+    assert!(matches!(found, Err(Error::OutOfReach(_) | Error::Infinite(_))), "{found:?}");
+    check(&spec, "E[(1 + mean(y)) * exp(s2 / 2)]", 2.0);
+}

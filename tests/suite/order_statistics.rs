@@ -208,3 +208,15 @@ fn continuous_statistics_agree_with_simulation() {
         assert!((truth.value - found.value).abs() < 4.5 * found.error, "{model}: {expr}");
     }
 }
+
+#[test]
+fn a_part_without_a_mean_does_not_make_the_whole_infinite() {
+    for (model, expr) in [
+        ("y ~ cauchy(0, 1)", "E[(sum(y) - max(y) - min(y)) / (m - 2)]"),
+        (UNIFORM, "E[sum(1 / y) | min(y) > 0.5]"),
+        ("b ~ bernoulli(0.5); y ~ exponential(1)", "E[sum(b / y) | sum(b) == 0]"),
+    ] {
+        let found = eval(model, 5, expr, &Method::Quadrature.into());
+        assert!(matches!(found, Err(Error::OutOfReach(_))), "{expr}: {found:?}");
+    }
+}

@@ -83,6 +83,9 @@ impl Planner<'_> {
         is_too_many: &dyn Fn(&Stratum, usize) -> bool,
     ) -> Result<Cells> {
         let (mut keys, mut support) = (Vec::new(), self.subject.support.clone());
+        for factor in factors.iter().filter(|factor| !self.range(factor).is_bounded()) {
+            self.of_part(self.mean(factor))?;
+        }
         let (exprs, mut cells) =
             (self.keys(features)?, Cells { strata: Vec::new(), cut: 0.into() });
         for expr in &exprs {

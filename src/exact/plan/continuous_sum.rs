@@ -8,7 +8,7 @@ use crate::exact::Rigour;
 use crate::exact::poly::{Poly, linear, product};
 use crate::lang::{Continuous, Expr, Integral, Inverted, Law, Range, Step, Summand, Var, Vars};
 use crate::model::Variable;
-use crate::number::{Interval, Op};
+use crate::number::{Interval, Op, Real};
 use crate::{Error, Result};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -35,6 +35,7 @@ pub struct Sums {
 }
 
 /// A variable whose law is known only by its transform.
+#[derive(Clone)]
 pub struct Unnamed {
     pub var: Var,
     pub law: Arc<Inverted>,
@@ -171,10 +172,11 @@ impl Planner<'_> {
         let (mut summands, mut means, mut variances) = (Vec::new(), Vec::new(), Vec::new());
         let mut support = Interval::ZERO;
         for Term { copies, source, value } in terms {
-            let is_flat =
-                |op: Op| op.is_comparison() || matches!(op, Op::Min | Op::Max | Op::Floor);
-            if value.contains(|e| e.has(source.var) && e.as_op().is_some_and(|(op, _)| is_flat(op)))
-            {
+            let ends = source.law.support();
+            let end = |end: Option<Expr>| end.map_or(Interval::ALL, |x| x.constant());
+            let own = Interval::new(end(ends.lo).lo, end(ends.hi).hi);
+            let range = |e: &Expr| self.range_in(e, &self.model.support.with(source.var, own));
+            if may_be_flat(value, source.var, &range) {
                 return Err(Error::out_of_reach(
                     "the terms of its sum may have atoms beside a density",
                 ));
@@ -191,13 +193,10 @@ impl Planner<'_> {
             summands.push(Summand { copies: *copies, pieces });
             let mean = |f: &Expr| self.over_law(f, source.var, &source.law);
             let centre = self.centre(&mean(value)?);
-            variances.push(mean(&(value - &centre).pow(2))? * *copies as i64);
+            let variance = mean(&(value - &centre).pow(2))? - (mean(value)? - &centre).pow(2);
+            variances.push(variance * *copies as i64);
             means.push(centre * *copies as i64);
-            let ends = source.law.support();
-            let end = |end: Option<Expr>| end.map_or(Interval::ALL, |x| x.constant());
-            let own = Interval::new(end(ends.lo).lo, end(ends.hi).hi);
-            let range = self.range_in(value, &self.model.support.with(source.var, own));
-            support = support + range * Interval::point(*copies as f64);
+            support = support + range(value) * Interval::point(*copies as f64);
         }
         let variance = self.centre(&Expr::add_all(variances));
         if variance.is(0) {
@@ -227,6 +226,21 @@ impl Planner<'_> {
         mut named: Vec<Variable>,
         unnamed: Option<Unnamed>,
     ) -> Result<Expr> {
+        // A variable's mean of 0 would hide that its coefficient has none.
+        let may_cancel = self.range(f).lo < 0.0;
+        for (place, own) in named.iter().enumerate().filter(|_| may_cancel) {
+            let others = [&named[..place], &named[place + 1..]].concat();
+            let poly = Some(Poly::of(f, own.var)).filter(Poly::is_plain);
+            for (monomial, c) in poly.into_iter().flat_map(|poly| poly.0) {
+                if !monomial.is_empty() && c.has(Vars::SPARE) {
+                    let size =
+                        self.over_independent(&c.unary(Op::Abs), others.clone(), unnamed.clone());
+                    if !self.oracle.rounded(&size?)?.is_known() {
+                        return Err(Error::out_of_reach("it may have no absolute mean"));
+                    }
+                }
+            }
+        }
         // The last is integrated innermost, where a normal law has the most closed forms.
         named.sort_by_key(is_normal);
         let f = self.over_named(f, named)?;
@@ -253,6 +267,24 @@ impl Planner<'_> {
         }
         self.eliminate(f, &named)
     }
+}
+
+/// Whether `term` may be constant on only a part of the range of `var`. That takes a function with a
+/// flat part, or a kink on one side of which two parts cancel, as in y + |y|.
+fn may_be_flat(term: &Expr, var: Var, range: &dyn Fn(&Expr) -> Interval) -> bool {
+    let is_kink = |e: &Expr| match e.as_op().filter(|_| e.has(var)) {
+        Some((Op::Abs, [x])) => range(x).lo < 0.0 && range(x).hi > 0.0,
+        Some((Op::Pow, [_, k])) if k.as_integer().is_some() => false,
+        Some((Op::Sqrt | Op::Pow, [x, ..])) => range(x).lo <= 0.0 && linear(x, var).is_none(),
+        _ => false,
+    };
+    term.contains(|e| match e.as_op().filter(|_| e.has(var)) {
+        None => false,
+        Some((Op::Min | Op::Max | Op::Floor | Op::Less | Op::LessEq | Op::Equal, _)) => true,
+        Some((Op::Pgamma | Op::PgammaUpper, [x, _])) if range(x).lo < 0.0 => true,
+        Some((Op::Pbeta, [x, ..])) if range(x).lo < 0.0 || range(x).hi > 1.0 => true,
+        Some((_, args)) => args.iter().filter(|x| x.has(var)).count() > 1 && e.contains(is_kink),
+    })
 }
 
 /// The k for which, by its form, scaling `vars` by any t > 0 scales `e` by tᵏ.

@@ -67,6 +67,17 @@ impl Planner<'_> {
         Err(Error::out_of_reach(format!("its sums have tails that may cancel: {why}")))
     }
 
+    /// The mean of one part of a statistic. Should that be infinite, the whole may still have a mean.
+    pub(super) fn of_part(&self, mean: Result<Expr>) -> Result<Expr> {
+        let value = mean.clone().and_then(|mean| {
+            if mean.has(Vars::SPARE) { Ok(None) } else { self.oracle.rounded(&mean).map(Some) }
+        });
+        if matches!(value, Err(Error::Infinite(_))) {
+            return Err(Error::out_of_reach("it is worked out in parts, one of which has no mean"));
+        }
+        mean
+    }
+
     pub fn moment(&self, x: &Expr, order: u8) -> Result<Assurance> {
         if let Some(engine) = self.oracle.symbolic() {
             return self.require_mean(engine, &x.pow(i64::from(order))).map(|()| Assurance::Shown);

@@ -131,6 +131,19 @@ impl Solver<'_> {
                 let inside = above_zero(Op::Less, inner.solve(x, op, &point).filter(|_| is_open)?);
                 Some(planner.case(bound.less(1)).choose(&inside, &Always(true)))
             }
+            (cdf @ (Op::Pt | Op::Pgamma | Op::Pbeta), [x, shapes @ ..])
+                if shapes.iter().all(|shape| !shape.has(var))
+                    && planner.full_range(bound).lo > 0.0
+                    && planner.full_range(bound).hi < 1.0 =>
+            {
+                let inverse = match cdf {
+                    Op::Pt => Op::Qt,
+                    Op::Pgamma => Op::Qgamma,
+                    _ => Op::Qbeta,
+                };
+                let point = Expr::op(inverse, std::iter::once(bound).chain(shapes).cloned());
+                inner.solve(x, op, &point)
+            }
             (Op::Pow, [x, k]) if k.as_number().is_some() && k.constant::<f64>() > 0.0 => {
                 let root = |bound: &Expr| if k.is(2) { bound.sqrt() } else { bound.pow(1 / k) };
                 let below = inner.solve(x, op, &root(bound))?;

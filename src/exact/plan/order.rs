@@ -14,6 +14,8 @@ use std::collections::BTreeMap;
 
 /// Above this many subjects, a power of a chance near 1 would cost digits.
 const MANY: i64 = 1000;
+/// The largest whole number that is reached by counting the subjects at each step.
+const MOST_STEPS: f64 = 30.0;
 
 /// Subjects who each succeed with one chance, and fail with the other.
 #[derive(Clone)]
@@ -101,7 +103,21 @@ impl Planner<'_> {
                 )),
             }
         };
-        Ok(Expr::add_all(parts.into_iter().map(mean).collect::<Result<Vec<_>>>()?))
+        let is_split = parts.keys().len() > 1;
+        let mean = |part| if is_split { self.of_part(mean(part)) } else { mean(part) };
+        let means = parts.into_iter().map(mean).collect::<Result<Vec<_>>>();
+        means.map(Expr::add_all).or_else(|error| {
+            let stepped = counted.rewrite(|e| self.in_steps(e));
+            if has_order(&stepped) { Err(error) } else { self.expectation(&stepped).or(Err(error)) }
+        })
+    }
+
+    /// An order statistic of a few whole numbers, as the steps up that enough subjects have taken.
+    fn in_steps(&self, e: &Expr) -> Option<Expr> {
+        let (x, k) = as_order(e).filter(|(x, _)| self.model.support.is_whole(x))?;
+        let range = Some(self.range(x)).filter(|x| x.most() <= MOST_STEPS)?;
+        let (lo, hi) = (range.lo.floor() as i64, range.hi.ceil() as i64);
+        Some(Expr::add_all((lo..hi).map(|t| x.at_most(t).sum().less(k))) + lo)
     }
 
     /// The order statistic at any position, from those at whole ones.

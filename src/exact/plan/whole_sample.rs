@@ -46,6 +46,13 @@ impl Planner<'_> {
             if is_open(x, keep)
                 && let Ok(inner) = self.mean_given_sample(x, keep)
             {
+                // A constant that diverges may stand in it with a weight of 0.
+                let parts = Expr::postorder(std::slice::from_ref(&inner), |e| {
+                    e.has(Vars::RANDOM) && e.as_step().is_none()
+                });
+                for constant in parts.into_iter().filter(|e| !e.has(Vars::RANDOM)) {
+                    self.of_part(Ok(constant))?;
+                }
                 let is_sound = self.range(x).lo >= 0.0 || self.moment(x, 1)? == Assurance::Shown;
                 return is_sound.then(|| self.expectation(&inner)).transpose();
             }
