@@ -161,3 +161,21 @@ fn the_command_gives_rows_and_refuses_with_reasons() {
     run("derive --model 'y ~ any' 'E[median(y)]'").exits(3);
     run("eval --model 'y ~ any' 'E[y]'").exits(2).complains("every law");
 }
+
+#[test]
+fn any_law_lends_no_mean_to_other_variables() {
+    let model = ModelSpec::general("z ~ any; x ~ normal(0, 1); y ~ normal(b * x, s)");
+    for expr in ["E[y / x]", "E[z * y / x]", "E[(y - b * x) * exp(x^2)]"] {
+        assert!(model.derive(expr).is_err(), "{expr}");
+    }
+    assert_eq!(model.derive("E[z * x * y]").unwrap().formula, "b * E[z]");
+}
+
+/// E[mean(y)²] is E[y]² + Var[y] / m.
+#[test]
+fn a_remainder_is_proved_only_as_far_as_the_series_agree() {
+    let wide = judge("y ~ any", "E[mean(y)^2] == E[y]^2 + O(1 / m)", &[]);
+    assert_eq!((wide.verdict, wide.scope), (Verdict::Holds, Reach::All));
+    let narrow = judge("y ~ poisson(l)", "E[mean(y)^2] == l^2 + O(1 / m^2)", &[("l", "1..3")]);
+    assert_eq!(narrow.verdict, Verdict::Refuted);
+}

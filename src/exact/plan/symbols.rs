@@ -144,7 +144,11 @@ impl Planner<'_> {
     pub(super) fn require_mean(&self, engine: &Symbolic, x: &Expr) -> Result<()> {
         let x = self.lower(x)?;
         let range = self.range(&x);
-        let is_of_any = self.model.any_vars() != Vars::NONE && self.has_light_tails();
+        // A law that is `any` has the moments that are needed, but lends none to other variables.
+        let any = self.model.any_vars();
+        let is_of_any = any != Vars::NONE
+            && self.has_light_tails()
+            && self.grows_slowly(&self.determined(&x), any | Vars::SAMPLE);
         if range.lo >= 0.0 || range.hi <= 0.0 || is_of_any || self.has_every_moment(&x) {
             return Ok(());
         }
@@ -152,7 +156,7 @@ impl Planner<'_> {
     }
 
     pub(super) fn has_every_moment(&self, x: &Expr) -> bool {
-        self.has_light_tails() && self.grows_slowly(x)
+        self.has_light_tails() && self.grows_slowly(x, Vars::NONE)
     }
 
     /// Whether each variable has every moment, as one whose law is `any` is taken to.
@@ -169,14 +173,21 @@ impl Planner<'_> {
         self.subject.chain.iter().all(|own| {
             !matches!(own.law, Law::Mapped(..))
                 && own.law.leaves().iter().all(is_light)
-                && own.law.parameters().iter().chain(&own.copies).all(|x| self.grows_slowly(x))
+                && own
+                    .law
+                    .parameters()
+                    .iter()
+                    .chain(&own.copies)
+                    .all(|x| self.grows_slowly(x, Vars::NONE))
         })
     }
 
-    /// Whether, by its form, a lowered `x` is bounded by a polynomial in the variables.
-    fn grows_slowly(&self, x: &Expr) -> bool {
+    /// Whether, by its form, a lowered `x` is bounded by a polynomial in the variables, but for its
+    /// functions of those that are `excused`.
+    fn grows_slowly(&self, x: &Expr, excused: Vars) -> bool {
         let is_random = |e: &Expr| e.has(Vars::RANDOM);
-        let keeps_off_zero = |y: &Expr| !is_random(y) || self.range(y).least() >= 1e-100;
+        let keeps_off_zero =
+            |y: &Expr| !is_random(y) || y.has(excused) || self.range(y).least() >= 1e-100;
         let parts = Expr::postorder(std::slice::from_ref(x), is_random);
         parts.iter().filter(|e| is_random(e)).all(|e| match e.as_op() {
             Some((Op::Div, [_, y])) => keeps_off_zero(y),
@@ -186,7 +197,7 @@ impl Planner<'_> {
             Some((Op::Add | Op::Sub | Op::Mul | Op::Neg | Op::Abs | Op::Min | Op::Max, _)) => true,
             Some((Op::If | Op::Sqrt | Op::Whole, _)) => true,
             None if matches!(e.head(), Head::Var(_) | Head::Sum | Head::Total) => true,
-            _ => self.range(e).is_bounded(),
+            _ => e.has(excused) || self.range(e).is_bounded(),
         })
     }
 }
