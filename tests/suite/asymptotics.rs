@@ -218,3 +218,52 @@ fn a_claim_with_a_remainder_holds_as_far_as_the_series_agree() {
         assert_eq!(judgement.verdict, verdict, "{right}");
     }
 }
+
+#[test]
+fn a_shift_onto_a_singular_point_is_not_expanded() {
+    let coin = "y ~ bernoulli(0.3)";
+    assert_refused(&[
+        // These are 0.7, 0.3 and infinite, which no Taylor series shows.
+        (coin, "Limit[sqrt(m) * (E[sqrt(y + 1 / m)] - 0.3)]", "not smooth"),
+        (coin, "Limit[mean(y / (y + 1 / m))]", "not smooth"),
+        ("y ~ gamma(0.25, 1)", "Limit[sqrt(m) * (E[log(y + 1 / m)] - E[log(y)])]", "not smooth"),
+        ("y ~ uniform(0, 1)", "Limit[mean(log(y - min(y)))]", "not smooth"),
+        ("y ~ uniform(0, 1)", "Limit[order_stat(y, m + 1)]", "no subject"),
+        (NORMAL, "Limit[mean(y)^2 > 0]", "out of reach"),
+    ]);
+}
+
+#[test]
+fn an_optimum_lies_where_its_objective_and_bounds_allow() {
+    assert_refused(&[
+        ("y ~ normal(-1, 1)", "t = argmax(sum(log(t) - t * y), t < 0); Limit[t]", "no optimum"),
+        (NORMAL, "t = argmax(sum(log(y) + t - exp(t))); Limit[t]", "no optimum"),
+        (NORMAL, "t = argmin(sum((y - t)^2), t >= 1, t > 1); Limit[t]", "no optimum"),
+    ]);
+}
+
+#[test]
+fn a_value_that_is_merely_tried_does_not_make_a_root_infinite() {
+    // E[exp(t y)] is 1 / (1 - t), for t < 1.
+    assert_values(&[(EXPONENTIAL, "t = root(mean(exp(t * y)) - 4); Limit[t]", 0.75)]);
+    let heavy = "y ~ lognormal(0, 1)";
+    assert_refused(&[(heavy, "t = root(mean(exp(t * y)) - 4); Limit[t]", "out of reach")]);
+}
+
+#[test]
+fn an_edge_may_have_two_sides() {
+    // 1 / (16 φ(q)²), where q is the upper quartile.
+    let mad = 0.618922489703423;
+    assert_values(&[
+        (NORMAL, "AVar[median(abs(y))]", mad),
+        (NORMAL, "AVar[median(abs(y - median(y)))]", mad),
+        // 1 / (4 f²), at the median of the chi-squared law.
+        (NORMAL, "AVar[median(y^2)]", 1.1262815346157409),
+        // p (1 - p), with p = P[|y| < 1]: the two edges cancel.
+        (NORMAL, "AVar[mean(abs(y - mean(y)) < 1)]", 0.21662454946269363),
+        ("y ~ mix(0.3: 0, 0.7: normal(0, 1))", "AVar[median(y)]", 0.0),
+    ]);
+    // Where x is the larger, the density comes through x.
+    let pair = "x ~ normal(0, 1); y ~ normal(0, 1)";
+    assert_refused(&[(pair, "AVar[quantile(max(x, y), 0.25)]", "not smooth")]);
+}

@@ -230,6 +230,7 @@ impl<'a, 'm> Expander<'a, 'm> {
         }
         let (x, is_off_zero) = self.trimmed(x)?;
         let (lead, first) = (x.lead(), x.at(x.lead()));
+        self.require_room(e, base, &first)?;
         let is_off_zero = match planner.oracle.symbolic() {
             Some(engine) if is_off_zero == Truth::Unknown => {
                 engine.require_divisor(&first).map(|()| Truth::Yes)?
@@ -272,6 +273,23 @@ impl<'a, 'm> Expander<'a, 'm> {
         Ok(self.taylor(e, raised(&first), &x.shifted(-lead).without(0), taylor)?.shifted(shift))
     }
 
+    /// Refuses `e`, which is singular where `x` is 0, if a statistic shifts subjects that come as near
+    /// to that as one likes, as in `log(y - min(y))`. `limit` is the first term of `x`.
+    fn require_room(&self, e: &Expr, x: &Expr, limit: &Expr) -> Result<()> {
+        let is_sum = |x: &Expr| {
+            x.has(Vars::SUBJECT) && matches!(x.as_op(), Some((Op::Add | Op::Sub | Op::Neg, _)))
+        };
+        let terms = Expr::postorder(std::slice::from_ref(x), is_sum);
+        if !limit.has(Vars::SUBJECT)
+            || limit.has(Vars::OUTER | Vars::SPARE)
+            || !terms.iter().any(|x| self.moves(x) && !x.has(Vars::SUBJECT | Vars::OUTER))
+            || !self.planner.range(&self.planner.lower(limit)?).contains(0.0)
+        {
+            return Ok(());
+        }
+        Err(not_smooth(e))
+    }
+
     /// Whether `x` is shown never to be negative for large m, by its terms and factors.
     fn is_never_negative(&self, x: &Expr) -> bool {
         match (x.head(), x.args()) {
@@ -306,6 +324,9 @@ impl<'a, 'm> Expander<'a, 'm> {
             inner.push(x);
         }
         let mut limits: Vec<Expr> = inner.iter().map(|x| x.at(0)).collect();
+        if matches!(op, Op::Log | Op::Lgamma | Op::Digamma) {
+            self.require_room(e, &e.args()[0], &limits[0])?;
+        }
         let value = Expr::op(op, limits.clone());
         let moving: Vec<usize> = (0..inner.len()).filter(|&i| self.moves(&e.args()[i])).collect();
         let (&[place], true) = (moving.as_slice(), self.depth > 0) else {
@@ -386,7 +407,11 @@ impl<'a, 'm> Expander<'a, 'm> {
                 self.is_shallow = gap.terms.is_empty();
                 return Err(not_smooth(comparison));
             } else if place == self.ties.len() {
-                let is_chance = op != Op::Equal && lead == HALF && gap.is_random_by(lead);
+                let is_normal = gap.terms.iter().any(|((power, z), c)| {
+                    (*power, z.len()) == (HALF, 1)
+                        && matches!(self.planner.sign(c), Ok(Some(sign)) if sign.is_ne())
+                });
+                let is_chance = op != Op::Equal && lead == HALF && is_normal;
                 self.ties.push((comparison.clone(), is_chance));
             }
             self.sides >> place & 1 == 1

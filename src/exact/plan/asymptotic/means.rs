@@ -6,7 +6,7 @@ use super::series::{HALF, Series};
 use crate::exact::plan::eliminate::{at, has_children};
 use crate::exact::plan::sealed;
 use crate::exact::plan::subject::fresh;
-use crate::exact::poly::{factors, inverse};
+use crate::exact::poly::{as_choice, factors, inverse};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::number::Op;
 use crate::{Error, Result};
@@ -178,22 +178,24 @@ impl Planner<'_> {
         let mut vars: Vec<Var> =
             chain.iter().rev().map(|own| own.var).filter(is_continuous).collect();
         vars.sort_by_key(|&var| has_children(chain, var));
-        let Some(&var) = vars.iter().find(|&&var| inverse(&gap, var, &0.into(), None).is_some())
+        let Some((var, pieces)) =
+            vars.iter().find_map(|&var| Some((var, invertible(&gap, var, 3)?)))
         else {
             return Ok(None);
         };
         let (weight, chain) = self.with_totals(&weight, &1.into(), chain, var.into())?;
         let Some(own) = chain.iter().find(|own| own.var == var) else { return Ok(None) };
-        let (Ok(slope), Ok(true)) = (gap.derivative(var), self.can_solve_for(&gap, own, &chain))
-        else {
+        if !pieces.iter().all(|(_, gap)| self.can_solve_for(gap, own, &chain) == Ok(true)) {
             return Ok(None);
-        };
+        }
         let chance = self.eliminate(&self.determined(&self.model.given), &self.subject.chain)?;
-        let rate = |level: Expr| {
-            let Some((root, exists)) = inverse(&gap, var, &level, None) else {
+        let on_piece = |(within, gap): &(Expr, Expr), level: &Expr| {
+            let (Some((root, exists)), Ok(slope)) =
+                (inverse(gap, var, level, None), gap.derivative(var))
+            else {
                 return Ok(Expr::undefined());
             };
-            let f = (&weight / slope.unary(Op::Abs)).substitute(var, &root);
+            let f = within.if_else(&weight / slope.unary(Op::Abs), 0).substitute(var, &root);
             let f = exists.if_else(f * self.density_at(var, &own.law, &root)?, 0);
             Ok::<_, Error>(
                 self.over_sample(&self.eliminate(&f, &at(&chain, var, &root))?)?
@@ -201,12 +203,45 @@ impl Planner<'_> {
                     / &chance,
             )
         };
+        let rate = |level: Expr| {
+            pieces
+                .iter()
+                .map(|x| on_piece(x, &level))
+                .collect::<Result<Vec<_>>>()
+                .map(Expr::add_all)
+        };
         let blurred = rate(Expr::from(0).binary(Op::Within, Expr::float(BLUR)))?;
         let range = self.oracle.interval(&sealed(blurred));
         let is_steady = range.is_bounded()
             && range.hi - range.lo <= MOST_CHANGE * range.most().max(BLUR.sqrt());
         is_steady.then(|| rate(0.into())).transpose()
     }
+}
+
+/// The pieces on which `gap` can be solved for `var`, each as its condition and the gap there. Up to
+/// `splits` kinks and even powers are taken apart.
+fn invertible(gap: &Expr, var: Var, splits: u8) -> Option<Vec<(Expr, Expr)>> {
+    if inverse(gap, var, &0.into(), None).is_some() {
+        return Some(vec![(1.into(), gap.clone())]);
+    }
+    let parts = Expr::postorder(std::slice::from_ref(gap), |e| e.has(var) && e.as_op().is_some());
+    let (part, [test, x, y]) = parts.iter().rev().filter(|e| e.has(var)).find_map(|e| {
+        match as_choice(e).as_ref().unwrap_or(e).as_op()? {
+            (Op::If, [test, x, y]) => Some((e, [test.truth(), x.clone(), y.clone()])),
+            (Op::Pow, [x, k]) if k.as_integer().is_some_and(|k| k % 2 == 0) => {
+                let raised = |x: &Expr| k.binary(Op::Mul, x.log()).exp();
+                Some((e, [x.less(0), raised(&-x), raised(x)]))
+            }
+            _ => None,
+        }
+    })?;
+    let mut pieces = Vec::new();
+    for (side, branch) in [(test.clone(), x), (test.if_else(0, 1), y)] {
+        let gap = gap.rewrite(|e| (e == part).then(|| branch.clone()));
+        let inner = invertible(&gap, var, splits.checked_sub(1)?)?;
+        pieces.extend(inner.into_iter().map(|(within, gap)| (side.if_else(within, 0), gap)));
+    }
+    Some(pieces)
 }
 
 /// Whether two comparisons have the same sides, in either order.

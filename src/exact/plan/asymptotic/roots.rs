@@ -148,6 +148,12 @@ impl<'a, 'm> Expander<'a, 'm> {
         let ends = (planner.sign(&p)?, planner.sign(&(&p - 1))?);
         if ends != (Some(Ordering::Greater), Some(Ordering::Less)) {
             let is_end = ends.0 == Some(Ordering::Equal) || ends.1 == Some(Ordering::Equal);
+            let beyond = self.expand(&(position - Var::M))?;
+            let is_past =
+                beyond.lead() >= 0 && planner.sign(&beyond.at(0))? == Some(Ordering::Greater);
+            if is_past {
+                return Err(Error::Undefined(format!("there is no subject in place `{position}`")));
+            }
             let range = planner.plain_support(x).filter(|_| is_end);
             let Range { lo, hi } = range.ok_or_else(|| {
                 Error::out_of_reach(format!("the ends of the range of `{x}` are not known"))

@@ -87,6 +87,16 @@ impl<'a, 'm> System<'a, 'm> {
         Error::out_of_reach(format!("{what} for `{}`", self.root.names.join("`, `")))
     }
 
+    /// What goes wrong at a value that is merely tried says nothing of the root.
+    fn at_trial(&self, error: Error) -> Error {
+        match error {
+            Error::Infinite(why) | Error::Undefined(why) => {
+                self.doubt(&format!("at a value that was tried, {why}. No root was found"))
+            }
+            error => error,
+        }
+    }
+
     /// The range that the bounds leave to an unknown.
     pub fn domain(&self, unknown: usize) -> Interval {
         self.bounds.iter().filter(|(bound, _)| bound.unknown == unknown).fold(
@@ -154,7 +164,8 @@ impl<'a, 'm> System<'a, 'm> {
             Series::constant(Expr::float(start(self.domain(j), 0.377 + j as f64 / 64.0)))
         };
         Ok(self
-            .population(&self.equations, &(0..n).map(inside).collect::<Vec<_>>(), 0)?
+            .population(&self.equations, &(0..n).map(inside).collect::<Vec<_>>(), 0)
+            .map_err(|error| self.at_trial(error))?
             .iter()
             .map(Series::lead)
             .collect())
@@ -177,6 +188,13 @@ impl<'a, 'm> System<'a, 'm> {
         // The planner remembers expressions, so the values are kept as a list that is indexed by the bound.
         let list = self.planner.once("root", &key, || {
             let Solution { values, bound } = self.located()?;
+            // An objective's slope may have a value where the objective has none.
+            let point: Vec<Series> = values.iter().map(Series::constant).collect();
+            if self.root.is_maximum
+                && let Err(Error::Undefined(why)) = self.population(&self.targets, &point, 0)
+            {
+                return Err(self.doubt(&format!("{why}, so no optimum was found")));
+            }
             let index = bound
                 .map_or(0, |(place, presses)| (place as i64 + 1) * if presses { 1 } else { -1 });
             Ok(Step::Entry { index: index.into(), values: values.into() }.into())
@@ -193,9 +211,10 @@ impl<'a, 'm> System<'a, 'm> {
     pub fn root_in(&self, ranges: &[Interval], direction: f64) -> Result<Solution> {
         let scales = self.scales()?;
         let point = match ranges {
-            [range] => vec![self.bracketed(*range, direction, &scales)?],
-            _ => self.damped(ranges, &scales)?,
-        };
+            [range] => self.bracketed(*range, direction, &scales).map(|x| vec![x]),
+            _ => self.damped(ranges, &scales),
+        }
+        .map_err(|error| self.at_trial(error))?;
         let (values, mut bound) = (self.enclosed(&point, &scales)?, None);
         for (place, (own, value)) in self.bounds.iter().enumerate() {
             let inside = if own.is_upper { Ordering::Less } else { Ordering::Greater };
@@ -223,8 +242,18 @@ impl<'a, 'm> System<'a, 'm> {
     /// Newton's method, which bisects or strides out where its step leaves the bracket.
     fn bracketed(&self, mut range: Interval, direction: f64, scales: &[Power]) -> Result<f64> {
         let (mut x, mut stride) = (start(range, 0.377), f64::INFINITY);
+        let mut last = None;
         for _ in 0..MOST_ITERATIONS {
-            let value = self.residuals(&[x], scales)?[0];
+            let value = match (self.residuals(&[x], scales), last) {
+                // The step has left the values at which the equation has a limit.
+                (Err(Error::Infinite(_) | Error::Undefined(_)), Some(last)) => {
+                    range = Interval::point(last).hull(Interval::point(x));
+                    x = range.mid();
+                    continue;
+                }
+                (values, _) => values?[0],
+            };
+            last = Some(x);
             let is_above = value * direction > 0.0;
             range = if is_above { range.clamp(range.lo, x) } else { range.clamp(x, range.hi) };
             let step = self.rough_inverse(&[x]).map_or(f64::NAN, |inverse| inverse[0][0] * value);
@@ -323,7 +352,11 @@ impl<'a, 'm> System<'a, 'm> {
         let planner = self.planner;
         let excess = |event: Expr| planner.sign(&sealed(planner.mean(&event)? - p));
         if x.has(Vars::SUBJECT.without(planner.model.support.discrete)) {
-            return Ok(None);
+            // Of a law that is partly continuous only 0 is tried, where inflated data have their atom.
+            let is_zero = planner.may_happen(&x.equals(0))?
+                && excess(x.less(0))? == Some(Ordering::Less)
+                && excess(x.at_most(0))? == Some(Ordering::Greater);
+            return Ok(is_zero.then(|| 0.into()));
         }
         let mut range = Interval::ALL;
         for _ in 0..MOST_ITERATIONS {

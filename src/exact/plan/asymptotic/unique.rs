@@ -70,9 +70,13 @@ impl System<'_, '_> {
     /// The bound against which an objective of one unknown presses, if it has no other peak.
     fn on_bound(&self) -> Result<Option<Solution>> {
         for (place, (bound, value)) in self.bounds.iter().enumerate() {
-            let is_end = self.domain(0).meet(self.range(value)?).lo
-                <= self.domain(0).meet(self.range(value)?).hi;
-            if !self.root.is_maximum || bound.is_strict || !is_end {
+            let is_allowed = self.bounds.iter().all(|(other, limit)| {
+                let inside = if other.is_upper { Ordering::Less } else { Ordering::Greater };
+                let sign = self.planner.sign(&(value - limit)).ok().flatten();
+                sign == Some(inside)
+                    || !other.is_strict && (limit == value || sign == Some(Ordering::Equal))
+            });
+            if !self.root.is_maximum || !is_allowed {
                 continue;
             }
             let outwards = if bound.is_upper { Ordering::Greater } else { Ordering::Less };
