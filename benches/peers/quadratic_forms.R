@@ -1,15 +1,14 @@
 # Tails of 0.6 z1^2 + 0.3 z2^2 + 0.1 z3^2 by CompQuadForm's three methods, at their defaults and at
 # the settings that aim at nine digits. `cargo bench -- normal_theory` times the same tails.
-library(CompQuadForm)
 
 weights <- c(0.6, 0.3, 0.1)
 tails <- list(c(at = 2, truth = 0.123959074162326), c(at = 60, truth = 2.3751333587775e-23))
 methods <- list(
-  "imhof" = function(q) imhof(q, weights)$Qq,
-  "imhof, 1e-10" = function(q) imhof(q, weights, epsabs = 1e-10, epsrel = 1e-10)$Qq,
-  "davies" = function(q) davies(q, weights)$Qq,
-  "davies, 1e-10" = function(q) davies(q, weights, acc = 1e-10, lim = 1e7)$Qq,
-  "farebrother" = function(q) farebrother(q, weights)$Qq
+  "imhof" = function(q) CompQuadForm::imhof(q, weights)$Qq,
+  "imhof, 1e-10" = function(q) CompQuadForm::imhof(q, weights, epsabs = 1e-10, epsrel = 1e-10)$Qq,
+  "davies" = function(q) CompQuadForm::davies(q, weights)$Qq,
+  "davies, 1e-10" = function(q) CompQuadForm::davies(q, weights, acc = 1e-10, lim = 1e7)$Qq,
+  "farebrother" = function(q) CompQuadForm::farebrother(q, weights)$Qq
 )
 
 # Processor milliseconds a call, over a quarter of a second.
