@@ -99,8 +99,8 @@ impl Reading {
                     None => Ok(reader.law(syntax, Role::Variable(var))?),
                 })
             })?;
-            return match read {
-                Ok(law) => Ok(self.declare(var, law)),
+            match read {
+                Ok(law) => self.declare(var, law),
                 Err(values) => {
                     let length: u64 = values.iter().map(|run| run.0).sum();
                     if let Some(first) =
@@ -113,9 +113,10 @@ impl Reading {
                         return Err(declaration
                             .error(message, "give each column one value for each subject"));
                     }
-                    Ok(self.declare_column(var, values))
+                    self.declare_column(var, values);
                 }
-            };
+            }
+            return Ok(());
         };
         let count = self.part(place, count, earlier, |reader, syntax| {
             reader.parameter(syntax, Whole(0), "a number of observations")
