@@ -32,7 +32,7 @@ fn exponentials_are_compared_by_their_logarithms() {
     assert_right(WIDE, 1, "P[dnorm(x) < dnorm(y)]", 0.5);
     assert_right(WIDE, 1, "P[dnorm(x, 0, s) < dnorm(y, 0, s)]", 0.5);
     assert_right(WIDE, 1, "P[sqrt(exp(x^2)) < exp(y^2 / 4)^2]", 0.5);
-    assert_right(WIDE, 1, "E[log(dnorm(x))]", -1250.918_939);
+    assert_right(WIDE, 1, "E[log(dnorm(x))]", -1_250.918_939);
     assert_right(WIDE, 3, "P[sum(dnorm(x) <= outer(dnorm(x))) == 1 and y > 0]", 1.0 / 6.0);
 }
 

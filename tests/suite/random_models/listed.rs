@@ -32,8 +32,10 @@ fn normalised(law: Law<f64>) -> Law<f64> {
     law.into_iter().map(|(x, p)| (x, p / total)).collect()
 }
 
+type Conditional = fn(f64) -> Law<f64>;
+
 /// Laws in one earlier whole number from 0 to 3, written `K`.
-const LAWS: [(&str, fn(f64) -> Law<f64>); 8] = [
+const LAWS: [(&str, Conditional); 8] = [
     ("bernoulli(0.2 + K / 5)", |k| binomial(1.0, 0.2 + k / 5.0)),
     ("binomial(K, 0.25)", |k| binomial(k, 0.25)),
     ("1 + binomial(2, 1 / (2 + K))", |k| shifted(binomial(2.0, 1.0 / (2.0 + k)), 1.0)),
