@@ -119,8 +119,10 @@ impl<'a> Trial<'a> {
             let refusal_counts = method == self.options.method;
             for (index, measure) in measures.iter().enumerate() {
                 match self.decide(measure, &options) {
-                    // Its brackets were all worked out exactly, which the next step will say.
-                    Ok(decision) if method == Auto && decision.reading.difference.error == 0.0 => {
+                    // Its brackets may all have been worked out exactly, which the next step will say.
+                    Ok(decision)
+                        if method == Auto && decision.reading.difference.never_varied() =>
+                    {
                         best = best.or(Ok(decision));
                     }
                     Ok(decision) if decision.is_final || simulates => return Ok(decision),

@@ -77,4 +77,9 @@ impl Estimate {
     pub fn doubt(&self) -> Option<&str> {
         self.sampling.as_ref()?.doubt.as_deref()
     }
+
+    /// Whether it has no error, or comes from replicates that were all alike.
+    pub(crate) fn never_varied(&self) -> bool {
+        self.error == 0.0 || self.doubt() == Some(crate::simulate::NO_VARIATION)
+    }
 }

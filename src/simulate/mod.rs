@@ -36,6 +36,8 @@ mod worker;
 
 pub use data::Data;
 
+pub use target::NO_VARIATION;
+
 use crate::Result;
 use crate::lang::Expr;
 use crate::model::Model;
@@ -78,7 +80,7 @@ pub struct Simulated {
 impl Simulated {
     /// Whether every replicate gave the same. The error then allows for a rare event that none met.
     pub fn is_constant(&self) -> bool {
-        self.doubt.as_deref() == Some(target::NO_VARIATION)
+        self.doubt.as_deref() == Some(NO_VARIATION)
     }
 }
 

@@ -64,6 +64,7 @@ fn a_moment_that_may_not_follow_its_series_has_no_expansion() {
         ("y ~ t(3)", "Limit[m^2 * E[1 / (1 + mean(y)^4) - 1]]", "every moment"),
         (NORMAL, "Limit[sqrt(m) * mean(y)]", "settle"),
         (EXPONENTIAL, "Limit[sum(y)]", "infinite"),
+        ("y ~ t(2)", "Limit[1 / mean(y^2)]", "out of reach"),
     ]);
 }
 

@@ -310,13 +310,12 @@ fn a_simulation_is_handed_right_values() {
             "{expr}: {estimate:?}"
         );
     };
-    // E|mean - 1| is 2 P[sum = 3] for a Poisson sum of mean 3.
-    let truth = 101.009_899_068_871_28 + 9.0 * (-3.0_f64).exp();
+    // The chance is 1/2 by symmetry.
     agrees(
-        ModelSpec::new("poisson", "point(1)").m(3),
-        "E[Y | Y > 100] + E[abs(mu1 - 1)]",
+        ModelSpec::general("y ~ poisson(1); z ~ normal(0, 1)").m(5),
+        "E[y | y > 100] + P[median(z) > mean(z)]",
         Method::Auto,
-        truth,
+        101.009_899_068_871_28 + 0.5,
     );
     let atoms = ModelSpec::new("bernoulli", "mix(0.5: point(1), 0.5: point(0.5))")
         .size("mix(0.5: 2, 0.5: 4)");

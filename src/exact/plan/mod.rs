@@ -177,13 +177,25 @@ impl Planner<'_> {
         }
     }
 
+    /// The proof that E[x] is infinite, if a quick try at working it out finds one.
+    fn divergence(&self, x: &Expr) -> Option<Error> {
+        const QUICK: u64 = 4_000_000;
+        (self.range(x).lo >= 0.0 && self.oracle.symbolic().is_none()).then_some(())?;
+        let tried = self.work.within(QUICK, || self.oracle.rounded(&self.expectation(x)?));
+        tried.err().filter(|error| matches!(error, Error::Infinite(_)))
+    }
+
     fn bracket(&self, e: &Expr) -> Result<Expr> {
         let args = e.args();
         let checked = |x: &Expr| self.require_defined(x, &1.into()).and_then(|()| self.lower(x));
         match e.head() {
             Head::Expect => {
                 let x = checked(&args[0])?;
-                self.require_absolute_mean(&args[0]).and_then(|()| self.expectation(&x))
+                match self.require_absolute_mean(&args[0]) {
+                    Ok(()) => self.expectation(&x),
+                    Err(doubt @ Error::OutOfReach(_)) => Err(self.divergence(&x).unwrap_or(doubt)),
+                    Err(error) => Err(error),
+                }
             }
             Head::Cov => {
                 let (x, y) = (checked(&args[0])?, checked(&args[1])?);

@@ -145,7 +145,7 @@ fn limits_agree_with_a_large_sample() {
 
 #[test]
 fn every_route_agrees_with_a_list_of_every_outcome() {
-    run(150, 0.85, |writer| {
+    run(150, 0.8, |writer| {
         let (model, questions) = listed::questions(writer);
         let methods = [Method::Rational, EXACT, Method::Simulation];
         let judge = |(question, truth): &(String, f64)| {

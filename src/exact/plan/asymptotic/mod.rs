@@ -12,7 +12,7 @@ mod terms;
 mod unique;
 
 use super::Planner;
-use crate::lang::{Expr, Vars};
+use crate::lang::{Expr, Head, Var, Vars};
 use crate::number::{Op, Truth};
 use crate::{Error, Result};
 use expand::{Expander, MOST_TIES, not_smooth};
@@ -105,7 +105,16 @@ impl<'m> Planner<'m> {
         depth: Power,
         sides: usize,
     ) -> Result<Expansion<'_, 'm>> {
-        let Expansion { mut series, expander } = self.deepened(statistic, depth, sides, wanted)?;
+        let is_mean = matches!(statistic.as_op(), Some((Op::Div, [x, m])) if *x.head() == Head::Sum && *m == Var::M.into());
+        let deepened =
+            self.deepened(statistic, depth, sides, wanted).map_err(|error| match error {
+                // A function of a mean that has no limit may have one, as `1 / mean(y^2)` has.
+                Error::Infinite(why) if statistic.has(Vars::SAMPLE) && !is_mean => {
+                    Error::OutOfReach(why)
+                }
+                error => error,
+            });
+        let Expansion { mut series, expander } = deepened?;
         if series.lead() < 0 {
             let (trimmed, is_off_zero) = expander.trimmed(series)?;
             if trimmed.lead() < 0 && is_off_zero.is_shown() && expander.ties.is_empty() {
