@@ -154,7 +154,8 @@ impl<'a> HandIn<'a> {
 pub(super) fn accurate(ball: Ball) -> Result<f64> {
     let (value, (lower, upper)) = (ball.to_f64(), ball.bounds_f64());
     if ball.is_undefined() || upper - lower <= NEGLIGIBLE.max(TOLERANCE * value.abs()) {
-        return Ok(value);
+        // As in the simulator, what is within its rounding of 0 ties with 0.
+        return Ok(if !ball.is_undefined() && lower <= 0.0 && 0.0 <= upper { 0.0 } else { value });
     }
     Err(Error::out_of_reach("a bracket inside the statistic is not known accurately enough"))
 }

@@ -320,4 +320,7 @@ fn a_simulation_is_handed_right_values() {
     let atoms = ModelSpec::new("bernoulli", "mix(0.5: point(1), 0.5: point(0.5))")
         .size("mix(0.5: 2, 0.5: 4)");
     agrees(atoms, "E[E[a | Y]]", Method::Simulation, 0.75);
+    // The size tells `a`, so its variance is 0.
+    let told = ModelSpec::new("bernoulli", "mix(0.3: point(0), 0.7: point(1))");
+    agrees(told.size("binomial(2, a)"), "E[a * (Var[a | N, Y] == 0)]", Method::Simulation, 0.7);
 }
