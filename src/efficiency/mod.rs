@@ -1,7 +1,7 @@
 //! Efficiency bounds, and the solution of the efficient-score equation.
 //!
 //! Each quantity is replaced, for one route, by what the exact engine can already evaluate: a
-//! number, a ball, a polynomial or a formula in brackets. `docs/efficiency.md` has the reasoning.
+//! number, a ball, a polynomial or a formula in brackets. `docs/mathematics/efficiency.md` has the reasoning.
 
 mod bound;
 mod cells;

@@ -1,7 +1,7 @@
 //! The gamma and beta laws and Student's, in any rounded arithmetic: tails and quantiles.
 //!
 //! A tail is the density times a continued fraction, whose remainders are means of a function that
-//! lies between 0 and 1. So it may be cut anywhere. `docs/arithmetic.md` has the formulas.
+//! lies between 0 and 1. So it may be cut anywhere. `docs/mathematics/arithmetic.md` has the formulas.
 
 use super::quantile::{Mass, solve};
 use super::rules::{self, Kernel};

@@ -2,7 +2,7 @@
 //!
 //! Near the centre the mass is a series of positive terms with a geometric bound on its remainder.
 //! The tail is a continued fraction of positive elements, so its own tail lies between 0 and the
-//! element at which it is cut. `docs/arithmetic.md` has the formulas.
+//! element at which it is cut. `docs/mathematics/arithmetic.md` has the formulas.
 
 use super::quantile::{Mass, solve};
 use super::rules::{self, Kernel, monotone};

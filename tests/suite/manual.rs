@@ -57,7 +57,9 @@ fn the_language_page_shows_the_prelude() {
 #[test]
 fn links_lead_somewhere() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let pages = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let entries = ["docs", "docs/mathematics"].map(|name| fs::read_dir(root.join(name)).unwrap());
+    let paths = entries.into_iter().flatten().map(|entry| entry.unwrap().path());
+    let pages = paths.filter(|path| path.is_file());
     for path in pages.chain([root.join("README.md")]) {
         let text = fs::read_to_string(&path).unwrap();
         let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());

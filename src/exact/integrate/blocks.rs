@@ -1,7 +1,7 @@
 //! Long sums of a closed form, with a proved error, from a few values in each block of terms.
 //!
 //! The block with the largest bound is always taken next, so the mass is found wherever it lies and
-//! the rest is never summed. `docs/enclosures.md` derives the rule and its error.
+//! the rest is never summed. `docs/mathematics/enclosures.md` derives the rule and its error.
 
 use super::{Closed, Demand, Function, gauss, log_size, sum_of_exps, tail};
 use crate::number::{Rounded, TaylorModel};

@@ -1,6 +1,6 @@
 //! Integrals of a tape in one variable, and bounds on the tails of its series.
 //!
-//! `docs/enclosures.md` states each bound and what is trusted.
+//! `docs/mathematics/enclosures.md` states each bound and what is trusted.
 
 mod blocks;
 mod closed;

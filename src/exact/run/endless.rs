@@ -1,4 +1,4 @@
-//! Endless series, block by block until the rest can be bounded. See `docs/enclosures.md`.
+//! Endless series, block by block until the rest can be bounded. See `docs/mathematics/enclosures.md`.
 
 use super::series::Sum;
 use super::{Binding, Body, Env, Runner, stride};

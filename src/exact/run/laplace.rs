@@ -2,7 +2,7 @@
 //!
 //! Given the subjects' cells, the numerator is a number and each denominator is some x > 0. With
 //! step h, the rule h Σ tᵏ exp(−t x)/Γ(k) is x⁻ᵏ(1 + ε), where |ε| ≤ 2 (cos δ)⁻ᵏ/(exp(2πδ/h) − 1)
-//! for every δ < π/2, by Poisson's summation formula (derived in `docs/enclosures.md`). The same
+//! for every δ < π/2, by Poisson's summation formula (derived in `docs/mathematics/enclosures.md`). The same
 //! sums over absolute weights, which fall with t, bound the two tails.
 
 use super::Runner;

@@ -1,6 +1,6 @@
 //! exp, log and whole powers of narrow double-precision balls, with proved errors.
 //!
-//! The bounds are derived in `docs/arithmetic.md`; u is 2^−53.
+//! The bounds are derived in `docs/mathematics/arithmetic.md`; u is 2^−53.
 
 use super::{Ball, MOST_SCALE, OUTWARD};
 use crate::number::float::{UNIT, exponent, half_ulp, pow2, two_product, two_sum};

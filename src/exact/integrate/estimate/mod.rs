@@ -1,7 +1,7 @@
 //! Integration from values alone, with an estimate of the error.
 //!
 //! The integrand is f = h × weight, and the weight says where to look: a stretch is dismissed only
-//! if f and the weight are both negligible on it. `docs/enclosures.md` has the whole argument.
+//! if f and the weight are both negligible on it. `docs/mathematics/estimates.md` has the whole argument.
 
 mod edges;
 mod guide;
