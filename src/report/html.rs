@@ -1,8 +1,12 @@
-//! A report as one page that needs nothing else.
+//! A report as a page, or as a part of another's page. Neither needs anything else.
 
 use super::cell::one_line;
 use super::{Block, Cell, Report, Row, Table, Tone, mathml};
 use foldhash::HashMap;
+
+/// What a page adds to `page.css`, which takes its font and colours from whatever is around it.
+const PAGE_STYLE: &str = ":root { color-scheme: light dark; } h1 { font-size: 1.7em; line-height: 1.25; } \
+    body { font-family: system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }";
 
 impl Report {
     /// The page, which ends with what reproduces it: this version, `command` and `seed`.
@@ -13,28 +17,45 @@ impl Report {
             Block::Command(command.into()),
             Block::Facts(Row::new().with("version", version).with("seed", seed)),
         ];
-        let blocks = || self.page.iter().chain(&origin).enumerate();
-        let sections = blocks().filter_map(|(i, block)| match block {
+        let blocks = || self.page.iter().chain(&origin);
+        let sections = blocks().enumerate().filter_map(|(i, block)| match block {
             Block::Heading(text) => Some((text.as_str(), i)),
             _ => None,
         });
-        let sections: HashMap<&str, usize> = sections.collect();
-        let body: String = blocks().map(|(i, part)| block(part, i, &sections)).collect();
-        let (title, style) = (escape(&self.title), include_str!("page.css"));
+        let (title, body) = (escape(&self.title), styled(blocks(), &sections.collect()));
         format!(
             "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
              <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-             <title>{title}</title>\n<style>\n{style}</style>\n</head>\n\
+             <title>{title}</title>\n<style>{PAGE_STYLE}</style>\n</head>\n\
              <body>\n<h1>{title}</h1>\n{body}</body>\n</html>\n"
         )
     }
+
+    /// The page's tables, formulas and plots as one `div`, for a notebook or a knitted document. It
+    /// takes the host's font and colours, styles nothing outside itself, and has no `id` or heading
+    /// that could clash with the host's.
+    pub fn fragment(&self) -> String {
+        styled(self.page.iter(), &HashMap::default())
+    }
+}
+
+/// The blocks and their styles. The further classes keep a host's MathJax from reading `$` in text.
+fn styled<'a>(blocks: impl Iterator<Item = &'a Block>, sections: &HashMap<&str, usize>) -> String {
+    let body: String = blocks.enumerate().map(|(i, part)| block(part, i, sections)).collect();
+    let (class, style) = ("latentcheck tex2jax_ignore mathjax_ignore", include_str!("page.css"));
+    format!("<div class=\"{class}\">\n<style>\n{style}</style>\n{body}</div>\n")
 }
 
 fn block(block: &Block, index: usize, sections: &HashMap<&str, usize>) -> String {
     match block {
-        Block::Heading(text) => format!("<h2 id=\"s{index}\">{}</h2>\n", escape(text)),
+        Block::Heading(text) if sections.is_empty() => {
+            format!("<p class=\"section\">{}</p>\n", escape(text))
+        }
+        Block::Heading(text) => {
+            format!("<h2 class=\"section\" id=\"s{index}\">{}</h2>\n", escape(text))
+        }
         Block::Text(cell @ Cell::Formula(_)) => {
-            format!("<div class=\"display\">{}</div>\n", entry(cell))
+            format!("<div class=\"equation\">{}</div>\n", entry(cell))
         }
         Block::Text(cell) => format!("<p>{}</p>\n", entry(cell)),
         Block::Facts(row) => {
@@ -58,7 +79,7 @@ fn table(table: &Table, sections: &HashMap<&str, usize>) -> String {
         match (table.is_numeric(name), is_long) {
             (true, true) => " class=\"number long\"",
             (true, false) => " class=\"number\"",
-            _ if table.is_aside(name) => " class=\"aside\"",
+            _ if table.is_aside(name) => " class=\"remark\"",
             _ => "",
         }
     };
@@ -81,7 +102,7 @@ fn table(table: &Table, sections: &HashMap<&str, usize>) -> String {
     let header: String = columns.iter().zip(&classes).map(heading).collect();
     let lines: String = table.rows.iter().enumerate().map(line).collect();
     format!(
-        "<div class=\"wide\"><table>\n<thead><tr>{header}</tr></thead>\n{lines}</table></div>\n"
+        "<div class=\"scroll\"><table>\n<thead><tr>{header}</tr></thead>\n{lines}</table></div>\n"
     )
 }
 

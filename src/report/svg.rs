@@ -15,10 +15,18 @@ const CHARACTER: f64 = 7.0;
 const LINE: f64 = 18.0;
 /// The most dots in one series.
 const MOST_DOTS: usize = 4000;
-/// Colours that stay apart under the common kinds of colour blindness.
+/// Colours that stay apart under the common kinds of colour blindness, on white or black.
 const COLOURS: [&str; Plot::MOST_SERIES] = [
-    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255",
-    "#999933", "#000000",
+    "#1a80c4",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#8866dd",
+    "#bb4466",
+    "#999933",
+    "currentColor",
 ];
 
 /// The rectangle in which the data are drawn.
@@ -63,8 +71,8 @@ impl Plot {
         }
         format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {WIDTH} {height}\" \
-             width=\"{WIDTH}\" height=\"{height}\" role=\"img\" font-size=\"12.5\" fill=\"#222\" \
-             font-family=\"Helvetica, Arial, sans-serif\">\n<title>{}</title>\n\
+             width=\"{WIDTH}\" height=\"{height}\" role=\"img\" font-size=\"12.5\" color=\"#222\" \
+             fill=\"currentColor\" font-family=\"Helvetica, Arial, sans-serif\">\n<title>{}</title>\n\
              <rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n{body}</svg>\n",
             escape(&self.title)
         )
@@ -127,9 +135,11 @@ impl Panel {
             grid += &format!("M{left} {y:.1}H{RIGHT}");
             *body += &text(left - 7.0, y + 4.0, r#"text-anchor="end""#, &lines(label, WIDTH));
         }
-        *body += &format!("<path d=\"{grid}\" stroke=\"#e6e6e6\" fill=\"none\"/>\n");
         *body += &format!(
-            "<path d=\"M{left} {top}V{bottom}H{RIGHT}\" stroke=\"#555\" fill=\"none\"/>\n"
+            "<path d=\"{grid}\" stroke=\"#888\" stroke-opacity=\"0.22\" fill=\"none\"/>\n"
+        );
+        *body += &format!(
+            "<path d=\"M{left} {top}V{bottom}H{RIGHT}\" stroke=\"#888\" fill=\"none\"/>\n"
         );
         let below = bottom + LINE * (tallest + 1) as f64 + 6.0;
         *body += &text((left + RIGHT) / 2.0, below, CENTRED, &lines(&plot.x.label, WIDTH)[..1]);

@@ -194,3 +194,23 @@ fn a_failed_run_leaves_the_folder_as_it_was() {
 fn latex_is_given_only_characters_that_it_can_set() {
     assert!(render("η ξ ∈ é 中", Format::Latex).contains(r"$\eta$ $\xi$ $\in$ é {[U+4E2D]}"));
 }
+
+#[test]
+fn a_fragment_is_the_body_of_the_page_and_styles_only_itself() {
+    let row = Row::new().with("x", Cell::Formula("a / b".into())).with("y", "</div><b>");
+    let plot = Plot::new("", "", "").series("", Mark::Dots, [(1.0, 1.0)]);
+    let report = report_of(&[row]).show(plot);
+    let body = report.fragment();
+    assert!(report.html("", 1).contains(body.trim_end_matches("</div>\n")));
+    assert!(["<table>", "<mfrac>", "<svg"].iter().all(|part| body.contains(part)));
+    let fragment = report.show(Block::Heading("Part".into())).fragment();
+    for part in ["<html", "<head>", "<body", "<h2", " id=", "<b>", "<script"] {
+        assert!(!fragment.contains(part), "{part}");
+    }
+    let style = fragment.split_once("<style>\n").unwrap().1.split_once("</style>").unwrap().0;
+    for rule in style.split_terminator("}\n") {
+        // A comma outside `:is(...)` would start a selector without the scope.
+        let selector = rule.split(['(', '{']).next().unwrap();
+        assert!(selector.starts_with(".latentcheck ") && !selector.contains(','), "{rule}");
+    }
+}
