@@ -130,7 +130,7 @@ fn random_term(random: &mut Pcg64, depth: u32) -> String {
 /// A bound from form and a concrete box come from separate code, and must never contradict each other.
 #[test]
 fn what_form_shows_no_sample_contradicts() {
-    let (random, mut counts) = (&mut Pcg64::seed_from_u64(13), [0; 4]);
+    let (random, mut counts) = (&mut Pcg64::seed_from_u64(crate::thorough::seed(13)), [0; 4]);
     let cases = crate::thorough::cases(100);
     for _ in 0..cases {
         let (spec, depth) = (random_model(random), random.random_range(1..=3));

@@ -97,7 +97,7 @@ fn random_statistic(rng: &mut impl RngExt) -> String {
 /// With exact values at m, 2m and 4m, Richardson's rule gives a limit to O(1/m³).
 #[test]
 fn expansions_agree_with_exact_values_at_large_m() {
-    let mut rng = rand_pcg::Pcg64::seed_from_u64(16);
+    let mut rng = rand_pcg::Pcg64::seed_from_u64(crate::thorough::seed(16));
     let spec = ModelSpec::general("x ~ bernoulli(0.4); y ~ binomial(2, 0.2 + 0.5 * x)");
     for _ in 0..8 {
         let t = random_statistic(&mut rng);

@@ -114,7 +114,7 @@ fn random_models(
 ) {
     (0..cases(count) as u64)
         .into_par_iter()
-        .for_each(|seed| test(make(&mut Pcg64::seed_from_u64(seed))));
+        .for_each(|seed| test(make(&mut Pcg64::seed_from_u64(crate::thorough::seed(seed)))));
 }
 
 fn two_sizes(random: &mut Pcg64) -> String {

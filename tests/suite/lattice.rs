@@ -132,7 +132,7 @@ const STATISTICS: [Statistic; 7] = [
 
 #[test]
 fn random_statistics_agree_with_a_list_of_every_sample() {
-    let mut rng = Pcg64::seed_from_u64(2017);
+    let mut rng = Pcg64::seed_from_u64(crate::thorough::seed(2017));
     for _ in 0..crate::thorough::cases(40) {
         let (m, trials) = (rng.random_range(2..6), rng.random_range(1..4_usize));
         let column: Vec<&str> =

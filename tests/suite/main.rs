@@ -36,6 +36,7 @@ mod statements;
 mod statements_pages;
 mod statements_zhang;
 mod study;
+mod tally;
 mod thorough;
 mod unseen;
 mod zhang_fits;

@@ -187,7 +187,7 @@ fn random_form(rng: &mut Pcg64) -> ModelSpec {
 
 #[test]
 fn random_forms_agree_with_their_moments_and_with_simulation() {
-    let mut rng = Pcg64::seed_from_u64(15);
+    let mut rng = Pcg64::seed_from_u64(crate::thorough::seed(15));
     for _ in 0..crate::thorough::cases(6) {
         let spec = random_form(&mut rng);
         check(&spec, "P[Q < c] + P[Q >= c]", 1.0);

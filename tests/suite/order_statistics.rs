@@ -139,7 +139,7 @@ fn over_pairs(sample: &Sample, term: impl Fn((f64, f64), (f64, f64)) -> f64) -> 
 
 #[test]
 fn random_statistics_agree_with_a_listing_of_every_sample() {
-    let mut rng = Pcg64::seed_from_u64(15);
+    let mut rng = Pcg64::seed_from_u64(crate::thorough::seed(15));
     for round in 0..8 {
         let (first, m) = (rng.random_range(1..3), rng.random_range(3..6_usize));
         let (p, effect) = (rng.random_range(1..6) as f64 / 10.0, f64::from(round % 2) * 0.3);

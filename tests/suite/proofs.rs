@@ -51,7 +51,7 @@ fn the_third_k_statistic_has_fishers_variance() {
 
 #[test]
 fn formulas_for_random_statistics_agree_with_eval() {
-    let mut rng = Pcg64::seed_from_u64(17);
+    let mut rng = Pcg64::seed_from_u64(crate::thorough::seed(17));
     let lopsided = "x ~ mix(1/5: point(-1), 4/5: point(p)); y ~ binomial(3, 1 / (q + x^2))";
     let models = [
         ("x ~ gamma(p, q); y ~ poisson(x)", None),

@@ -74,7 +74,7 @@ fn a_wide_table_is_split_into_panels_that_keep_their_key_and_their_numbers_whole
 proptest! {
     #![proptest_config(Config {
         cases: crate::thorough::cases(64) as u32,
-        rng_seed: RngSeed::Fixed(1),
+        rng_seed: RngSeed::Fixed(crate::thorough::seed(1)),
         failure_persistence: None,
         ..Config::default()
     })]

@@ -1,19 +1,21 @@
 //! On random models, the routes agree with each other and with brute force.
 
 use crate::reference::exact;
+use crate::tally::{Outcome, tally};
 use dashu_ratio::RBig;
-use latentcheck::{Effort, Error, Method, ModelSpec, Options, Replicates};
+use latentcheck::{Effort, Error, Estimate, Method, ModelSpec, Options, Replicates};
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::RngSeed;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::{RngSeed, TestRunner};
 
-fn cases(usual: usize) -> ProptestConfig {
-    ProptestConfig {
-        cases: crate::thorough::cases(usual) as u32,
-        rng_seed: RngSeed::Fixed(2017),
-        failure_persistence: None,
-        ..Default::default()
-    }
+fn draw<S: Strategy>(seed: u64, strategy: S) -> S::Value {
+    let config = ProptestConfig { rng_seed: RngSeed::Fixed(seed), ..Default::default() };
+    strategy.new_tree(&mut TestRunner::new(config)).unwrap().current()
+}
+
+fn judged(is_right: bool, case: impl std::fmt::Debug) -> Outcome {
+    if is_right { Outcome::Right } else { Outcome::Wrong(format!("{case:?}")) }
 }
 
 fn tenths(range: std::ops::Range<u32>) -> impl Strategy<Value = f64> {
@@ -126,48 +128,69 @@ fn statistics() -> impl Strategy<Value = (&'static str, Statistic)> {
     select(statistics)
 }
 
-proptest! {
-    #![proptest_config(cases(150))]
-
-    #[test]
-    fn balls_contain_the_fraction(spec in models(), expr in moments(), is_starved: bool) {
+#[test]
+fn balls_contain_the_fraction() {
+    tally(150, 0.9, |seed| {
+        let (spec, expr, is_starved) = draw(seed, (models(), moments(), any::<bool>()));
         let model = spec.build().unwrap();
         let truth = exact(&model.eval(expr, &Method::Rational.into()).unwrap().fraction.unwrap());
-        for method in [Method::Quadrature, Method::Enclosure] {
+        let is_right = |found: &Estimate| {
+            let [value, error] = [found.value, found.error].map(|x| RBig::try_from(x).unwrap());
+            let is_tight = truth.is_zero() || found.error <= 1e-10 * found.value.abs();
+            &value - &error <= truth && truth <= value + error && (is_starved || is_tight)
+        };
+        let by = |method| {
             let mut options = Options::from(method);
             options.effort = if is_starved { Effort::Quick } else { Effort::Full };
             match model.eval(expr, &options) {
-                Err(Error::OutOfReach(_)) if is_starved => {}
-                result => {
-                    let estimate = result.unwrap();
-                    let [value, error] = [estimate.value, estimate.error].map(|x| RBig::try_from(x).unwrap());
-                    prop_assert!(&value - &error <= truth && truth <= value + error, "{estimate:?}");
-                    prop_assert!(is_starved || truth.is_zero() || estimate.error <= 1e-10 * estimate.value.abs(), "{estimate:?}");
-                }
+                Err(Error::OutOfReach(_)) if is_starved => Outcome::OutOfReach,
+                found => judged(found.as_ref().is_ok_and(is_right), (&spec, expr, &found)),
             }
-        }
-    }
+        };
+        vec![by(Method::Quadrature), by(Method::Enclosure)]
+    });
+}
 
-    #[test]
-    fn simulation_agrees_with_the_fraction(spec in models(), expr in moments()) {
+#[test]
+fn simulation_agrees_with_the_fraction() {
+    tally(150, 0.5, |seed| {
+        let (spec, expr) = draw(seed, (models(), moments()));
         let (model, mut options) = (spec.build().unwrap(), Options::from(Method::Simulation));
         options.replicates = Replicates::Exactly(40_000);
-        let (truth, estimate) = (model.eval(expr, &Method::Rational.into()).unwrap(), model.eval(expr, &options).unwrap());
-        prop_assume!(estimate.doubt().is_none() && estimate.sampling.is_some());
-        prop_assert!((estimate.value - truth.value).abs() <= 5.0 * estimate.error + 1e-12, "{estimate:?} against {truth:?}");
-    }
-
-    #[test]
-    fn the_exact_routes_agree_with_brute_force(low in tenths(0..5), high in tenths(5..11), (text, statistic) in statistics()) {
-        let prior = format!("mix(0.5: point({low}), 0.5: point({high}))");
-        let model = ModelSpec::new("bernoulli", prior).size("1 + binomial(2, a)").m(2).build().unwrap();
-        let subjects = subjects(low, high);
-        let samples = subjects.iter().flat_map(|first| subjects.iter().map(move |second| [first, second]));
-        let moment = |k| samples.clone().fold(RBig::ZERO, |sum, x| sum + &x[0].chance * &x[1].chance * statistic(&x).pow(k));
-        for (expr, truth) in [(format!("E[{text}]"), moment(1)), (format!("Var[{text}]"), moment(2) - moment(1).sqr())] {
-            prop_assert_eq!(exact(&model.eval(&expr, &Method::Rational.into()).unwrap().fraction.unwrap()), truth.clone());
-            let estimate = model.eval(&expr, &Method::Quadrature.into()).unwrap();
-            prop_assert!((estimate.value - truth.to_f64().value()).abs() <= estimate.error && estimate.error < 1e-11, "{estimate:?}");
+        let truth = model.eval(expr, &Method::Rational.into()).unwrap().value;
+        let found = model.eval(expr, &options).unwrap();
+        if found.doubt().is_some() {
+            return vec![Outcome::OutOfReach];
         }
-    }
+        let is_right = (found.value - truth).abs() <= 5.0 * found.error + 1e-12;
+        vec![judged(is_right, (&spec, expr, truth, &found))]
+    });
+}
+
+#[test]
+fn the_exact_routes_agree_with_brute_force() {
+    tally(150, 1.0, |seed| {
+        let (low, high, (text, statistic)) =
+            draw(seed, (tenths(0..5), tenths(5..11), statistics()));
+        let prior = format!("mix(0.5: point({low}), 0.5: point({high}))");
+        let spec = ModelSpec::new("bernoulli", &prior).size("1 + binomial(2, a)").m(2);
+        let (model, subjects) = (spec.build().unwrap(), subjects(low, high));
+        let samples =
+            subjects.iter().flat_map(|first| subjects.iter().map(move |second| [first, second]));
+        let moment = |k| {
+            let term = |x: [&Subject; 2]| &x[0].chance * &x[1].chance * statistic(&x).pow(k);
+            samples.clone().map(term).fold(RBig::ZERO, |sum, term| sum + term)
+        };
+        let judge = |expr: String, truth: RBig| {
+            let fraction = model.eval(&expr, &Method::Rational.into()).unwrap().fraction.unwrap();
+            let ball = model.eval(&expr, &Method::Quadrature.into()).unwrap();
+            let is_held = (ball.value - truth.to_f64().value()).abs() <= ball.error;
+            let is_right = exact(&fraction) == truth && is_held && ball.error < 1e-11;
+            judged(is_right, (&prior, expr, truth, fraction, ball))
+        };
+        vec![
+            judge(format!("E[{text}]"), moment(1)),
+            judge(format!("Var[{text}]"), moment(2) - moment(1).sqr()),
+        ]
+    });
 }

@@ -90,7 +90,7 @@ fn is_below(value: &Ball, log: f64) -> bool {
 
 #[test]
 fn ranges_hold_the_values() {
-    let mut rng = Pcg64::seed_from_u64(1);
+    let mut rng = Pcg64::seed_from_u64(crate::thorough::seed(1));
     for _ in 0..cases(20_000) {
         let (f, (lo, hi)) = (Program::any(&mut rng, true), random_panel(&mut rng));
         let all = Interval::new(lo, if rng.random_ratio(1, 4) { f64::INFINITY } else { hi });
@@ -119,7 +119,7 @@ fn ranges_are_exact_on_whole_numbers() {
 #[test]
 fn local_models_hold_the_values() {
     const ORDER: i32 = 10;
-    let (mut rng, mut discs) = (Pcg64::seed_from_u64(2), 0);
+    let (mut rng, mut discs) = (Pcg64::seed_from_u64(crate::thorough::seed(2)), 0);
     for _ in 0..cases(20_000) {
         let (f, (lo, hi)) = (Program::any(&mut rng, true), random_panel(&mut rng));
         let stretch = *[1.0, 2.0, 8.0, 64.0].choose(&mut rng).unwrap();
@@ -164,7 +164,7 @@ fn local_models_hold_the_values() {
 
 #[test]
 fn envelopes_hold_the_values() {
-    let (mut rng, mut envelopes) = (Pcg64::seed_from_u64(3), 0);
+    let (mut rng, mut envelopes) = (Pcg64::seed_from_u64(crate::thorough::seed(3)), 0);
     for _ in 0..cases(20_000) {
         let course = *[Course::Left, Course::Right, Course::Count].choose(&mut rng).unwrap();
         let f = Program::any(&mut rng, course == Course::Count);

@@ -11,7 +11,7 @@ fn meets(x: &Ball, y: &BigBall) -> bool {
 
 #[test]
 fn quick_forms_hold_the_general_ones() {
-    let mut rng = Pcg64::seed_from_u64(4);
+    let mut rng = Pcg64::seed_from_u64(crate::thorough::seed(4));
     for _ in 0..cases(1000) {
         let x = rng.random_range(-17.0..17.0);
         for (op, x) in [(Pnorm, x), (Pnorm, x / 20.0), (Lgamma, libm::exp(x / 3.0))] {

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 fn config(usual: usize) -> Config {
-    let rng_seed = RngSeed::Fixed(1);
+    let rng_seed = RngSeed::Fixed(crate::thorough::seed(1));
     Config { cases: cases(usual) as u32, rng_seed, failure_persistence: None, ..Config::default() }
 }
 

@@ -3,12 +3,11 @@
 mod term;
 mod world;
 
-use crate::thorough::cases;
+use crate::tally::{Outcome, tally};
 use dashu_ratio::RBig;
 use latentcheck::{Effort, Error, Estimate, Method, ModelSpec, Options, Replicates};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
-use rayon::prelude::*;
 use term::{Level, Term, Writer};
 use world::{Law, Subject, World};
 
@@ -111,15 +110,6 @@ fn is_right(found: &Estimate, truth: &RBig) -> bool {
     }
 }
 
-#[derive(PartialEq)]
-enum Outcome {
-    Right,
-    Wrong(String),
-    OutOfReach,
-    /// Only one of the two finds it undefined. `docs/existence.md` says where that can happen.
-    Disputed,
-}
-
 fn trial(seed: u64) -> Vec<Outcome> {
     let mut writer = Writer(Pcg64::seed_from_u64(seed));
     let (spec, world) = model(&mut writer);
@@ -140,13 +130,9 @@ fn trial(seed: u64) -> Vec<Outcome> {
                 (Err(Error::Undefined(_)), None) => Outcome::Right,
                 (Ok(found), Some(_)) if found.doubt().is_some() => Outcome::OutOfReach,
                 (Err(Error::OutOfReach(_)), _) => Outcome::OutOfReach,
-                (Ok(_), None) | (Err(Error::Undefined(_)), Some(_)) => {
-                    println!("disputed by {method:?}: {query} in {spec:?}");
-                    Outcome::Disputed
-                }
-                (found, truth) => {
-                    Outcome::Wrong(format!("{query} in {spec:?} is {truth:?}, not {found:?}"))
-                }
+                (found, truth) => Outcome::Wrong(format!(
+                    "{query} in {spec:?} is {truth:?}, but {method:?} gives {found:?}"
+                )),
             });
         }
     }
@@ -155,16 +141,5 @@ fn trial(seed: u64) -> Vec<Outcome> {
 
 #[test]
 fn every_route_agrees_with_a_list_of_all_samples() {
-    let outcomes: Vec<Outcome> =
-        (0..cases(300) as u64).into_par_iter().flat_map_iter(trial).collect();
-    let wrong = outcomes.iter().filter_map(|outcome| match outcome {
-        Outcome::Wrong(fault) => Some(fault.as_str()),
-        _ => None,
-    });
-    assert_eq!(wrong.collect::<Vec<_>>().join("\n"), "");
-    let share = |kind| {
-        outcomes.iter().filter(|outcome| **outcome == kind).count() as f64 / outcomes.len() as f64
-    };
-    let (right, disputed) = (share(Outcome::Right), share(Outcome::Disputed));
-    assert!(right > 0.95 && disputed < 0.0005, "{right} are right and {disputed} disputed");
+    tally(300, 0.95, trial);
 }

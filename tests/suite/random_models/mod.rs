@@ -4,18 +4,9 @@
 mod listed;
 mod writer;
 
-use crate::thorough::cases;
+use crate::tally::{Outcome, tally};
 use latentcheck::{Effort, Error, Estimate, Method, Model, Options, Replicates};
-use rayon::prelude::*;
 use writer::Writer;
-
-/// Every question here has a value, so only an agreement or a refusal is right.
-#[derive(PartialEq)]
-enum Outcome {
-    Agreed,
-    OutOfReach,
-    Wrong(String),
-}
 
 fn ask(model: &Model, question: &str, method: Method) -> Result<Estimate, Error> {
     let mut options = Options::from(method);
@@ -24,6 +15,7 @@ fn ask(model: &Model, question: &str, method: Method) -> Result<Estimate, Error>
 }
 
 /// Whether two questions, each by its own route, get the same answer within `slack` and their errors.
+/// Every question here has a value, so only an agreement or a refusal is right.
 fn compare(model: &Model, sides: [(&str, Method); 2], slack: f64) -> Outcome {
     let found = sides.map(|(question, method)| ask(model, question, method));
     let reach = |e: &Estimate| {
@@ -36,7 +28,7 @@ fn compare(model: &Model, sides: [(&str, Method); 2], slack: f64) -> Outcome {
         [Ok(x), Ok(y)]
             if (x.value - y.value).abs() <= reach(x) + reach(y) + slack * (1.0 + x.value.abs()) =>
         {
-            Outcome::Agreed
+            Outcome::Right
         }
         _ if found.iter().any(is_refusal)
             && found.iter().all(|side| side.is_ok() || is_refusal(side)) =>
@@ -51,19 +43,8 @@ fn compare(model: &Model, sides: [(&str, Method); 2], slack: f64) -> Outcome {
     }
 }
 
-/// Runs `trial` on many seeds. No answer may be wrong, and `least` of the questions must be answered.
 fn run(trials: usize, least: f64, trial: impl Fn(&mut Writer) -> Vec<Outcome> + Sync + Send) {
-    let seeds = (0..cases(trials) as u64).into_par_iter();
-    let outcomes: Vec<Outcome> =
-        seeds.flat_map_iter(|seed| trial(&mut Writer::new(seed))).collect();
-    let wrong = outcomes.iter().filter_map(|outcome| {
-        if let Outcome::Wrong(fault) = outcome { Some(fault.as_str()) } else { None }
-    });
-    assert_eq!(wrong.collect::<Vec<_>>().join("\n"), "");
-    let agreed = outcomes.iter().filter(|outcome| **outcome == Outcome::Agreed).count() as f64
-        / outcomes.len() as f64;
-    println!("{agreed:.3} of {} comparisons were within reach", outcomes.len());
-    assert!(agreed >= least, "only {agreed} of the comparisons were within reach");
+    tally(trials, least, |seed| trial(&mut Writer::new(seed)));
 }
 
 const EXACT: Method = Method::Quadrature;

@@ -118,7 +118,7 @@ fn a_starved_integral_is_wider_or_refused() {
 
 #[test]
 fn random_hard_integrals_are_held_tightly() {
-    let mut rng = Pcg64::seed_from_u64(1);
+    let mut rng = Pcg64::seed_from_u64(crate::thorough::seed(1));
     assert_none((0..cases(400)).map(|_| {
         let (f, truth, width) = random_case(&mut rng);
         fault(&f, integral::<Ball>(&f, true, 1 << 23), &truth, width)

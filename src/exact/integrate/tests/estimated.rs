@@ -44,7 +44,7 @@ fn assert_table(table: &[(&str, &str, &str, &str, f64, usize)]) {
 
 #[test]
 fn random_hard_integrals_are_estimated_honestly() {
-    let mut rng = Pcg64::seed_from_u64(2);
+    let mut rng = Pcg64::seed_from_u64(crate::thorough::seed(2));
     assert_none((0..cases(150)).map(|_| {
         let (f, truth, width) = random_case(&mut rng);
         let found = nested("N", &f, "1 + 0 * a", None).0;
@@ -102,7 +102,7 @@ fn mass_is_found_where_the_first_values_are_0() {
 
 #[test]
 fn random_tails_and_islands_are_found() {
-    let mut rng = Pcg64::seed_from_u64(3);
+    let mut rng = Pcg64::seed_from_u64(crate::thorough::seed(3));
     assert_none((0..cases(100)).map(|_| {
         let centre = f64::from(rng.random_range(-12_000..12_000)) / 1000.0;
         let half = format!("1e-{}", rng.random_range(0..6));

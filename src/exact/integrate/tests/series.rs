@@ -93,7 +93,7 @@ fn long_sums_reach_thirty_digits() {
 
 #[test]
 fn blocks_agree_with_single_terms() {
-    let mut rng = Pcg64::seed_from_u64(4);
+    let mut rng = Pcg64::seed_from_u64(crate::thorough::seed(4));
     assert_none((0..cases(40)).map(|_| {
         let [centre, scale, step] = [0; 3].map(|_| rng.random_range(1..4000));
         let power = f64::from(rng.random_range(-30..30)) / 10.0;
