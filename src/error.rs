@@ -77,17 +77,35 @@ impl Error {
         diagnostic.place.as_deref()?.split(", ").next()
     }
 
-    /// Offers the nearest of `known` to a misspelt word, or else lists them.
+    /// Offers the one of `known` of which `word` is a slip of the keys. Failing that, it lists them,
+    /// unless there is a cure already. Names that differ in a digit or at either end, as `mu1` and
+    /// `mu2`, `pchisq` and `qchisq` or `tan` and `tanh` do, mean different things and are no slips.
     pub(crate) fn suggest<'a>(self, word: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut known: Vec<&str> = known.into_iter().collect();
-        known.dedup();
-        let distance =
-            |name: &str| strsim::damerau_levenshtein(&word.to_lowercase(), &name.to_lowercase());
-        let length = word.chars().count();
-        let nearest = known.iter().min_by_key(|name| distance(name));
-        match nearest.filter(|name| distance(name) <= length.div_ceil(3).min(length.max(1) - 1)) {
-            Some(name) => self.cure(format!("did you mean `{name}`?")),
-            None => self.cure(format!("choose from {}", known.join(", "))),
+        let fold = |text: &str| text.to_lowercase().replace(['_', '-'], "").replace('z', "s");
+        let slips = |name: &str| {
+            let mut pair = [word, name].map(|text| fold(text).chars().collect::<Vec<_>>());
+            pair.sort_by_key(Vec::len);
+            let [short, long] = pair;
+            let at = short.iter().zip(&long).take_while(|(x, y)| x == y).count();
+            let edits = strsim::generic_damerau_levenshtein(&short, &long);
+            let is_last = at + 1 == long.len();
+            let is_slip = || match (&short[at..], &long[at..]) {
+                (_, [extra, ..]) if short.len() < long.len() => {
+                    let is_plain = extra.is_alphabetic() && (!is_last || *extra == 's');
+                    at > 0 && long.len() >= 4 && (is_plain || long[at - 1] == *extra)
+                }
+                ([x, ..], [y, ..]) if !x.is_alphabetic() || !y.is_alphabetic() => false,
+                ([w, x, ..], [y, z, ..]) if (w, x) == (z, y) => long.len() >= 3,
+                _ => at > 0 && !is_last && long.len() >= 5,
+            };
+            (edits == 0 || edits == 1 && is_slip()).then_some(edits)
+        };
+        let mut seen = foldhash::HashSet::default();
+        let known: Vec<&str> = known.into_iter().filter(|name| seen.insert(*name)).collect();
+        match known.iter().filter_map(|name| Some((slips(name)?, name))).min() {
+            Some((_, name)) => self.cure(format!("did you mean `{name}`?")),
+            None => self
+                .amend(|d| _ = d.cure.get_or_insert(format!("choose from {}", known.join(", ")))),
         }
     }
 

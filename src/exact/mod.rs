@@ -84,7 +84,7 @@ impl<'a> Exact<'a> {
     pub fn fraction(&self, e: &Expr) -> Result<RBig> {
         let value = self.query(e, |plan| self.run(&self.fractions, plan))?;
         value.into_ratio().ok_or_else(|| {
-            Error::out_of_reach("it is not known to be a fraction of moderate length")
+            Error::out_of_reach("it is not known to be a fraction of moderate length; the method `auto` gives decimals")
         })
     }
 
@@ -159,7 +159,9 @@ impl<'a> Exact<'a> {
         if assurance != Ok(Assurance::Shown) {
             return result;
         }
-        Err(Error::out_of_reach(format!("`{culprit}` exists, but a part of its plan has no value")))
+        Err(Error::out_of_reach(format!(
+            "`{culprit}` exists, but a step on the way to it has no value"
+        )))
     }
 
     fn run<T: Backend>(&self, memo: &Memo<T>, plan: &Expr) -> Result<T> {

@@ -32,7 +32,12 @@ impl Resolver<'_> {
         frame: &Frame,
     ) -> Result<Expr> {
         if !NAMES.contains(&name) {
-            let error = Error::input(format!("unknown bracket `{name}[...]`")).suggest(name, NAMES);
+            let error = Error::input(format!("unknown bracket `{name}[...]`"));
+            let index =
+                "a variable takes no index: it is one subject's, and `sum(...)` runs over them all";
+            let cure =
+                self.is_known(name, frame).then_some(index).or(super::translation("bracket", name));
+            let error = cure.into_iter().fold(error, Error::cure).suggest(name, NAMES);
             return Err(error.at(frame.text, syntax.span.start..syntax.span.start + name.len()));
         }
         if name == "Quantile" {

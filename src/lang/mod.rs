@@ -26,7 +26,7 @@ pub use law::{
     moments_from_cumulants, order, parts_of,
 };
 pub use linear::eliminate;
-pub use names::{Names, RESERVED};
+pub use names::{Names, RESERVED, translation};
 pub use resolve::{Frame, Resolver, Scope, name_of};
 pub use root::{Bound, Root};
 pub use step::{

@@ -15,6 +15,15 @@ pub static PRELUDE: LazyLock<Names> = LazyLock::new(|| {
 /// Names that have a meaning in every model.
 pub const RESERVED: [&str; 4] = ["m", "inf", "sum", "mean"];
 
+/// How to say what R, NumPy or a textbook calls `word`. The `kind` of word is `function`, `bracket`,
+/// `name`, `law` or `family`.
+pub fn translation(kind: &str, word: &str) -> Option<&'static str> {
+    include_str!("spellings.txt").lines().find_map(|line| {
+        let (words, cure) = line.strip_prefix(kind)?.split_once(": ")?;
+        words.split_whitespace().any(|own| own.eq_ignore_ascii_case(word)).then_some(cure)
+    })
+}
+
 /// A user's own names and functions, which may refer to each other in any order.
 #[derive(Clone, Debug, Default)]
 pub struct Names(Vec<Arc<Definition>>);
@@ -76,7 +85,8 @@ impl Definition {
     fn parse(line: &str) -> Result<Self> {
         let malformed = || {
             let error = Error::input("a definition is a name, `=` and a value");
-            error.at(line, 0..line.len()).cure("write `w = sqrt(N)` or `h(x) = x^2`")
+            let cure = "write `w = sqrt(N)` or `h(x) = x^2`, with letters, digits and `_` in names";
+            error.at(line, 0..line.len()).cure(cure)
         };
         let form = |text: &str| parse(text).map(|syntax| syntax.form).map_err(|_| malformed());
         let name_of = |text: &str| match form(text)? {
@@ -105,7 +115,15 @@ impl Definition {
             }
         }
         let text = right.trim().to_owned();
-        let body = parse(&text).map_err(|e| e.within(format!("the definition of `{name}`")))?;
+        let body = parse(&text).map_err(|error| {
+            let is_function =
+                ["function(", "lambda ", "\\("].iter().any(|own| text.starts_with(own));
+            if is_function {
+                malformed()
+            } else {
+                error.within(format!("the definition of `{name}`"))
+            }
+        })?;
         let definition = Self { name, unknowns, parameters, defaults, body, text };
         let most = if definition.is_root() && list.is_empty() { MOST_UNKNOWNS } else { 1 };
         if definition.unknowns.len() > most {

@@ -1,6 +1,6 @@
 //! Syntax trees to checked expressions: names, calls and operators.
 
-use super::names::{Definition, Names, PRELUDE};
+use super::names::{Definition, Names, PRELUDE, translation};
 use super::root::{SOLVERS, misplaced};
 use super::statistics::STATISTICS;
 use super::syntax::{Form, MOST_DEPTH, Syntax, parse, too_deep};
@@ -345,7 +345,7 @@ impl<'a> Resolver<'a> {
                 let error = Error::input(format!(
                     "this predefined name needs `{name}`, which the model lacks"
                 ));
-                Err(error.cure("define it yourself with `let`"))
+                Err(error.cure("to give the name a meaning of your own, define it with `let`"))
             }
             ("pi", _) => Ok(Expr::pi()),
             ("inf", _) => {
@@ -355,20 +355,28 @@ impl<'a> Resolver<'a> {
                 Err(Error::input(format!("`{name}` is a function"))
                     .cure(format!("write `{name}(...)`")))
             }
-            _ => {
-                let supplied = self.scope.supplied.iter().filter(|(_, meaning)| meaning.is_ok());
-                let variables: Vec<String> =
-                    self.scope.variables.iter().map(Var::to_string).collect();
-                let variables =
-                    variables.iter().map(String::as_str).filter(|name| !name.contains('('));
-                let is_short = self.scope.supplied.first().is_some_and(|(_, v)| v.is_ok());
-                let defined = self.scope.names.iter().chain(PRELUDE.iter().filter(|_| is_short));
-                let known = frame.arguments.iter().map(|(known, _)| *known).chain(defined);
-                let known = known.chain(variables).chain(supplied.map(|(known, _)| *known));
-                let error = Error::input(format!("unknown name `{name}`; `let` can define it"));
-                Err(error.suggest(name, known.chain(["m", "pi"])))
-            }
+            _ => Err(self.unknown(name, frame)),
         }
+    }
+
+    /// The error for a name that means nothing here.
+    fn unknown(&self, name: &str, frame: &Frame) -> Error {
+        let Scope { names, supplied, variables, counts, undeclared, .. } = self.scope;
+        let supplied = supplied.iter().filter(|(_, meaning)| meaning.is_ok());
+        let mut own: Vec<String> = variables.iter().map(Var::to_string).collect();
+        own.retain(|name| !name.contains('('));
+        let is_short = variables.contains(&Var::OBS);
+        let mut cure = format!("define it with `let`, as in `{name} = 2`");
+        // While the model is read, its variables are not yet there to be used.
+        if undeclared.is_empty() && !(is_short && counts.is_empty()) {
+            cure += &format!("; the model's variables are {}", own.join(", "));
+        }
+        let predefined = PRELUDE.iter().filter(|name| is_short && !self.is_function(name, frame));
+        let known = frame.arguments.iter().map(|(known, _)| *known).chain(names.iter());
+        let known = known.chain(own.iter().map(String::as_str)).chain(predefined);
+        let error = Error::input(format!("unknown name `{name}`"));
+        let error = error.cure(translation("name", name).unwrap_or(&cure));
+        error.suggest(name, known.chain(supplied.map(|(known, _)| *known)).chain(["m", "pi"]))
     }
 
     fn call(
@@ -407,7 +415,10 @@ impl<'a> Resolver<'a> {
             (_, Some(&(_, op))) if args.len() == op.arity() => {
                 Ok(Expr::op(op, self.each(args, frame)?))
             }
-            (_, Some(&(_, op))) => Err(frame.miscount(syntax, op.arity(), args.len())),
+            (_, Some(&(_, op))) => {
+                let error = frame.miscount(syntax, op.arity(), args.len());
+                Err(translation("function", name).into_iter().fold(error, Error::cure))
+            }
             ("defined", _) => {
                 let [x] = frame.exactly(syntax, args, "defined(x)")?;
                 Ok(Expr::new(Head::Defined, [self.resolve(x, frame)?]))
@@ -437,7 +448,10 @@ impl<'a> Resolver<'a> {
                     .chain(STATISTICS);
                 let error = Error::input(format!("unknown function `{name}`"));
                 let error = error.at(frame.text, syntax.span.start..syntax.span.start + name.len());
-                Err(error.suggest(name, known.chain(defined).chain(super::brackets::NAMES)))
+                Err(match translation("function", name) {
+                    Some(cure) => error.cure(cure),
+                    None => error.suggest(name, known.chain(defined).chain(super::brackets::NAMES)),
+                })
             }
         }
     }

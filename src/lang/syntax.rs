@@ -254,7 +254,22 @@ impl<'a> Parser<'a> {
             ":" => "write a range of sizes as `uniform(1, 5)`, and a grid in a file as `[1, 2, 3]`",
             "&" | "&&" => "write `and`",
             "||" | "|" => "write `or`; a condition stands in square brackets, as in `E[a | Y]`",
-            "!" => "write `not x`, or `exp(lgamma(n + 1))` for a factorial",
+            "!" => "write `not x`, or `factorial(n)`",
+            "." => {
+                "a name has no dots: write `mean(y)` for `np.mean(y)` or `y.mean()`, and leave out options such as `na.rm`"
+            }
+            "%" => {
+                "write a remainder as `x - k * floor(x / k)`, and an inner product as `sum(x * y)`"
+            }
+            "?" => "write `if(condition, x, y)`",
+            _ if rest.split(|c| !in_word(c)).any(|word| word == "else") => {
+                "write `if(condition, x, y)`"
+            }
+            "{" => "moments take square brackets, as in `E[y]`, and functions round ones",
+            "," if rest.contains('~') => "separate the lines of a model with `;`",
+            "~" => {
+                "`~` stands only in a model; the slope of y on x is `sum((x - mean(x)) * y) / sum((x - mean(x))^2)`"
+            }
             "," => "give one value: a decimal as `0.5`, a sample's sizes as `fixed(1, 2, 3)`",
             "−" | "–" | "×" | "·" | "≤" | "≥" => {
                 "write operators in ASCII: `-`, `*`, `<=`, `>=`"

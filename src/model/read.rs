@@ -110,7 +110,10 @@ impl Reader<'_> {
         called(syntax, forms).ok_or_else(|| {
             let quoted = self.frame.quote(syntax);
             let error = self.frame.error(syntax, format!("unknown {kind} `{quoted}`"));
-            error.suggest(name_of(quoted).trim(), forms.iter().map(|form| name_of(form)))
+            let word = name_of(quoted).trim();
+            let cure = crate::lang::translation(if kind == "family" { kind } else { "law" }, word);
+            let error = cure.into_iter().fold(error, Error::cure);
+            error.suggest(word, forms.iter().map(|form| name_of(form)))
         })
     }
 

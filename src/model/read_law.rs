@@ -104,6 +104,10 @@ impl Reader<'_> {
                 }
             }
             Form::Call(..) | Form::Name(_) if is_prior => return self.named(syntax, role),
+            // These are functions here, but laws to a reader of textbooks or of BUGS.
+            Form::Call(name, _) if name == "exp" || name == "dnorm" => {
+                return self.named(syntax, role);
+            }
             _ => {}
         }
         if !self.has_law(syntax, role) && !is_prior {

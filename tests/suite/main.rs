@@ -36,6 +36,7 @@ mod statements;
 mod statements_pages;
 mod statements_zhang;
 mod study;
+mod suggestions;
 mod tally;
 mod thorough;
 mod unseen;

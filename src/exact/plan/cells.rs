@@ -43,13 +43,13 @@ struct Key {
 
 fn unlistable() -> Error {
     Error::out_of_reach(
-        "the statistic is no polynomial in sums or ratio of such, and its terms take too many values to list",
+        "no formula is known for the moments of this statistic, and its terms take too many values to list",
     )
 }
 
 pub fn too_many_samples() -> Error {
     Error::out_of_reach(
-        "the statistic is no polynomial in sums or ratio of such, and there are too many samples to list",
+        "no formula is known for the moments of this statistic, and there are too many samples to list",
     )
 }
 

@@ -155,7 +155,7 @@ impl Planner<'_> {
         }) || self.has_atoms(&left)
         {
             return Err(Error::out_of_reach(format!(
-                "`{key}` may have both atoms and a density, so it cannot be kept"
+                "`{key}` may have both atoms and a density, so no exact route conditions on it"
             )));
         } else {
             equations.push(Equation { left, right });
@@ -410,7 +410,7 @@ impl Planner<'_> {
             };
             let atom = atom.filter(|atom| !atom.has(unknown)).ok_or_else(|| {
                 Error::out_of_reach(format!(
-                    "`{var}` has atoms that move with other variables, so it cannot be kept"
+                    "`{var}` has atoms that move with other variables, so no exact route conditions on it"
                 ))
             })?;
             is_atom = Expr::from(var).equals(atom).if_else(1, is_atom);

@@ -202,7 +202,7 @@ impl Planner<'_> {
         let mut products = Vec::new();
         for (monomial, coefficient) in &poly.0 {
             let product = self.product(monomial).ok_or_else(|| {
-                Error::out_of_reach("it is no polynomial in sums, nor a ratio of such")
+                Error::out_of_reach("no formula is known for the moments of such a function of the sample; `Limit`, `AVar` and `ABias` give its large-sample behaviour")
             })?;
             match product.powers.as_slice() {
                 [1] if product.denominators.is_empty() => {

@@ -168,7 +168,9 @@ impl Planner<'_> {
         }
         let flat = self.unnested(&x);
         if flat.contains(is_nested) || self.loses_guard(&x, &flat) {
-            return Err(Error::out_of_reach("a sum in it is no polynomial in the sums within it"));
+            return Err(Error::out_of_reach(
+                "a term of one of its sums depends on another sum, and not through powers alone",
+            ));
         }
         let statistic = flat.try_rewrite(&mut |e| match (e.head(), e.args()) {
             _ if !e.has(Vars::SAMPLE) => Ok(Some(e.clone())),

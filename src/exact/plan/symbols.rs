@@ -72,7 +72,12 @@ impl Planner<'_> {
             ratio.denominators.iter().map(|(term, _)| self.determined(term).vars()).collect();
         let keys: Vec<Expr> =
             needed(used, &self.subject.chain).iter().map(|own| own.var.into()).collect();
-        let term = self.given_sample(&x, &1.into(), &keys)?;
+        let term = self.given_sample(&x, &1.into(), &keys).map_err(|error| match error {
+            Error::OutOfReach(_) => Error::out_of_reach(format!(
+                "the mean of `{x}` has no formula; ask for `Limit`, `AVar` or `ABias`, or give the symbols values and evaluate it"
+            )),
+            other => other,
+        })?;
         Ok(Step::Moment(Moment { var: fresh(term.vars())?, of: None, term, given: Vec::new() })
             .into())
     }

@@ -71,7 +71,7 @@ impl<'a> Symbolic<'a> {
         };
         if e.contains(is_searched_for) {
             return Err(Error::out_of_reach(
-                "formulas do not reach roots, products, ranks or quantiles",
+                "no formula is derived for roots, products, ranks or quantiles; give the symbols values and evaluate it",
             ));
         }
         // Which side of a kink a limit takes is a sign that the expansion would go on without.
@@ -165,7 +165,7 @@ impl<'a> Symbolic<'a> {
             && (!self.may_assume || vars.meets(Vars::RANDOM) || !vars.meets(Vars::SYMBOL))
         {
             return Err(Error::out_of_reach(format!(
-                "it needs `{condition}`, which is not shown to be always so"
+                "it has a value only if `{condition}`, which may fail; say what it is otherwise with `if(...)`"
             )));
         }
         self.assumed.borrow_mut().insert(condition);

@@ -319,7 +319,9 @@ impl<'a, 'm> Expander<'a, 'm> {
             }
             if x.lead() < 0 || x.is_random_by(0) || op == Op::Floor {
                 self.is_shallow = x.terms.is_empty();
-                return Err(Error::out_of_reach(format!("`{e}` is no smooth function of means")));
+                return Err(Error::out_of_reach(format!(
+                    "`{e}` is not a smooth function of sample means, so the delta method does not apply"
+                )));
             }
             inner.push(x);
         }

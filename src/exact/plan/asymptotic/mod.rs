@@ -217,7 +217,7 @@ impl Expansion<'_, '_> {
             self.series.terms.iter().filter(|((power, z), _)| *power <= wanted && !z.is_empty());
         let terms = random.map(|(key, coefficient)| match (key.0, key.1.as_slice()) {
             (HALF, &[z]) => Ok(coefficient * &self.expander.deviations[z]),
-            _ => Err(Error::out_of_reach(format!("`{statistic}` is no smooth function of means"))),
+            _ => Err(Error::out_of_reach(format!("`{statistic}` is not a smooth function of sample means, so the delta method does not apply"))),
         });
         terms.collect::<Result<Vec<_>>>().map(Expr::add_all)
     }
