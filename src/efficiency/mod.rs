@@ -6,7 +6,6 @@
 mod bound;
 mod cells;
 mod descent;
-mod expand;
 mod linear;
 mod parametric;
 mod polynomials;
@@ -18,7 +17,6 @@ mod sums;
 mod table;
 mod variance;
 
-pub use expand::polynomial;
 pub use psi::{Solution, approximate_psi, rounded_solution, solution};
 pub use setting::{atoms, sizes};
 pub use submodel::{local_bound, posterior};

@@ -6,7 +6,6 @@
 //! approximately, and only the sides themselves are bounded.
 
 use super::cells::ThinningTable;
-use super::expand::horner;
 use super::linear::{dot, rounding, solve, solve_one, times, total, unit, whole};
 use super::setting::Setting;
 use super::span::Span;
@@ -180,7 +179,7 @@ impl<'a> Moments<'a> {
         let coefficients = coefficients.iter().map(|c| Expr::float(c.to_f64()));
         let t = Expr::from(Var::A) - &variance.centre;
         let Some(size) = reference.map(|size| Expr::from(size as i64)) else {
-            return Ok(horner(coefficients, &t).unary(Op::Whole));
+            return Ok(Expr::horner(coefficients, &t).unary(Op::Whole));
         };
         let scaled: Vec<Expr> =
             coefficients.zip(0..).map(|(c, k)| c / variance.rising(&size, k)).collect();
@@ -191,7 +190,7 @@ impl<'a> Moments<'a> {
             };
             variance.rising(&hidden, i) * Expr::add_all((i..=degree).map(term))
         };
-        Ok(horner((0..=degree).map(coefficient), &t).unary(Op::Whole))
+        Ok(Expr::horner((0..=degree).map(coefficient), &t).unary(Op::Whole))
     }
 
     /// The Cramér-Rao bound along a direction, whose information `ladder` finds if there is one.

@@ -1,6 +1,5 @@
 //! The solution ψ of the efficient-score equation.
 
-use super::expand::horner;
 use super::linear::{Fetch, dot, enclosing, solve_one, times, total, whole};
 use super::polynomials::{BITS, Moments};
 use super::setting::{Setting, atoms};
@@ -69,7 +68,7 @@ pub fn rounded_solution(model: &Model, engine: &Exact, digits: u32) -> Result<So
 impl<T: Real> Found<T> {
     fn written(self) -> Result<Solution> {
         let polynomial = |list: &[T]| {
-            Ok::<_, Error>(horner(spans(list)?.iter().map(Span::written), &Var::A.into()))
+            Ok::<_, Error>(Expr::horner(spans(list)?.iter().map(Span::written), &Var::A.into()))
         };
         let (psi, smoothed) = (polynomial(&self.psi)?, polynomial(&self.smoothed)?);
         let influence = move |n, y| Some(Span::of(self.influence.get(&(n, y))?).ok()?.written());
@@ -176,6 +175,6 @@ pub fn approximate_psi(model: &Model, engine: &Exact) -> Result<Expr> {
         let (mut coefficients, _) = moments.direction(&fit, None, degree)?;
         coefficients.insert(0, dot(&coefficients, &moments.powers[1..]).unary(Op::Neg));
         let t = Expr::from(Var::A) - &moments.variance.centre;
-        Ok(horner(coefficients.iter().map(|c| Expr::float(c.to_f64())), &t))
+        Ok(Expr::horner(coefficients.iter().map(|c| Expr::float(c.to_f64())), &t))
     })
 }

@@ -1,6 +1,5 @@
 //! The efficient estimation of a random sum Σ u(Y, a).
 
-use super::expand::{horner, polynomial};
 use super::parametric::directions;
 use super::setting::require_exponential;
 use super::submodel::{least_favourable, posterior};
@@ -58,7 +57,7 @@ fn unbiased(model: &Model, u: &Expr) -> Result<Expr> {
     let is_plain = |e: &Expr| !e.has(Vars::SUBJECT) || e.args().is_empty() || e.as_op().is_some();
     let parts = Expr::postorder(std::slice::from_ref(u), |e| e.has(Vars::SUBJECT));
     let terms =
-        polynomial(u, Var::A).filter(|_| parts.iter().all(is_plain)).ok_or_else(not_found)?;
+        u.coefficients(Var::A).filter(|_| parts.iter().all(is_plain)).ok_or_else(not_found)?;
     let raised = terms
         .into_iter()
         .rev()
@@ -80,7 +79,7 @@ fn times_mean(family: &Family, h: &Expr) -> Option<Expr> {
         Family::Normal { sd } if !h.contains(is_rough) => {
             Some(average * h - sd * sd * h.derivative(Var::Y).ok()?)
         }
-        _ => raise_polynomial(&Quadratic::about(family, 0.into()).ok()?, &polynomial(h, Var::Y)?),
+        _ => raise_polynomial(&Quadratic::about(family, 0.into()).ok()?, &h.coefficients(Var::Y)?),
     }
 }
 
@@ -94,9 +93,9 @@ fn raise_polynomial(variance: &Quadratic, coefficients: &[Expr]) -> Option<Expr>
     for coefficient in coefficients {
         mean.push(coefficient * &moment);
         let next = &n * &a * &moment + &v * moment.derivative(Var::A).ok()?;
-        moment = horner(polynomial(&next, Var::A)?.into_iter(), &a);
+        moment = Expr::horner(next.coefficients(Var::A)?.into_iter(), &a);
     }
-    let mean = polynomial(&Expr::add_all(mean), Var::A)?;
+    let mean = Expr::add_all(mean).coefficients(Var::A)?;
     let estimators = variance.polynomials(mean.len());
     let term =
         |(k, c): (usize, &Expr)| c * estimators[k + 1].binary(Op::Div, variance.rising(&n, k + 1));

@@ -155,7 +155,9 @@ impl<A: Number> Planner<'_, A> {
     }
 
     fn addend(&mut self, term: &Term) -> Option<Addend<A>> {
-        let tape = Tape::new(&[term.shared()], |e| !is_shared(e) || !e.has(Vars::SUBJECT));
+        let tape = Tape::new(std::slice::from_ref(&term.shared), |e| {
+            !is_shared(e) || !e.has(Vars::SUBJECT)
+        });
         let (inputs, keys): (Vec<usize>, Vec<Expr>) =
             tape.inputs.iter().cloned().enumerate().filter(|(_, e)| e.has(Vars::SUBJECT)).unzip();
         let sort = |keys: &Vec<Expr>| Arc::new(self.sample.classes(keys));

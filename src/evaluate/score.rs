@@ -5,8 +5,7 @@ use super::routes::FULL;
 use super::solved::digits;
 use super::{Estimate, Evaluator, Method, Options, Route};
 use crate::efficiency::{
-    Solution, approximate_psi, local_bound, polynomial, posterior, rounded_solution, sizes,
-    solution,
+    Solution, approximate_psi, local_bound, posterior, rounded_solution, sizes, solution,
 };
 use crate::exact::{Exact, Rigour};
 use crate::lang::{Efficiency, Expr, Head, Var, Vars};
@@ -103,7 +102,7 @@ impl Model {
             rounded.method = Method::Quadrature;
         }
         let usual = Options::default();
-        let coefficients = polynomial(&psi, Var::A).unwrap_or_default();
+        let coefficients = psi.coefficients(Var::A).unwrap_or_default();
         let local = local_bound(self, sizes[sizes.len() - 1]);
         let rate = |(text, estimator)| evaluator.rate(text, &estimator, &bound, options);
         Ok(Score {

@@ -1,23 +1,12 @@
-//! Expressions as polynomials in some of their variables.
+//! What the planner sees in an expression: polynomials, factors, and functions that it can invert.
 
-use crate::lang::{Expr, Head, Var, Vars};
+use crate::lang::{Expansion, Expr, Head, Var, Vars};
+pub use crate::lang::{Monomial, Poly};
 use crate::number::Op;
 use foldhash::HashMap;
-use std::collections::BTreeMap;
 
-/// A product or power with more terms than this stays unexpanded.
-const MOST_TERMS: usize = 4000;
 /// The highest power that is expanded, or whose moment is taken in closed form.
 pub const MOST_DEGREE: i64 = 12;
-
-/// Sorted atoms and their powers, which may be negative. An atom is an active variable, or any
-/// part that depends on one and is no polynomial.
-pub type Monomial = Vec<(Expr, i64)>;
-
-/// Monomials and their coefficients. A coefficient has no active variable and is never expanded,
-/// so that a centred factor such as `a - c` stays centred.
-#[derive(Clone, Debug, Default)]
-pub struct Poly(pub BTreeMap<Monomial, Expr>);
 
 pub fn product(monomial: &[(Expr, i64)]) -> Expr {
     Expr::product(monomial.iter().map(|(atom, power)| atom.pow(*power)))
@@ -34,18 +23,12 @@ pub fn power_of(monomial: &Monomial, var: Var) -> i64 {
 }
 
 impl Poly {
+    /// `e` as a polynomial, with an atom for each part that is none.
     pub fn of(e: &Expr, active: impl Into<Vars>) -> Self {
-        Expansion { active: active.into(), done: HashMap::default() }.expand(e)
-    }
-
-    fn term(monomial: Monomial, coefficient: Expr) -> Self {
-        let mut poly = Self::default();
-        poly.add(monomial, coefficient);
-        poly
-    }
-
-    fn atom(e: &Expr, power: i64) -> Self {
-        Self::term(vec![(e.clone(), power)], 1.into())
+        let rule = |expansion: &mut Expansion, e: &Expr| {
+            expand(expansion, e).or_else(|| Some(Self::atom(e, 1)))
+        };
+        Expansion::cancelling(active.into(), &rule).of(e).unwrap_or_else(|| Self::atom(e, 1))
     }
 
     pub fn is_plain(&self) -> bool {
@@ -56,151 +39,75 @@ impl Poly {
         Expr::add_all(self.0.iter().map(|(monomial, coefficient)| coefficient * product(monomial)))
     }
 
-    /// Removes the constant term, and returns it.
-    pub fn take_constant(&mut self) -> Expr {
-        self.0.remove(&Vec::new()).unwrap_or_else(|| 0.into())
-    }
-
-    fn add(&mut self, monomial: Monomial, coefficient: Expr) {
-        let sum = match self.0.remove(&monomial) {
-            Some(known) => known + coefficient,
-            None => coefficient,
-        };
-        if !sum.is(0) {
-            self.0.insert(monomial, sum);
-        }
-    }
-
-    fn plus(mut self, other: Self) -> Self {
-        other.0.into_iter().for_each(|(monomial, coefficient)| self.add(monomial, coefficient));
-        self
-    }
-
-    fn map(mut self, change: impl Fn(&Expr) -> Expr) -> Self {
-        self.0.values_mut().for_each(|coefficient| *coefficient = change(coefficient));
-        self
-    }
-
-    fn times(&self, other: &Self) -> Option<Self> {
-        if self.0.len() * other.0.len() > MOST_TERMS {
-            return None;
-        }
-        let mut result = Self::default();
-        for (left, x) in &self.0 {
-            for (right, y) in &other.0 {
-                let mut powers = left.clone();
-                for (atom, power) in right {
-                    match powers.binary_search_by(|(known, _)| known.cmp(atom)) {
-                        Ok(at) => powers[at].1 = powers[at].1.checked_add(*power)?,
-                        Err(at) => powers.insert(at, (atom.clone(), *power)),
-                    }
-                }
-                powers.retain(|(_, power)| *power != 0);
-                result.add(powers, x * y);
-            }
-        }
-        Some(result)
-    }
-
     pub fn times_power(&self, atom: &Expr, power: i64) -> Option<Self> {
         self.times(&Self::atom(atom, power))
     }
 
+    /// Any whole power of one term, or a low positive power of several.
     fn pow(&self, power: i64) -> Option<Self> {
-        match self.0.first_key_value() {
-            _ if power == 0 => Some(Self::term(Vec::new(), 1.into())),
-            Some((monomial, coefficient)) if self.0.len() == 1 => {
+        match self.as_term() {
+            Some((monomial, coefficient)) if power != 0 => {
                 let raised =
                     monomial.iter().map(|(atom, k)| Some((atom.clone(), k.checked_mul(power)?)));
                 Some(Self::term(raised.collect::<Option<_>>()?, coefficient.pow(power)))
             }
-            _ if (1..=MOST_DEGREE).contains(&power) => {
-                (1..power).try_fold(self.clone(), |x, _| x.times(self))
-            }
+            _ if power <= MOST_DEGREE => self.power(power),
             _ => None,
         }
     }
 }
 
-struct Expansion {
-    active: Vars,
-    done: HashMap<u128, Option<Poly>>,
+/// Besides the usual arithmetic, it takes negative powers and splits any `if`.
+fn expand(expansion: &mut Expansion, e: &Expr) -> Option<Poly> {
+    let power = |expansion: &mut Expansion, base: &Expr, power: i64| {
+        Some(expansion.of(base)?.pow(power).unwrap_or_else(|| Poly::atom(base, power)))
+    };
+    match e.as_op()? {
+        (Op::Div, [x, y]) if y.has(expansion.active) => {
+            expansion.of(x)?.times(&power(expansion, y, -1)?)
+        }
+        (Op::Pow, [x, y]) => power(expansion, x, y.as_integer()?),
+        (Op::If, _) if e.is_indicator() => None,
+        (Op::If, [condition, x, y]) => {
+            choose(condition, [expansion.of(x)?, expansion.of(y)?], expansion.active)
+        }
+        _ => expansion.arithmetic(e),
+    }
 }
 
-impl Expansion {
-    fn expand(&mut self, e: &Expr) -> Poly {
-        if !e.has(self.active) {
-            return Poly::term(Vec::new(), e.clone());
-        }
-        if let Some(Some(done)) = self.done.get(&e.digest()) {
-            return done.clone();
-        }
-        let poly = self.operate(e).unwrap_or_else(|| Poly::atom(e, 1));
-        // Few parts recur, so only those that have are copied.
-        self.done.entry(e.digest()).and_modify(|kept| *kept = Some(poly.clone())).or_default();
-        poly
+/// Splits `if` term by term. Nothing that the condition may be guarding leaves it.
+fn choose(condition: &Expr, branches: [Poly; 2], active: Vars) -> Option<Poly> {
+    let is_active = condition.has(active);
+    // A condition on one subject guards nothing in a statistic of them all.
+    if !is_active && active != Vars::SAMPLE && !branches.iter().all(Poly::is_plain) {
+        return None;
     }
-
-    fn operate(&mut self, e: &Expr) -> Option<Poly> {
-        Some(match e.as_op()? {
-            (Op::Neg, [x]) => self.expand(x).map(|c| -c),
-            (Op::Add, [x, y]) => self.expand(x).plus(self.expand(y)),
-            (Op::Sub, [x, y]) => self.expand(x).plus(self.expand(y).map(|c| -c)),
-            (Op::Mul, [x, y]) => self.expand(x).times(&self.expand(y))?,
-            (Op::Div, [x, y]) if !y.has(self.active) => self.expand(x).map(|c| c / y),
-            (Op::Div, [x, y]) => self.expand(x).times(&self.power(y, -1))?,
-            (Op::Pow, [x, y]) => self.power(x, y.as_integer()?),
-            (Op::If, [condition, x, y]) if !e.is_indicator() => self.choose(condition, x, y)?,
-            _ => return None,
-        })
-    }
-
-    fn power(&mut self, base: &Expr, power: i64) -> Poly {
-        self.expand(base).pow(power).unwrap_or_else(|| Poly::atom(base, power))
-    }
-
-    /// Splits `if` term by term. Nothing that the condition may be guarding leaves it.
-    fn choose(&mut self, condition: &Expr, x: &Expr, y: &Expr) -> Option<Poly> {
-        let branches = [self.expand(x), self.expand(y)];
-        let is_active = condition.has(self.active);
-        // A condition on one subject guards nothing in a statistic of them all.
-        if !is_active && self.active != Vars::SAMPLE && !branches.iter().all(Poly::is_plain) {
-            return None;
-        }
-        let mut result = Poly::default();
-        for (index, branch) in branches.into_iter().enumerate() {
-            let guard = |x: Expr| match index {
-                0 if x.is(1) => condition.truth(),
-                0 => condition.if_else(x, 0),
-                _ => condition.if_else(0, x),
-            };
-            for (monomial, coefficient) in branch.0 {
-                if !is_active {
-                    result.add(monomial, guard(coefficient));
-                } else if is_defined_everywhere(&coefficient) {
-                    result.add(vec![(guard(product(&monomial)), 1)], coefficient);
-                } else {
-                    result.add(vec![(guard(coefficient * product(&monomial)), 1)], 1.into());
-                }
+    let mut result = Poly::default();
+    for (index, branch) in branches.into_iter().enumerate() {
+        let guard = |x: Expr| match index {
+            0 if x.is(1) => condition.truth(),
+            0 => condition.if_else(x, 0),
+            _ => condition.if_else(0, x),
+        };
+        for (monomial, coefficient) in branch.0 {
+            if !is_active {
+                result.add(monomial, guard(coefficient));
+            } else if is_defined_everywhere(&coefficient) {
+                result.add(vec![(guard(product(&monomial)), 1)], coefficient);
+            } else {
+                result.add(vec![(guard(coefficient * product(&monomial)), 1)], 1.into());
             }
         }
-        Some(result)
     }
+    Some(result)
 }
 
 /// Whether, by its form, `e` is defined for every subject.
 pub fn is_defined_everywhere(e: &Expr) -> bool {
-    let is_random = |e: &Expr| e.has(Vars::RANDOM | Vars::SPARE);
-    Expr::postorder(std::slice::from_ref(e), is_random).iter().all(|e| match e.as_op() {
-        _ if !is_random(e) => true,
-        Some((Op::Div, [_, y])) => !is_random(y),
-        Some((Op::Pow, [_, y])) => y.as_integer().is_some_and(|power| power >= 0),
-        Some((
-            Op::Neg | Op::Abs | Op::Exp | Op::Add | Op::Sub | Op::Mul | Op::Min | Op::Max | Op::If,
-            _,
-        )) => true,
-        Some((op, _)) => op.is_comparison(),
-        None => matches!(e.head(), Head::Var(_)),
+    let random = Vars::RANDOM | Vars::SPARE;
+    Expr::postorder(std::slice::from_ref(e), |e| e.has(random)).iter().all(|e| match e.head() {
+        Head::Var(_) | Head::Op(_) => !e.may_fail(random),
+        _ => !e.has(random),
     })
 }
 

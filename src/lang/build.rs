@@ -4,7 +4,7 @@
 //! operators also cancel (`0 * x`, `x - x`, `x / x`), so they serve once definedness is settled.
 
 use super::expr::Args;
-use super::{Expr, Head, Var};
+use super::{Expr, Head, Var, Vars};
 use crate::number::{Algebra, Op, Rational};
 use dashu_ratio::RBig;
 use smallvec::{SmallVec, smallvec};
@@ -139,6 +139,17 @@ impl Expr {
         is_plain(self) || is_choice(self) && branches.all(|e| is_plain(e) || is_choice(e))
     }
 
+    /// Whether this operation may have no value for some values of `vars`, though its arguments have.
+    pub fn may_fail(&self, vars: Vars) -> bool {
+        use Op::*;
+        match self.as_op() {
+            None | Some((Neg | Abs | Floor | Exp | Add | Sub | Mul | Min | Max | If, _)) => false,
+            Some((Div, [_, y])) => y.has(vars),
+            Some((Pow, [_, k])) if k.as_integer().is_some_and(|k| k >= 0) => false,
+            Some((op, _)) => !op.is_comparison() && self.has(vars),
+        }
+    }
+
     pub fn expect(&self) -> Self {
         Self::new(Head::Expect, [self.clone()])
     }
@@ -216,7 +227,7 @@ fn fold(op: Op, args: &[Expr]) -> Option<Expr> {
 }
 
 /// Applies an arithmetic operator, with the cancellations that hold wherever it is defined.
-fn cancel(op: Op, x: Expr, y: Expr) -> Expr {
+pub(super) fn cancel(op: Op, x: Expr, y: Expr) -> Expr {
     let negates = |x: &Expr, y: &Expr| matches!(x.as_op(), Some((Op::Neg, [inner])) if inner == y);
     match op {
         Op::Add if negates(&x, &y) || negates(&y, &x) => 0.into(),

@@ -1,20 +1,9 @@
 //! Linear equations and quadratic objectives, solved as formulas.
 
 use super::resolve::Resolver;
-use super::{Expr, Head, Root, Var, Vars};
+use super::{Expansion, Expr, Head, Poly, Root, Rule, Var, Vars};
 use crate::number::Op;
 use dashu_ratio::RBig;
-use foldhash::HashMap;
-use std::collections::BTreeMap;
-
-/// The coefficient of each product of at most two unknowns, which are given by their places in order.
-type Quadratic = BTreeMap<Vec<usize>, Expr>;
-
-struct Reader<'a> {
-    resolver: &'a Resolver<'a>,
-    unknowns: &'a [Var],
-    done: HashMap<Expr, Quadratic>,
-}
 
 impl Resolver<'_> {
     /// The solution, if the system is linear and has no bounds. It has no value where the system
@@ -23,29 +12,48 @@ impl Resolver<'_> {
         if !root.bounds.is_empty() {
             return None;
         }
-        let n = root.unknowns.len();
-        let mut reader =
-            Reader { resolver: self, unknowns: &root.unknowns, done: HashMap::default() };
-        let forms: Vec<Quadratic> = parts.iter().map(|e| reader.read(e)).collect::<Option<_>>()?;
-        let of =
-            |form: &Quadratic, key: &[usize]| form.get(key).cloned().unwrap_or_else(|| 0.into());
+        let most = if root.is_maximum { 2 } else { 1 };
+        let rule: Rule = &|expansion, e| self.expand(expansion, e).filter(|x| x.degree() <= 2);
+        let mut expansion = Expansion::new(root.unknowns.iter().copied().collect(), rule);
+        let forms = parts.iter().map(|e| expansion.of(e).filter(|form| form.degree() <= most));
+        let forms: Vec<Poly> = forms.collect::<Option<_>>()?;
+        let unknowns: Vec<Expr> = root.unknowns.iter().map(|&var| var.into()).collect();
+        let slope = |form: &Poly, x: &Expr| form.coefficient(&vec![(x.clone(), 1)]);
         if !root.is_maximum {
-            let row = |form| (0..n).map(|j| of(form, &[j])).chain([-of(form, &[])]).collect();
-            let is_linear = forms.iter().all(|form| degree(form) < 2);
-            return is_linear
-                .then(|| eliminate(forms.iter().map(row).collect(), true).0[root.which].clone());
+            let row = |form: &Poly| {
+                let right = -form.coefficient(&Vec::new());
+                unknowns.iter().map(|x| slope(form, x)).chain([right]).collect()
+            };
+            return Some(eliminate(forms.iter().map(row).collect(), true).0[root.which].clone());
         }
         // The gradient is 0 where minus the Hessian, times the unknowns, is the gradient at 0.
-        let bend =
-            |i: usize, j: usize| -of(&forms[0], &[i.min(j), i.max(j)]) * (1 + i64::from(i == j));
-        let row = |i| (0..n).map(|j| bend(i, j)).chain([of(&forms[0], &[i])]).collect();
-        let (solution, pivots) = eliminate((0..n).map(row).collect(), false);
+        let bend = |x: &Expr, y: &Expr| {
+            if x == y {
+                -forms[0].coefficient(&vec![(x.clone(), 2)]) * 2
+            } else {
+                -forms[0].coefficient(&vec![(x.min(y).clone(), 1), (x.max(y).clone(), 1)])
+            }
+        };
+        let row = |x| unknowns.iter().map(|y| bend(x, y)).chain([slope(&forms[0], x)]).collect();
+        let (solution, pivots) = eliminate(unknowns.iter().map(row).collect(), false);
         let guard = |x: Expr, pivot: &Expr| Expr::from(0).less(pivot).if_else(x, Expr::undefined());
         let value = solution[root.which].clone();
-        Some(if reader.bends(&parts[0], false) {
+        Some(if bends(&mut expansion, &parts[0], false) {
             value
         } else {
             pivots.iter().rev().fold(value, guard)
+        })
+    }
+
+    /// Sums and expectations are linear, so the unknowns come out of them.
+    fn expand(&self, expansion: &mut Expansion, e: &Expr) -> Option<Poly> {
+        Some(match (e.head(), e.args()) {
+            (Head::Sum | Head::FixedSum, [x]) => expansion.of(x)?.map(|c| self.summed(c.clone())),
+            (Head::Total, [x, count]) => expansion
+                .of(x)?
+                .map(|c| if c.has(Vars::OBSERVATION) { c.total(count) } else { c * count }),
+            (Head::Expect, [x]) => expansion.of(x)?.map(Expr::expect),
+            _ => expansion.arithmetic(e)?,
         })
     }
 }
@@ -75,89 +83,25 @@ pub fn eliminate(mut rows: Vec<Vec<Expr>>, may_swap: bool) -> (Vec<Expr>, Vec<Ex
     (solution, (0..n).map(|k| rows[k][k].clone()).collect())
 }
 
-impl Reader<'_> {
-    fn is_free(&self, e: &Expr) -> bool {
-        !e.has(self.unknowns.iter().copied().collect::<Vars>())
+/// Whether, by its form, a quadratic is convex (`up`) or concave.
+fn bends(expansion: &mut Expansion, e: &Expr, up: bool) -> bool {
+    if expansion.of(e).is_some_and(|form| form.degree() < 2) {
+        return true;
     }
-
-    fn read(&mut self, e: &Expr) -> Option<Quadratic> {
-        if self.is_free(e) {
-            return Some([(Vec::new(), e.clone())].into());
+    match (e.head(), e.args()) {
+        (Head::Op(Op::Pow), _) => up,
+        (Head::Op(Op::Neg), [x]) => bends(expansion, x, !up),
+        (Head::Op(op @ (Op::Add | Op::Sub)), [x, y]) => {
+            bends(expansion, x, up) && bends(expansion, y, up == (*op == Op::Add))
         }
-        if let Some(done) = self.done.get(e) {
-            return Some(done.clone());
+        (Head::Op(Op::Mul), [c, x] | [x, c]) | (Head::Op(Op::Div), [x, c])
+            if c.as_number().is_some() || *c.head() == Head::Var(Var::M) =>
+        {
+            bends(expansion, x, up != c.as_number().is_some_and(|c| *c < RBig::ZERO))
         }
-        let form = match (e.head(), e.args()) {
-            (Head::Var(var), _) => {
-                [(vec![self.unknowns.iter().position(|known| known == var)?], 1.into())].into()
-            }
-            (Head::Op(Op::Neg), [x]) => map(self.read(x)?, |c| -c),
-            (Head::Op(Op::Add), [x, y]) => plus(self.read(x)?, self.read(y)?),
-            (Head::Op(Op::Sub), [x, y]) => plus(self.read(x)?, map(self.read(y)?, |c| -c)),
-            (Head::Op(Op::Mul), [x, y]) => times(&self.read(x)?, &self.read(y)?)?,
-            (Head::Op(Op::Pow), [x, k]) if k.is(2) => times(&self.read(x)?, &self.read(x)?)?,
-            (Head::Op(Op::Div), [x, y]) if self.is_free(y) => {
-                map(self.read(x)?, |c| c.binary(Op::Div, y))
-            }
-            (Head::Op(Op::If), [test, x, y]) if self.is_free(test) => plus(
-                map(self.read(x)?, |c| test.if_else(c, 0)),
-                map(self.read(y)?, |c| test.if_else(0, c)),
-            ),
-            (Head::Sum | Head::FixedSum, [x]) => map(self.read(x)?, |c| self.resolver.summed(c)),
-            (Head::Total, [x, count]) => map(self.read(x)?, |c| {
-                if c.has(Vars::OBSERVATION) { c.total(count) } else { c * count }
-            }),
-            (Head::Expect, [x]) => map(self.read(x)?, |c| c.expect()),
-            _ => return None,
-        };
-        self.done.insert(e.clone(), form.clone());
-        Some(form)
+        (Head::Sum | Head::FixedSum | Head::Total | Head::Expect, [x, ..]) => {
+            bends(expansion, x, up)
+        }
+        _ => false,
     }
-
-    /// Whether, by its form, a quadratic is convex (`up`) or concave.
-    fn bends(&mut self, e: &Expr, up: bool) -> bool {
-        if self.read(e).is_some_and(|form| degree(&form) < 2) {
-            return true;
-        }
-        match (e.head(), e.args()) {
-            (Head::Op(Op::Pow), _) => up,
-            (Head::Op(Op::Neg), [x]) => self.bends(x, !up),
-            (Head::Op(op @ (Op::Add | Op::Sub)), [x, y]) => {
-                self.bends(x, up) && self.bends(y, up == (*op == Op::Add))
-            }
-            (Head::Op(Op::Mul), [c, x] | [x, c]) | (Head::Op(Op::Div), [x, c])
-                if c.as_number().is_some() || *c.head() == Head::Var(Var::M) =>
-            {
-                self.bends(x, up != c.as_number().is_some_and(|c| *c < RBig::ZERO))
-            }
-            (Head::Sum | Head::FixedSum | Head::Total | Head::Expect, [x, ..]) => self.bends(x, up),
-            _ => false,
-        }
-    }
-}
-
-fn degree(form: &Quadratic) -> usize {
-    form.keys().map(Vec::len).max().unwrap_or(0)
-}
-
-fn map(form: Quadratic, change: impl Fn(Expr) -> Expr) -> Quadratic {
-    form.into_iter().map(|(key, c)| (key, change(c))).collect()
-}
-
-fn plus(mut form: Quadratic, more: impl IntoIterator<Item = (Vec<usize>, Expr)>) -> Quadratic {
-    for (key, c) in more {
-        let sum = form.get(&key).map_or(c.clone(), |known| known.binary(Op::Add, &c));
-        form.insert(key, sum);
-    }
-    form
-}
-
-fn times(x: &Quadratic, y: &Quadratic) -> Option<Quadratic> {
-    let product = |(left, c): (&Vec<usize>, &Expr), (right, d): (&Vec<usize>, &Expr)| {
-        let mut key = [left.as_slice(), right].concat();
-        key.sort_unstable();
-        (key, c * d)
-    };
-    let products = x.iter().flat_map(|left| y.iter().map(move |right| product(left, right)));
-    (degree(x) + degree(y) <= 2).then(|| plus(Quadratic::new(), products))
 }

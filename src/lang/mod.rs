@@ -5,10 +5,12 @@ mod build;
 mod derive;
 mod digest;
 mod display;
+mod expansion;
 mod expr;
 mod law;
 mod linear;
 mod names;
+mod polynomial;
 mod resolve;
 mod root;
 mod statistics;
@@ -20,6 +22,7 @@ mod vars;
 
 pub use derive::steps;
 pub use digest::digest;
+pub use expansion::{Expansion, Monomial, Poly, Rule};
 pub use expr::{Efficiency, Expr, Head};
 pub use law::{
     Any, Continuous, Counting, Law, Map, Moments, Powers, Range, compare, cumulants_from_moments,
@@ -27,6 +30,7 @@ pub use law::{
 };
 pub use linear::eliminate;
 pub use names::{Names, RESERVED, translation};
+pub use polynomial::{Polynomial, PowerProduct};
 pub use resolve::{Frame, Resolver, Scope, name_of};
 pub use root::{Bound, Root};
 pub use step::{

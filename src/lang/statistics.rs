@@ -208,12 +208,6 @@ fn over_subjects(head: Head, term: Expr, position: Option<Expr>) -> Expr {
 /// The `total` of `term`, said to be 0 for a subject without observations if `term` may have no value
 /// for one. Algebra would otherwise take n × (1/n) for 1.
 fn guarded(total: Expr, term: &Expr, count: &Expr) -> Expr {
-    let is_of_subject = |x: &Expr| x.has(Vars::SUBJECT.without(Vars::OBSERVATION));
-    let may_fail = |e: &Expr| match e.as_op() {
-        Some((Op::Div, [_, x])) => is_of_subject(x),
-        Some((Op::Pow, [_, k])) if k.as_integer().is_some_and(|k| k >= 0) => false,
-        Some((op, _)) => (op == Op::Sqrt || op.cost() > 1 && op != Op::Exp) && is_of_subject(e),
-        None => false,
-    };
+    let may_fail = |e: &Expr| e.may_fail(Vars::SUBJECT.without(Vars::OBSERVATION));
     if count.is(0) || term.contains(may_fail) { count.equals(0).if_else(0, total) } else { total }
 }

@@ -2,87 +2,57 @@
 
 use super::{Env, Runner};
 use crate::Result;
-use crate::lang::{Continuous, Expr, Head, Integral, Range, Tape, Var};
+use crate::lang::{Continuous, Expr, Head, Integral, Polynomial, PowerProduct, Range, Tape, Var};
 use crate::number::{Algebra, Op, Rational, Real};
 use dashu_int::IBig;
 use dashu_ratio::RBig;
-use std::collections::BTreeMap;
 
-/// The most products of terms in one multiplication, and the highest power.
-const MOST_PRODUCTS: usize = 100_000;
+/// The highest power of one term, and of several.
 const MOST_POWER: u64 = 10_000;
+const MOST_EXPANDED: i64 = 200;
 
-/// The term aⁱ (1 − a)ʲ exp(−s a), as (i, j, s).
+/// The monomial aⁱ (1 − a)ʲ exp(−s a), as (i, j, s).
 type Key = (i64, i64, RBig);
 
-/// A sum of such terms with rational coefficients.
-#[derive(Clone, Debug, Default)]
-struct Terms(BTreeMap<Key, RBig>);
+/// A sum of such monomials with rational coefficients.
+type Terms = Polynomial<Key, RBig>;
+
+impl PowerProduct for Key {
+    const MOST_PAIRS: usize = 100_000;
+
+    fn times(&self, (i, j, s): &Self) -> Option<Self> {
+        Some((self.0.checked_add(*i)?, self.1.checked_add(*j)?, &self.2 + s))
+    }
+}
 
 impl Terms {
-    fn term(i: i64, j: i64, s: RBig, coefficient: RBig) -> Self {
-        Self((!coefficient.is_zero()).then_some(((i, j, s), coefficient)).into_iter().collect())
-    }
-
-    fn constant(x: RBig) -> Self {
-        Self::term(0, 0, RBig::ZERO, x)
+    /// aⁱ (1 − a)ʲ.
+    fn powers(i: i64, j: i64) -> Self {
+        Self::term((i, j, RBig::ZERO), RBig::ONE)
     }
 
     /// The coefficient of aⁱ, if there is no other term.
     fn multiple_of_power(&self, i: i64) -> Option<RBig> {
-        let only = self.0.get(&(i, 0, RBig::ZERO)).filter(|_| self.0.len() == 1);
-        if self.0.is_empty() { Some(RBig::ZERO) } else { only.cloned() }
-    }
-
-    fn add(&mut self, key: Key, coefficient: RBig) {
-        let sum = self.0.remove(&key).unwrap_or_default() + coefficient;
-        if !sum.is_zero() {
-            self.0.insert(key, sum);
-        }
-    }
-
-    fn plus(&self, sign: i64, other: &Self) -> Self {
-        let mut sum = self.clone();
-        other
-            .0
-            .iter()
-            .for_each(|(key, coefficient)| sum.add(key.clone(), coefficient * RBig::from(sign)));
-        sum
-    }
-
-    fn times(&self, other: &Self) -> Option<Self> {
-        let mut product = Self::default();
-        (self.0.len() * other.0.len() <= MOST_PRODUCTS).then_some(())?;
-        for ((i, j, s), x) in &self.0 {
-            for ((k, l, t), y) in &other.0 {
-                product.add((i.checked_add(*k)?, j.checked_add(*l)?, s + t), x * y);
-            }
-        }
-        Some(product)
+        let key = (i, 0, RBig::ZERO);
+        self.0.keys().all(|own| *own == key).then(|| self.coefficient(&key))
     }
 
     fn pow(&self, power: i64) -> Option<Self> {
-        match self.0.first_key_value().filter(|_| self.0.len() == 1) {
-            _ if power.unsigned_abs() > MOST_POWER => None,
-            Some(((i, j, s), x)) => Some(Self::term(
-                i.checked_mul(power)?,
-                j.checked_mul(power)?,
-                s * RBig::from(power),
-                raise(x, power)?,
-            )),
-            None if !(0..=200).contains(&power) => None,
-            None => {
-                (0..power).try_fold(Self::constant(RBig::ONE), |product, _| product.times(self))
+        match self.as_term() {
+            Some(((i, j, s), x)) if power.unsigned_abs() <= MOST_POWER => {
+                let key = (i.checked_mul(power)?, j.checked_mul(power)?, s * RBig::from(power));
+                Some(Self::term(key, raise(x, power)?))
             }
+            _ if power <= MOST_EXPANDED => self.power(power),
+            _ => None,
         }
     }
 
     /// The same function with every power of 1 − a multiplied out.
     fn expanded(&self) -> Option<Self> {
-        let complement =
-            Self::constant(RBig::ONE).plus(-1, &Self::term(1, 0, RBig::ZERO, RBig::ONE));
+        let complement = Self::constant(1).minus(Self::powers(1, 0));
         self.0.iter().try_fold(Self::default(), |sum, ((i, j, s), x)| {
-            Some(sum.plus(1, &complement.pow(*j)?.times(&Self::term(*i, 0, s.clone(), x.clone()))?))
+            Some(sum.plus(complement.pow(*j)?.times(&Self::term((*i, 0, s.clone()), x.clone()))?))
         })
     }
 
@@ -99,16 +69,14 @@ impl Terms {
                 Rational::apply(op, &x, &y, &z).into_ratio().map(Self::constant)
             }
             Op::Whole => x.cloned(),
-            Op::Neg => Some(Self::default().plus(-1, x?)),
-            Op::Add => Some(x?.plus(1, y?)),
-            Op::Sub => Some(x?.plus(-1, y?)),
+            Op::Neg => Some(x?.clone().negated()),
+            Op::Add => Some(x?.clone().plus(y?.clone())),
+            Op::Sub => Some(x?.clone().minus(y?.clone())),
             Op::Mul => x?.times(y?),
             Op::Div => x?.times(&y?.pow(-1)?),
             Op::Pow => x?.pow(Rational::Value(constant(y)?).to_integer()?),
-            Op::Exp => Some(Self::term(0, 0, -x?.multiple_of_power(1)?, RBig::ONE)),
-            Op::Expm1 => {
-                Some(Self::apply(Op::Exp, [x, y, z])?.plus(-1, &Self::constant(RBig::ONE)))
-            }
+            Op::Exp => Some(Self::term((0, 0, -x?.multiple_of_power(1)?), RBig::ONE)),
+            Op::Expm1 => Some(Self::apply(Op::Exp, [x, y, z])?.minus(Self::constant(1))),
             _ => None,
         }
     }
@@ -174,8 +142,8 @@ impl Runner<'_, Rational> {
         for input in &tape.inputs {
             slots.push(match input.head() {
                 _ if !input.has(var) => self.value(input, env)?.into_ratio().map(Terms::constant),
-                Head::Var(_) => Some(Terms::term(1, 0, RBig::ZERO, RBig::ONE)),
-                _ => (*input == complement).then(|| Terms::term(0, 1, RBig::ZERO, RBig::ONE)),
+                Head::Var(_) => Some(Terms::powers(1, 0)),
+                _ => (*input == complement).then(|| Terms::powers(0, 1)),
             });
         }
         for &(op, args) in &tape.steps {

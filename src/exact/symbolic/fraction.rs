@@ -4,6 +4,7 @@
 use super::Symbolic;
 use super::atoms::Kind;
 use super::polynomial::{Polynomial, occurring};
+use crate::lang;
 use crate::number::{Algebra, Interval, Op};
 use crate::{Error, Result};
 use dashu_ratio::RBig;
@@ -38,7 +39,8 @@ impl Fraction {
     }
 
     pub fn as_number(&self) -> Option<RBig> {
-        (self.bottom.is_empty() && self.top.degree() == 0).then(|| self.top.coefficient(&[]))
+        (self.bottom.is_empty() && self.top.degree() == 0)
+            .then(|| self.top.coefficient(&Vec::new()))
     }
 
     pub fn atoms(&self) -> BTreeSet<usize> {
@@ -66,7 +68,8 @@ impl Symbolic<'_> {
             let bits = |c| dashu_base::BitTest::bit_len(RBig::numerator(c)) as u64;
             x.0.values().map(|c| 1 + bits(c) / 512).sum::<u64>()
         };
-        self.exact.work.spend(TERM * words(x) * words(y)).map(|()| x.times(y))
+        self.exact.work.spend(TERM * words(x) * words(y))?;
+        x.times(y).ok_or_else(too_high)
     }
 
     /// x + c y.
@@ -82,7 +85,7 @@ impl Symbolic<'_> {
             self.exact.work.spend(TERM * (x.top.0.len() * (1 + bottom.len())) as u64)?;
             lacking.try_fold(x.top.clone(), |top, factor| self.product(&top, factor))
         };
-        let top = raised(x)?.plus(c, &raised(y)?);
+        let top = raised(x)?.plus_times(c, &raised(y)?);
         Ok(Fraction::reduced(top, bottom))
     }
 
@@ -111,7 +114,8 @@ impl Symbolic<'_> {
                 return self.times(&x, &self.inverse(&square)?);
             }
             let high = x.top.0.extract_if(.., |powers, _| powers.get(index) > Some(&1)).collect();
-            if let Some(top) = Polynomial(high).over(&atom.times(&atom)) {
+            if let Some(top) = atom.power(2).and_then(|square| lang::Polynomial(high).over(&square))
+            {
                 let high = self.times(&Fraction { top, bottom: x.bottom.clone() }, &square)?;
                 return self.plus(&self.without_squares(x)?, 1, &high);
             }
@@ -164,11 +168,14 @@ impl Symbolic<'_> {
             [x] => {
                 let roots = (1..=3).flat_map(|q| (-12..=12).map(move |p| (p, q)));
                 let divides = |&(p, _): &(i32, i32)| {
-                    p != 0 && (rest.coefficient(&[]) / RBig::from(p)).is_int()
+                    p != 0 && (rest.coefficient(&Vec::new()) / RBig::from(p)).is_int()
                 };
-                roots.filter(divides).map(|(p, q)| Polynomial::constant(p).plus(q, x)).collect()
+                roots
+                    .filter(divides)
+                    .map(|(p, q)| Polynomial::constant(p).plus_times(q, x))
+                    .collect()
             }
-            [x, y] => vec![x.clone().plus(1, y), x.clone().plus(-1, y)],
+            [x, y] => vec![x.clone().plus(y.clone()), x.clone().minus(y.clone())],
             _ => Vec::new(),
         };
         for factor in linear.iter().map(|f| f.primitive().1).chain(self.divisors.borrow().clone()) {
@@ -236,6 +243,6 @@ fn product_range(c: &RBig, powers: impl Iterator<Item = (Interval, f64)>) -> Int
     }
 }
 
-fn too_high() -> Error {
+pub fn too_high() -> Error {
     Error::out_of_reach("its formula is of too high a degree")
 }

@@ -146,7 +146,7 @@ impl<'a> Symbolic<'a> {
             return false;
         };
         let Kind::Symbol(symbol) = self.atom(atom).kind else { return false };
-        let root = (-x.coefficient(&[]) / slope).to_f64().value();
+        let root = (-x.coefficient(&Vec::new()) / slope).to_f64().value();
         let is_wish = (symbol.is_whole || !only_if_whole)
             && symbol.range.lo <= root
             && root < symbol.range.hi;

@@ -1,5 +1,7 @@
 //! Polynomials with fractions for coefficients, fully expanded, so that equal ones look alike.
 
+use crate::lang::{self, PowerProduct};
+use crate::number::common_denominator;
 use dashu_base::{Gcd, UnsignedAbs};
 use dashu_int::UBig;
 use dashu_ratio::RBig;
@@ -8,8 +10,16 @@ use std::collections::{BTreeMap, BTreeSet};
 /// The power of each numbered atom, without trailing zeros. Their order is the lexicographic one.
 pub type Powers = Vec<u32>;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Polynomial(pub BTreeMap<Powers, RBig>);
+pub type Polynomial = lang::Polynomial<Powers, RBig>;
+
+impl PowerProduct for Powers {
+    /// The work limit stands in for a limit.
+    const MOST_PAIRS: usize = usize::MAX;
+
+    fn times(&self, other: &Self) -> Option<Self> {
+        combined(self, other, u32::checked_add)
+    }
+}
 
 /// The atoms that occur, each with its power.
 pub fn occurring(powers: &[u32]) -> impl Iterator<Item = (usize, u32)> {
@@ -27,14 +37,6 @@ fn trimmed(mut powers: Powers) -> Powers {
 }
 
 impl Polynomial {
-    pub fn term(powers: Powers, c: RBig) -> Self {
-        Self((!c.is_zero()).then_some((powers, c)).into_iter().collect())
-    }
-
-    pub fn constant(c: impl Into<RBig>) -> Self {
-        Self::term(Vec::new(), c.into())
-    }
-
     pub fn atom(index: usize) -> Self {
         Self::term([vec![0; index], vec![1]].concat(), RBig::ONE)
     }
@@ -47,29 +49,18 @@ impl Polynomial {
         self.0.keys().map(|powers| powers.iter().sum()).max().unwrap_or(0)
     }
 
-    pub fn coefficient(&self, powers: &[u32]) -> RBig {
-        self.0.get(powers).cloned().unwrap_or_default()
-    }
-
     /// Adds `c` times a monomial times `other`.
     fn add_multiple(&mut self, c: &RBig, monomial: &[u32], other: &Self) {
         for (powers, d) in &other.0 {
             let powers = combined(monomial, powers, u32::checked_add).expect("degrees are limited");
-            let sum = self.0.remove(&powers).unwrap_or_default() + c * d;
-            self.0.extend((!sum.is_zero()).then_some((powers, sum)));
+            self.add(powers, c * d);
         }
     }
 
     /// This plus `c` times `other`.
-    pub fn plus(mut self, c: impl Into<RBig>, other: &Self) -> Self {
+    pub fn plus_times(mut self, c: impl Into<RBig>, other: &Self) -> Self {
         self.add_multiple(&c.into(), &[], other);
         self
-    }
-
-    pub fn times(&self, other: &Self) -> Self {
-        let mut product = Self::default();
-        self.0.iter().for_each(|(powers, c)| product.add_multiple(c, powers, other));
-        product
     }
 
     /// The quotient, if there is no remainder.
@@ -92,10 +83,9 @@ impl Polynomial {
             return (RBig::ZERO, Self::constant(1));
         };
         let top = self.0.values().fold(UBig::ZERO, |gcd, c| gcd.gcd(c.numerator().unsigned_abs()));
-        let lcm = |x: UBig, c: &RBig| &x / (&x).gcd(c.denominator()) * c.denominator();
-        let content = RBig::from_parts(top.into(), self.0.values().fold(UBig::ONE, lcm));
+        let content = RBig::from_parts(top.into(), common_denominator(self.0.values()));
         let content = if *lead < RBig::ZERO { -content } else { content };
-        (content.clone(), Self::default().plus(RBig::ONE / content, self))
+        (content.clone(), Self::default().plus_times(RBig::ONE / content, self))
     }
 
     /// Each monomial in the main atoms, with its coefficient in the others.

@@ -2,7 +2,7 @@
 
 use super::Symbolic;
 use super::atoms::Kind;
-use super::fraction::{Factors, Fraction};
+use super::fraction::{Factors, Fraction, too_high};
 use super::polynomial::{Polynomial, occurring};
 use crate::Result;
 use crate::lang::{Var, Vars, parts_of};
@@ -102,7 +102,7 @@ impl Symbolic<'_> {
             groups.sort_by_key(|(powers, _)| powers.iter().sum::<u32>());
             let is_alone = groups.len() == 1;
             let terms = groups.into_iter().map(|(powers, c)| {
-                let top = c.times(&Polynomial::term(powers, RBig::ONE));
+                let top = c.times(&Polynomial::term(powers, RBig::ONE)).ok_or_else(too_high)?;
                 let Fraction { top, bottom } = Fraction::reduced(top, x.bottom.clone());
                 let (c, top) = self.factored(&top)?;
                 self.quotient(c, &top, &bottom, is_alone)
@@ -162,7 +162,10 @@ impl Symbolic<'_> {
                 let base = match &atom {
                     Some(atom) => atom.text.clone(),
                     None => {
-                        format!("({})", self.expanded(&Polynomial::default().plus(sign, factor))?)
+                        format!(
+                            "({})",
+                            self.expanded(&Polynomial::default().plus_times(sign, factor))?
+                        )
                     }
                 };
                 let text = match atom.as_ref().map(|atom| &atom.kind) {
