@@ -1,13 +1,12 @@
 //! The scores of the constants that a prior is written in.
 
-use crate::lang::{Continuous, Expr, Law, Var, compare};
+use crate::lang::{Continuous, Expr, Head, Law, Symbol, Symbols, Var, compare};
 use crate::model::{Family, Model};
+use crate::number::Interval;
 use crate::{Error, Result};
 
-/// Stands for a small change in one constant.
-const CHANGE: Var = Var::Spare(0);
-/// A zero that no simplification removes, and that marks where a constant stands in the model.
-const MARK: &str = "0 * log(1234567)";
+/// Stands for the constant that changes.
+const FREE: Var = Var::Spare(0);
 
 /// What a change in one of the prior's constants does to a subject.
 pub struct Direction {
@@ -20,42 +19,36 @@ pub struct Direction {
 /// The direction of each of the user's names in `free`.
 pub fn directions(model: &Model, free: &[String]) -> Result<Vec<Direction>> {
     let direction = |name: &String| {
-        let mut spec = model.spec.clone();
-        for line in &mut spec.definitions {
-            if let Some((_, value)) = line.split_once('=').filter(|(left, _)| left.trim() == name) {
-                *line = format!("{name} = ({value}) + {MARK}");
-            }
-        }
-        let marked = spec.read()?;
+        let symbol = Symbol::new(name, Interval::ALL, false);
         let rest = |model: &Model| {
             (model.variables[1..].to_vec(), model.design.clone(), model.given.clone())
         };
-        if rest(&marked) != rest(model) {
+        let open = model.spec.read_with(Some(Symbols { known: vec![symbol], is_open: false }));
+        let Some(open) = open.ok().filter(|open| rest(open) == rest(model)) else {
             return Err(Error::out_of_reach(format!("`{name}` must stand in the prior alone")));
-        }
-        Marked { mark: marked.scope.read(MARK)?, name, family: model.family() }
-            .direction(marked.prior())
+        };
+        let freed =
+            |e: &Expr| e.rewrite(|e| matches!(e.head(), Head::Symbol(_)).then(|| FREE.into()));
+        let parameter = Parameter { name, value: model.scope.read(name)?, family: model.family() };
+        parameter.direction(&open.prior().map(freed))
     };
     free.iter().map(direction).collect()
 }
 
-struct Marked<'a> {
-    mark: Expr,
+/// The constant for which [`FREE`] stands.
+struct Parameter<'a> {
     name: &'a str,
+    value: Expr,
     family: &'a Family,
 }
 
-impl Marked<'_> {
-    fn with(&self, e: &Expr, change: Expr) -> Expr {
-        e.rewrite(|e| (*e == self.mark).then(|| change.clone()))
+impl Parameter<'_> {
+    fn at_value(&self, e: &Expr) -> Expr {
+        e.substitute(FREE, &self.value)
     }
 
     fn slope(&self, e: &Expr) -> Result<Expr> {
-        Ok(self.with(e, CHANGE.into()).derivative(CHANGE)?.substitute(CHANGE, &0.into()))
-    }
-
-    fn log_slope(&self, e: &Expr) -> Result<Expr> {
-        Ok(self.with(e, CHANGE.into()).log().derivative(CHANGE)?.substitute(CHANGE, &0.into()))
+        Ok(self.at_value(&e.derivative(FREE)?))
     }
 
     fn refuse(&self, place: &str) -> Error {
@@ -75,7 +68,7 @@ impl Marked<'_> {
         };
         let densities = spread.iter().map(density).collect::<Result<Vec<_>>>()?;
         let score =
-            if spread.is_empty() { 0.into() } else { self.log_slope(&Expr::add_all(densities))? };
+            if spread.is_empty() { 0.into() } else { self.slope(&Expr::add_all(densities).log())? };
         let mut direction = Direction { score, shift: 0.into() };
         let own_score = (Expr::from(Var::Y) - &a * Var::N) / self.family.variance();
         let mut places: Vec<(&Expr, &Expr)> = atoms
@@ -84,15 +77,18 @@ impl Marked<'_> {
                 |(weight, law)| if let Law::Point(x) = law { Some((weight, x)) } else { None },
             )
             .collect();
-        places.sort_by(|x, y| compare(x.1, y.1));
+        let order =
+            |x: &(_, &Expr), y: &(_, &Expr)| compare(&self.at_value(x.1), &self.at_value(y.1));
+        places.sort_by(order);
         // Atoms at one place are one atom.
-        for alike in places.chunk_by(|x, y| compare(x.1, y.1).is_eq()) {
+        for alike in places.chunk_by(|x, y| order(x, y).is_eq()) {
             let mass = Expr::add_all(alike.iter().map(|&(weight, _)| weight.clone()));
-            let flows = alike.iter().map(|&(weight, place)| Ok(weight * self.slope(place)?));
-            let speed = Expr::add_all(flows.collect::<Result<Vec<_>>>()?) / &mass;
-            let here = a.equals(self.with(alike[0].1, 0.into()));
+            let flows =
+                alike.iter().map(|&(weight, place)| Ok(self.at_value(weight) * self.slope(place)?));
+            let speed = Expr::try_add_all(flows)? / self.at_value(&mass);
+            let here = a.equals(self.at_value(alike[0].1));
             direction.score =
-                here.if_else(self.log_slope(&mass)? + &speed * &own_score, direction.score);
+                here.if_else(self.slope(&mass.log())? + &speed * &own_score, direction.score);
             direction.shift = direction.shift + here * speed;
         }
         Ok(direction)
@@ -107,12 +103,13 @@ impl Marked<'_> {
                     .substitute(Var::A, &map.inverse_at(&Var::A.into())));
             }
             Law::Truncated(inner, range) => (self.unnormalised(inner)?, range.clone()),
-            Law::Continuous(law) => (self.log_slope(&law.kernel(&Var::A.into()))?, law.support()),
+            Law::Continuous(law) => (self.slope(&law.kernel(&Var::A.into()).log())?, law.support()),
             _ => return Err(self.refuse("in such a law")),
         };
-        match range.lo.iter().chain(&range.hi).any(|end| end.contains(|e| *e == self.mark)) {
-            true => Err(self.refuse("at an end of the prior's range")),
-            false => Ok(score),
+        if range.lo.iter().chain(&range.hi).any(|end| end.has(FREE)) {
+            Err(self.refuse("at an end of the prior's range"))
+        } else {
+            Ok(score)
         }
     }
 }

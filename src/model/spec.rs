@@ -87,7 +87,7 @@ impl ModelSpec {
         self.read_with(None)
     }
 
-    pub(super) fn read_with(&self, symbols: Option<Symbols>) -> Result<Model> {
+    pub(crate) fn read_with(&self, symbols: Option<Symbols>) -> Result<Model> {
         let mut reading = Reading::new();
         reading.scope.symbols = symbols;
         self.definitions.iter().try_for_each(|line| reading.scope.names.define(line))?;
