@@ -11,7 +11,7 @@ impl Analysis<'_> {
     /// Refuses `x` if it is shown to be undefined with positive probability. Branches not taken do
     /// not count, and neither do the insides of constant brackets.
     pub fn require_defined(&self, x: &Expr) -> Result<Assurance> {
-        let parts = Expr::postorder(std::slice::from_ref(x), is_transparent);
+        let parts = x.parts(is_transparent);
         self.work.refill(3 * self.steps());
         let (facts, mut assurance) = (Facts::new(self), Assurance::Shown);
         if may_lack_root(x) {

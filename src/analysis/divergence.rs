@@ -30,12 +30,12 @@ impl Analysis<'_> {
         self.work.refill(self.steps());
         let (facts, random) = (Facts::new(self), &mut Pcg64::seed_from_u64(0));
         // A guard that is almost surely met would be in doubt on a box that closes in on its edge.
-        let is_test = |e: &Expr| e.as_op().is_some_and(|(op, _)| op.is_comparison());
+        let is_test = |e: &Expr| e.is_op(Op::is_comparison);
         let x = &x.rewrite(|e| match e.head() {
             Head::Lookup(_) => Some(e.clone()),
             _ => is_test(e).then(|| facts.range(e).as_whole().map(Expr::float)).flatten(),
         });
-        let parts = Expr::postorder(std::slice::from_ref(x), |e| e.has(Vars::RANDOM));
+        let parts = x.parts(|e| e.has(Vars::RANDOM));
         let mut poles: Vec<Expr> = parts
             .iter()
             .flat_map(|e| factors(e, -1.0))

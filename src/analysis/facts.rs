@@ -340,8 +340,7 @@ impl<'a> Facts<'a> {
     }
 
     pub fn is_whole(&self, e: &Expr) -> bool {
-        let is_step =
-            |e: &Expr| e.as_op().is_some_and(|(op, _)| op.is_comparison() || op == Op::Floor);
+        let is_step = |e: &Expr| e.is_op(Op::jumps);
         match (e.head(), e.args()) {
             _ if !self.analysis.visit() => false,
             (Head::Op(Op::If), [_, parts @ ..])

@@ -93,9 +93,12 @@ impl Facts<'_> {
 
     /// A bound on |e|ᵖ times `others`, from the terms or branches of `e`.
     fn by_terms(&self, e: &Expr, p: f64, others: &[(Expr, f64)]) -> Option<Size> {
-        let with = |facts: &Self, x: &Expr, others: &[_]| match facts.range(x).is(0.0) {
-            true => Size::constant(0.0),
-            false => facts.product(&merged(others, factors(x, p))),
+        let with = |facts: &Self, x: &Expr, others: &[_]| {
+            if facts.range(x).is(0.0) {
+                Size::constant(0.0)
+            } else {
+                facts.product(&merged(others, factors(x, p)))
+            }
         };
         Some(match (e.head(), e.args()) {
             (Head::Op(Op::Add | Op::Sub | Op::Min | Op::Max), args) => {

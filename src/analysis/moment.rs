@@ -79,7 +79,7 @@ impl Analysis<'_> {
 
     /// The denominator in `x` from which `pole` comes.
     fn as_typed(&self, pole: &Expr, x: &Expr) -> String {
-        let parts = Expr::postorder(std::slice::from_ref(x), |e| e.has(Vars::RANDOM));
+        let parts = x.parts(|e| e.has(Vars::RANDOM));
         let mut typed = parts.iter().flat_map(|e| factors(e, -1.0)).filter(|(_, p)| *p > 0.0);
         let typed = typed.find(|(e, _)| self.in_sources(e).contains(|e| e == pole));
         typed.map_or("a denominator".into(), |(e, _)| format!("the denominator `{e}`"))

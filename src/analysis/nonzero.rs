@@ -102,8 +102,7 @@ impl Facts<'_> {
 
     /// The draws with no atoms on which `e` depends.
     fn continuous_draws(&self, e: &Expr) -> Vec<Expr> {
-        let parts =
-            Expr::postorder(std::slice::from_ref(e), |e| e.has(Vars::RANDOM) && !is_bracket(e));
+        let parts = e.parts(|e| e.has(Vars::RANDOM) && !is_bracket(e));
         let is_continuous = |e: &Expr| {
             self.analysis.source(e).is_some_and(|(_, source)| match &source.law {
                 Standard::Mix(parts) => {
@@ -231,7 +230,7 @@ impl Analysis<'_> {
                 self.source(e).is_some_and(|(_, source)| matches!(source.law, Standard::Density(_)))
             }
         };
-        let parts = Expr::postorder(std::slice::from_ref(e), |e| self.source(e).is_none());
+        let parts = e.parts(|e| self.source(e).is_none());
         parts.iter().all(is_smooth)
             && !e.has(Vars::OUTER)
             && !(e.has(Vars::SUBJECT) && e.has(Vars::SAMPLE | self.model.design.vars()))

@@ -127,7 +127,7 @@ impl Analysis<'_> {
                 && !keys.iter().any(|key| self.mentions(key, leaf))
         };
         // All observations but one are alike, which is not arbitrary where totals are compared.
-        let parts = Expr::postorder(std::slice::from_ref(denominator), |_| true);
+        let parts = denominator.parts(|_| true);
         let totals = parts.iter().filter(|e| *e.head() == Head::Total).count();
         let is_arbitrary = kinds[0].subjects == 1 && kinds[0].leading == 1 && totals <= 1;
         (0..self.sources.len())

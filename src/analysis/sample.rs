@@ -203,7 +203,7 @@ impl<'a> Sample<'a> {
         let is_typed = matches!(law, Continuous::Typed { .. });
         for e in Law::Continuous(law.clone()).parameters().iter().filter(|e| e.has(Vars::RANDOM)) {
             let is_free = |e: &Expr| e.has(Var::Argument) && e.as_op().is_some();
-            for e in Expr::postorder(std::slice::from_ref(e), is_free) {
+            for e in e.parts(is_free) {
                 if e.has(Vars::RANDOM) && !is_free(&e) {
                     self.steady(&e, at).filter(|x| is_typed || x.sign() == Some(Greater))?;
                 }
@@ -293,7 +293,7 @@ impl<'a> Sample<'a> {
                 let value = self.steady(form, at)?;
                 let (mid, range) = (value.range().mid(), value.range());
                 let radius = (range - Interval::point(mid)).most();
-                let near = || Expr::float(mid).binary(Op::Within, Expr::float(radius));
+                let near = || Expr::float(mid).within(radius);
                 point
                     .push((variable.var, value.as_exact().map_or_else(near, |x| x.clone().into())));
             }

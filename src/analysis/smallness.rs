@@ -151,13 +151,13 @@ impl Facts<'_> {
     /// and a fraction is at least 1 over its denominator. An algebraic function is at least some
     /// power of the distance from its zeros (Łojasiewicz), so its logarithm has every moment.
     fn by_values(&self, e: &Expr) -> Size {
-        let is_step = |e: &Expr| e.as_op().is_some_and(|(op, _)| op.is_comparison());
+        let is_step = |e: &Expr| e.is_op(Op::is_comparison);
         let law = |e: &Expr| self.analysis.source(e).map(|(_, source)| &source.law);
         let is_open = |e: &Expr| {
             e.has(Vars::RANDOM) && !is_step(e) && matches!(law(e), None | Some(Standard::Mix(_)))
         };
         let (mut is_finite, mut is_fraction, mut is_algebraic) = (true, true, true);
-        for part in Expr::postorder(std::slice::from_ref(e), is_open) {
+        for part in e.parts(is_open) {
             match (part.head(), part.args(), law(&part)) {
                 _ if !self.analysis.visit() || part.has(Vars::RANDOM) && is_bracket(&part) => {
                     return Size::WILD;

@@ -63,7 +63,7 @@ impl Analysis<'_> {
     /// Searches until the work runs out.
     pub(super) fn search(&self, goal: &Expr) -> Option<Vec<Kind>> {
         let random = &mut Pcg64::seed_from_u64(0);
-        let parts = Expr::postorder(std::slice::from_ref(goal), |e| e.has(Vars::RANDOM));
+        let parts = goal.parts(|e| e.has(Vars::RANDOM));
         let branches: Vec<Expr> = parts.iter().filter_map(branch).collect();
         let is_random = goal.has(Vars::RANDOM) && !self.sources.is_empty();
         for round in 0..if is_random { usize::MAX } else { 1 } {

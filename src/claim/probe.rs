@@ -59,8 +59,7 @@ impl Trial<'_> {
     pub fn break_tie(&self, tie: &Decision) -> Option<Decision> {
         const LONG: u64 = 1_000_000_000;
         let (estimate, sides) = (&tie.reading.difference, &self.statement.sides);
-        let is_threshold =
-            |e: &Expr| e.has(Vars::RANDOM) && e.as_op().is_some_and(|(op, _)| is_piecewise(op));
+        let is_threshold = |e: &Expr| e.has(Vars::RANDOM) && e.is_op(is_piecewise);
         let is_long =
             |e: &Expr| e.as_number().is_some_and(|x| x.numerator().unsigned_abs() >= LONG.into());
         let mut parameters = self.model.variables.iter().flat_map(|own| own.law.parameters());
@@ -141,7 +140,7 @@ fn is_proved_zero(decision: &Decision) -> bool {
 /// Whether `e` changes its formula from one subject or sample to another.
 fn has_branch(e: &Expr) -> bool {
     let is_random = |e: &Expr| e.has(Vars::RANDOM);
-    Expr::postorder(std::slice::from_ref(e), is_random).iter().any(|e| match e.as_op() {
+    e.parts(is_random).iter().any(|e| match e.as_op() {
         Some((Op::If, args)) => is_random(&args[0]),
         Some((op, _)) => is_random(e) && is_piecewise(op),
         None => false,

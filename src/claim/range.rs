@@ -125,9 +125,10 @@ impl Range {
         let least = if lo * hi > 0.0 { lo.abs().min(hi.abs()) } else { self.width() * 1e-6 };
         let least = if self.is_whole { least.max(1.0) } else { least };
         let between = |from: f64, to: f64| from + share * (to - from);
-        let x = match by_magnitude {
-            true => least * libm::sinh(between(libm::asinh(lo / least), libm::asinh(hi / least))),
-            false => between(lo, hi),
+        let x = if by_magnitude {
+            least * libm::sinh(between(libm::asinh(lo / least), libm::asinh(hi / least)))
+        } else {
+            between(lo, hi)
         };
         self.nearest(round_decimal(x, x.abs().max(least).min(self.width()) / 100.0))
     }

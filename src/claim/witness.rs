@@ -177,10 +177,6 @@ impl Oracle for Finder<'_> {
     fn at(&self, bracket: &Expr, point: &[(Var, Expr)]) -> Option<Expr> {
         let found = self.value_at(bracket, point)?;
         let value = Expr::from(exactly(&found));
-        Some(if found.error == 0.0 {
-            value
-        } else {
-            value.binary(Op::Within, Expr::float(found.error))
-        })
+        Some(if found.error == 0.0 { value } else { value.within(found.error) })
     }
 }

@@ -21,9 +21,10 @@ pub fn efficiency_bound(setting: &Setting, digits: u32) -> Result<Expr> {
     let is_silent = matches!(setting.value::<Ball>(&noise), Ok(noise) if noise.is_zero());
     let seen = Expr::from(0).less(&n).expect();
     // No estimator does better than it would if every subject had the largest size.
-    let floor = match setting.is_bounded {
-        true => (a.cov(&a) + &noise / setting.largest() as i64) / seen,
-        false => a.cov(&a) / seen,
+    let floor = if setting.is_bounded {
+        (a.cov(&a) + &noise / setting.largest() as i64) / seen
+    } else {
+        a.cov(&a) / seen
     };
     if is_silent || setting.is_bounded && setting.sizes.len() == 1 {
         return Ok(floor);

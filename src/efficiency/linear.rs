@@ -75,9 +75,12 @@ pub type Tidy<'a, T> = &'a dyn Fn(T) -> Result<T>;
 
 /// Keeps each result as it is, so that the solution contains the true one.
 pub fn enclosing<T: Real>(work: &Work) -> impl Fn(T) -> Result<T> {
-    |x| match x.is_known() {
-        true => work.spend(2 * x.cost()).map(|()| x),
-        false => Err(Error::out_of_reach("its linear system is too long or too nearly singular")),
+    |x| {
+        if x.is_known() {
+            work.spend(2 * x.cost()).map(|()| x)
+        } else {
+            Err(Error::out_of_reach("its linear system is too long or too nearly singular"))
+        }
     }
 }
 

@@ -29,9 +29,10 @@ impl Span {
     pub fn narrow(&mut self, other: Self) -> Result<()> {
         self.lower = other.lower.max(self.lower.clone());
         self.upper = other.upper.min(self.upper.clone());
-        match self.lower <= self.upper {
-            true => Ok(()),
-            false => Err(Error::Disagreement("the two sides of the bound have crossed".into())),
+        if self.lower <= self.upper {
+            Ok(())
+        } else {
+            Err(Error::Disagreement("the two sides of the bound have crossed".into()))
         }
     }
 

@@ -4,7 +4,7 @@ use super::parametric::directions;
 use super::setting::require_exponential;
 use super::submodel::{least_favourable, posterior};
 use super::variance::Quadratic;
-use crate::lang::{Expr, Var, Vars, steps};
+use crate::lang::{Expr, Var, Vars};
 use crate::model::{Family, Model};
 use crate::number::Op;
 use crate::{Error, Result};
@@ -55,7 +55,7 @@ fn unbiased(model: &Model, u: &Expr) -> Result<Expr> {
         ))
     };
     let is_plain = |e: &Expr| !e.has(Vars::SUBJECT) || e.args().is_empty() || e.as_op().is_some();
-    let parts = Expr::postorder(std::slice::from_ref(u), |e| e.has(Vars::SUBJECT));
+    let parts = u.parts(|e| e.has(Vars::SUBJECT));
     let terms =
         u.coefficients(Var::A).filter(|_| parts.iter().all(is_plain)).ok_or_else(not_found)?;
     let raised = terms
@@ -69,7 +69,7 @@ fn unbiased(model: &Model, u: &Expr) -> Result<Expr> {
 /// A function of `Y` and `N` whose mean, at every `a`, is `a` times that of `h`.
 fn times_mean(family: &Family, h: &Expr) -> Option<Expr> {
     let (n, y) = (Expr::from(Var::N), Expr::from(Var::Y));
-    let is_rough = |e: &Expr| e.has(Var::Y) && e.as_op().is_some_and(|(op, _)| steps(op));
+    let is_rough = |e: &Expr| e.has(Var::Y) && e.is_op(Op::jumps);
     let average = y.binary(Op::Div, &n);
     match family {
         Family::Poisson => {

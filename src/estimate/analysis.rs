@@ -181,10 +181,12 @@ impl<'a> Analysis<'a> {
             return Row::none(name, "there is only one subject");
         }
         let [none, likely, all] = FORMULAS.by_subject.each_ref().map(|pair| &pair[which]);
-        let (statistic, bounds) = match self.options.independent {
-            true => (&FORMULAS.pooled[which], None),
-            false if self.sizes.0 > 1.0 => (none, None),
-            false => (likely, Some([none, all])),
+        let (statistic, bounds) = if self.options.independent {
+            (&FORMULAS.pooled[which], None)
+        } else if self.sizes.0 > 1.0 {
+            (none, None)
+        } else {
+            (likely, Some([none, all]))
         };
         let row = Row::new(name, jackknife.sample.value(statistic).max(0.0), note);
         let mut interval = |statistic| self.variance_interval(jackknife, statistic, which == 0);

@@ -55,8 +55,8 @@ impl<A: Number> Deletion<A> {
     /// Nothing, if that is past the budget.
     pub fn new(statistic: &Expr, sample: &mut Sample<A>, budget: Budget) -> Option<Self> {
         let block = vec![0.0.into(); BLOCK.min(sample.rows())];
-        let (stages, places, classes) = Default::default();
-        let mut planner = Planner { sample, budget, stages, places, classes };
+        let (places, classes) = (HashMap::default(), HashMap::default());
+        let mut planner = Planner { sample, budget, stages: Vec::new(), places, classes };
         planner.stage(statistic)?;
         Some(Self { values: vec![block; planner.stages.len()], stages: planner.stages })
     }
@@ -146,9 +146,12 @@ impl<A: Number> Planner<'_, A> {
     /// A tape in statistics. Its inputs of a subject are left for the caller to fill.
     fn formula(&mut self, tape: &Tape) -> Option<Formula<A>> {
         let fewer = A::from(self.sample.m - 1.0);
-        let input = |e: &Expr| match e.has(Vars::SAMPLE) {
-            true => self.stage(e).map(Input::Column),
-            false => Some(Input::Constant(e.evaluate(|_| fewer))),
+        let input = |e: &Expr| {
+            if e.has(Vars::SAMPLE) {
+                self.stage(e).map(Input::Column)
+            } else {
+                Some(Input::Constant(e.evaluate(|_| fewer)))
+            }
         };
         let inputs = tape.inputs.iter().map(input).collect::<Option<_>>()?;
         Some(Formula::new(tape, inputs, self.sample.rows()))
@@ -162,13 +165,8 @@ impl<A: Number> Planner<'_, A> {
             tape.inputs.iter().cloned().enumerate().filter(|(_, e)| e.has(Vars::SUBJECT)).unzip();
         let sort = |keys: &Vec<Expr>| Arc::new(self.sample.classes(keys));
         let classes = self.classes.entry(keys).or_insert_with_key(sort).clone();
-        let cost = |&(op, _): &(Op, _)| match op {
-            Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Abs | Op::Max | Op::If => 1,
-            Op::Less | Op::Equal => 1,
-            Op::Digamma | Op::Factorial | Op::Choose | Op::Qt => 100_000,
-            _ => 30,
-        };
-        let steps = 2 + tape.steps.iter().map(cost).sum::<usize>();
+        let steps =
+            2 + tape.steps.iter().map(|(op, _)| op.cost_in_doubles() as usize).sum::<usize>();
         (self.budget)((self.sample.rows() * classes.members.len()).saturating_mul(steps))
             .then_some(())?;
         Some(Addend {

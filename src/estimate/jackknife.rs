@@ -121,7 +121,7 @@ impl<'a, A: Number> Jackknife<'a, A> {
             return Ok(());
         }
         // Splitting evaluates both branches of an `if`, so only the definition can say "undefined".
-        let size = Expr::postorder(std::slice::from_ref(statistic), |_| true).len();
+        let size = statistic.parts(|_| true).len();
         for (row, x) in changes.iter_mut().enumerate().filter(|(_, x)| !x.is_finite()) {
             if !budget(10 * size * (sample.rows() + 1000)) {
                 return Err(PAST_LIMIT);

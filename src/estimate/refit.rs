@@ -3,7 +3,7 @@
 use super::jackknife::Why;
 use super::sample::Sample;
 use crate::Error;
-use crate::lang::{Expr, Head, Vars, steps};
+use crate::lang::{Expr, Head, Vars};
 use crate::number::Op;
 
 pub fn is_needed(statistic: &Expr) -> bool {
@@ -25,8 +25,9 @@ pub fn subjects(sample: &Sample<f64>) -> Vec<[f64; 3]> {
 pub fn require_smooth(statistic: &Expr) -> Result<(), Why> {
     let has_step = |e: &Expr| {
         let Some(root) = e.as_root() else { return false };
-        let jumps = |op| steps(op) || root.is_maximum && matches!(op, Op::Abs | Op::Min | Op::Max);
-        e.contains(|e| e.has(Vars::SPARE) && e.as_op().is_some_and(|(op, _)| jumps(op)))
+        let jumps =
+            |op: Op| op.jumps() || root.is_maximum && matches!(op, Op::Abs | Op::Min | Op::Max);
+        e.contains(|e| e.has(Vars::SPARE) && e.is_op(jumps))
     };
     if statistic.contains(|e| *e.head() == Head::OrderStat) {
         Err("the jackknife is inconsistent for quantiles and extremes")

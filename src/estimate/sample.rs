@@ -98,9 +98,12 @@ impl<A: Number> Sample<A> {
     /// An expression of one subject, as a formula in the columns of data.
     pub fn formula(&mut self, expr: &Expr) -> Formula<A> {
         let tape = Tape::new(std::slice::from_ref(expr), |e| !e.has(Vars::SUBJECT));
-        let input = |e: &Expr| match e.has(Vars::SUBJECT) {
-            true => Input::Column(usize::from(e.has(Var::Y)) + 2 * usize::from(e.has(Var::S2))),
-            false => Input::Constant(self.value(e)),
+        let input = |e: &Expr| {
+            if e.has(Vars::SUBJECT) {
+                Input::Column(usize::from(e.has(Var::Y)) + 2 * usize::from(e.has(Var::S2)))
+            } else {
+                Input::Constant(self.value(e))
+            }
         };
         let inputs = tape.inputs.iter().map(input).collect();
         Formula::new(&tape, inputs, self.rows())

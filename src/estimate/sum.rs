@@ -53,11 +53,10 @@ fn at_count(counts: &Counts, at: u64, z: f64) -> Vec<Row> {
         return NAMES.map(|name| Row::none(name, &why)).into();
     }
     let is_unseen = at == 0 && !counts.lists_zero;
-    let units = match is_unseen {
-        true => {
-            Row::none("units_at", "no count of 0 is listed, so those units are taken as unseen")
-        }
-        false => Row::new("units_at", counts.at(at), format!("units with a count of {at}")),
+    let units = if is_unseen {
+        Row::none("units_at", "no count of 0 is listed, so those units are taken as unseen")
+    } else {
+        Row::new("units_at", counts.at(at), format!("units with a count of {at}"))
     };
     let rows = if counts.at(at) == 0.0 && !is_unseen {
         let note = format!("no unit has a count of {at}, so the sum is exactly 0");

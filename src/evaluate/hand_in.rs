@@ -161,7 +161,7 @@ pub(super) fn accurate(ball: Ball) -> Result<f64> {
 }
 
 fn within(value: f64, error: f64) -> Expr {
-    Expr::float(value).binary(Op::Within, Expr::float(error))
+    Expr::float(value).within(error)
 }
 
 /// `e` with each handed-in constant at its middle, but for `moved`, which goes to one end of its range.
@@ -177,7 +177,7 @@ pub fn settled(e: &Expr, moved: Option<(&Expr, i64)>) -> Expr {
 
 /// The handed-in constants of `e` that have an error.
 pub fn inexact(e: &Expr) -> Vec<Expr> {
-    let mut parts = Expr::postorder(std::slice::from_ref(e), |_| true);
+    let mut parts = e.parts(|_| true);
     parts.retain(|e| *e.head() == Head::Op(Op::Within));
     parts
 }
@@ -202,7 +202,7 @@ impl Evaluator<'_> {
     /// their precision where its terms cancel.
     pub(super) fn difference(&self, e: &Expr) -> Option<Expr> {
         (!e.has(Vars::RANDOM)).then_some(())?;
-        let parts = Expr::postorder(std::slice::from_ref(e), |e| e.as_op().is_some());
+        let parts = e.parts(|e| e.as_op().is_some());
         parts.iter().find(|e| matches!(e.head(), Head::Op(Op::Add | Op::Sub)))?;
         let brackets = parts.iter().filter(|e| e.has(Vars::MODEL) && e.as_op().is_none());
         let numbers = brackets.map(|e| self.number(e).ok()).collect::<Option<Vec<_>>>()?;

@@ -88,7 +88,7 @@ pub(super) fn too_rough(found: &Estimate) -> Error {
 }
 
 fn is_likely_irrational(e: &Expr) -> bool {
-    let parts = Expr::postorder(std::slice::from_ref(e), |e| e.as_op().is_some());
+    let parts = e.parts(|e| e.as_op().is_some());
     parts.iter().any(|e| {
         e.has(Vars::MODEL)
             && matches!(e.as_op(), Some((Op::Sqrt | Op::Exp | Op::Log | Op::Pnorm, _)))

@@ -109,7 +109,7 @@ impl<'a> Exact<'a> {
     /// An expression of one subject, with values written in for its variables.
     pub fn at(&self, e: &Expr, point: &[(Var, Expr)]) -> Result<Expr> {
         let plan = self.planner().determined(&self.lower(e)?);
-        let value = point.iter().fold(plan, |plan, (var, value)| plan.substitute(*var, value));
+        let value = plan.substitute_all(point);
         if value.has(Vars::SUBJECT) {
             return Err(Error::out_of_reach(format!(
                 "`{e}` depends on more of a subject than is given"
@@ -147,7 +147,7 @@ impl<'a> Exact<'a> {
             let is_constant = part.has(Vars::MODEL) && !part.has(Vars::RANDOM);
             is_constant && matches!(value(), Err(Error::Undefined(_) | Error::Infinite(_)))
         };
-        let culprit = Expr::postorder(std::slice::from_ref(e), |_| true).into_iter().find(fails);
+        let culprit = e.parts(|_| true).into_iter().find(fails);
         let Some(culprit) = culprit else { return result };
         let assurance = match (error, culprit.head(), culprit.args()) {
             (Error::Undefined(_), Head::Expect, [x]) => planner.definedness(x),

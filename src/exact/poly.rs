@@ -105,7 +105,7 @@ fn choose(condition: &Expr, branches: [Poly; 2], active: Vars) -> Option<Poly> {
 /// Whether, by its form, `e` is defined for every subject.
 pub fn is_defined_everywhere(e: &Expr) -> bool {
     let random = Vars::RANDOM | Vars::SPARE;
-    Expr::postorder(std::slice::from_ref(e), |e| e.has(random)).iter().all(|e| match e.head() {
+    e.parts(|e| e.has(random)).iter().all(|e| match e.head() {
         Head::Var(_) | Head::Op(_) => !e.may_fail(random),
         _ => !e.has(random),
     })
@@ -305,13 +305,13 @@ pub fn as_choice(e: &Expr) -> Option<Expr> {
 pub fn settle(e: &Expr, var: Var, mut decide: impl FnMut(&Expr) -> Option<bool>) -> Expr {
     let is_open = |e: &Expr| e.has(var) && e.as_op().is_some();
     let mut done: HashMap<Expr, Expr> = HashMap::default();
-    for part in Expr::postorder(std::slice::from_ref(e), is_open).into_iter().filter(is_open) {
+    for part in e.parts(is_open).into_iter().filter(is_open) {
         let mut new =
             part.with_args(part.args().iter().map(|arg| done.get(arg).unwrap_or(arg).clone()));
         if let Some(choice) = as_choice(&new).filter(|choice| choice.args().len() == 3) {
             new = decide(&choice.args()[0])
                 .map_or(new, |holds| choice.args()[2 - usize::from(holds)].clone());
-        } else if new.as_op().is_some_and(|(op, _)| op.is_comparison()) {
+        } else if new.is_op(Op::is_comparison) {
             new = decide(&new).map_or(new, |holds| i64::from(holds).into());
         } else if let Some((Op::Mul, [x, y])) = new.as_op() {
             new = x * y;

@@ -85,9 +85,8 @@ impl Resolver<'_> {
             let args = [x, &event].into_iter().chain(&keys).cloned();
             if is_plain { x.expect() } else { Expr::new(head.clone(), args) }
         };
-        let cov = |x: &Expr, y: &Expr| match is_plain {
-            true => x.cov(y),
-            false => expect(&((x - expect(x)) * (y - expect(y)))),
+        let cov = |x: &Expr, y: &Expr| {
+            if is_plain { x.cov(y) } else { expect(&((x - expect(x)) * (y - expect(y)))) }
         };
         Ok(match name {
             "E" => expect(&first),

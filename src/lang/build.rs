@@ -5,6 +5,7 @@
 
 use super::expr::Args;
 use super::{Expr, Head, Var, Vars};
+use crate::Result;
 use crate::number::{Algebra, Op, Rational};
 use dashu_ratio::RBig;
 use smallvec::{SmallVec, smallvec};
@@ -105,6 +106,11 @@ impl Expr {
         }
     }
 
+    /// A number known only to lie within `radius` of this one.
+    pub fn within(&self, radius: f64) -> Self {
+        self.binary(Op::Within, Self::float(radius))
+    }
+
     pub fn less(&self, other: impl Into<Expr>) -> Self {
         self.binary(Op::Less, other)
     }
@@ -134,7 +140,7 @@ impl Expr {
             Head::Op(op) => op.is_comparison(),
             head => *head == Head::Defined || e.is(0) || e.is(1),
         };
-        let choices = Self::postorder(std::slice::from_ref(self), is_choice);
+        let choices = self.parts(is_choice);
         let mut branches = choices.iter().filter(|e| is_choice(e)).flat_map(|e| &e.args()[1..]);
         is_plain(self) || is_choice(self) && branches.all(|e| is_plain(e) || is_choice(e))
     }
@@ -183,6 +189,11 @@ impl Expr {
             }
         }
         halves(&terms.into_iter().collect::<SmallVec<[_; 8]>>())
+    }
+
+    /// [`Expr::add_all`] for terms that may fail.
+    pub fn try_add_all(terms: impl IntoIterator<Item = Result<Expr>>) -> Result<Self> {
+        terms.into_iter().collect::<Result<Vec<_>>>().map(Self::add_all)
     }
 
     pub fn product(factors: impl IntoIterator<Item = Expr>) -> Self {

@@ -37,7 +37,7 @@ impl Expr {
         other: &mut dyn FnMut(&Expr, &[Expr]) -> Result<Expr>,
     ) -> Result<Expr> {
         let mut done: HashMap<Expr, Expr> = HashMap::default();
-        for e in Expr::postorder(std::slice::from_ref(self), |e| e.has(var)) {
+        for e in self.parts(|e| e.has(var)) {
             let slope = if e.has(var) {
                 let slopes: Vec<Expr> = e.args().iter().map(|arg| done[arg].clone()).collect();
                 match e.head() {
@@ -127,12 +127,7 @@ fn may_jump(e: &Expr, var: Var) -> bool {
         e.contains(|e| e.has(var) && e.as_op().is_some_and(|(op, args)| test(op, args)))
     };
     let has_kink = || has(&|op, _| matches!(op, Op::Abs | Op::Min | Op::Max));
-    has(&|op, _| steps(op))
+    has(&|op, _| op.jumps())
         || has_kink()
             && has(&|op, args| op == Op::Div && args[1].has(var) && args[1].has(Vars::RANDOM))
-}
-
-/// Whether `op` jumps, so that its derivative does not pass through an expectation.
-pub fn steps(op: Op) -> bool {
-    op.is_comparison() || op == Op::Floor
 }

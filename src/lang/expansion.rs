@@ -37,6 +37,11 @@ impl Poly {
         Self::term(vec![(e.clone(), power)], 1.into())
     }
 
+    /// Removes the term in this power of `atom` alone, and returns its coefficient.
+    pub fn take(&mut self, atom: impl Into<Expr>, power: i64) -> Expr {
+        self.0.remove(&vec![(atom.into(), power)]).unwrap_or_else(|| 0.into())
+    }
+
     /// The most factors in a monomial.
     pub fn degree(&self) -> i64 {
         let factors = |monomial: &Monomial| monomial.iter().map(|(_, power)| power).sum();
@@ -117,7 +122,7 @@ impl Expr {
             &|expansion, e| expansion.arithmetic(e).filter(|x| x.degree() <= MOST_POWER);
         let mut poly = Expansion::cancelling(var.into(), rule).of(self)?;
         let constant = poly.take_constant();
-        let higher = (1..=poly.degree()).map(|power| poly.coefficient(&vec![(var.into(), power)]));
+        let higher = (1..=poly.degree()).map(|power| poly.take(var, power));
         Some([constant].into_iter().chain(higher).collect())
     }
 

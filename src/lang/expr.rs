@@ -160,7 +160,7 @@ impl Expr {
         if !self.has(Vars::OUTER) {
             return Vars::NONE;
         }
-        let parts = Self::postorder(std::slice::from_ref(self), |e| e.has(Vars::OUTER));
+        let parts = self.parts(|e| e.has(Vars::OUTER));
         let outers = parts.iter().filter(|e| *e.head() == Head::Outer);
         outers.map(|e| e.args()[0].vars().only(Vars::SUBJECT)).collect()
     }
@@ -207,6 +207,11 @@ impl Expr {
         if let Head::Op(op) = self.head() { Some((*op, self.args())) } else { None }
     }
 
+    /// Whether this is an operation that passes `test`.
+    pub fn is_op(&self, test: impl FnOnce(Op) -> bool) -> bool {
+        self.as_op().is_some_and(|(op, _)| test(op))
+    }
+
     pub fn is(&self, value: i64) -> bool {
         self.as_integer() == Some(value)
     }
@@ -229,9 +234,14 @@ impl Expr {
         order
     }
 
+    /// [`Expr::postorder`] of this expression alone, which comes last.
+    pub fn parts(&self, enter: impl Fn(&Expr) -> bool) -> Vec<Expr> {
+        Self::postorder(std::slice::from_ref(self), enter)
+    }
+
     /// Whether `test` holds for this expression or any within it.
     pub fn contains(&self, test: impl Fn(&Expr) -> bool) -> bool {
-        Self::postorder(std::slice::from_ref(self), |_| true).iter().any(test)
+        self.parts(|_| true).iter().any(test)
     }
 
     /// The same head on other arguments.
@@ -301,6 +311,11 @@ impl Expr {
             Head::Var(_) => Some(value.clone()),
             _ => None,
         })
+    }
+
+    /// [`Expr::substitute`] for each variable in turn.
+    pub fn substitute_all(&self, values: &[(Var, Expr)]) -> Expr {
+        values.iter().fold(self.clone(), |e, (var, value)| e.substitute(*var, value))
     }
 }
 

@@ -13,7 +13,7 @@ impl Resolver<'_> {
             return None;
         }
         let most = if root.is_maximum { 2 } else { 1 };
-        let rule: Rule = &|expansion, e| self.expand(expansion, e).filter(|x| x.degree() <= 2);
+        let rule: Rule = &|expansion, e| self.polynomial(expansion, e).filter(|x| x.degree() <= 2);
         let mut expansion = Expansion::new(root.unknowns.iter().copied().collect(), rule);
         let forms = parts.iter().map(|e| expansion.of(e).filter(|form| form.degree() <= most));
         let forms: Vec<Poly> = forms.collect::<Option<_>>()?;
@@ -46,7 +46,7 @@ impl Resolver<'_> {
     }
 
     /// Sums and expectations are linear, so the unknowns come out of them.
-    fn expand(&self, expansion: &mut Expansion, e: &Expr) -> Option<Poly> {
+    fn polynomial(&self, expansion: &mut Expansion, e: &Expr) -> Option<Poly> {
         Some(match (e.head(), e.args()) {
             (Head::Sum | Head::FixedSum, [x]) => expansion.of(x)?.map(|c| self.summed(c.clone())),
             (Head::Total, [x, count]) => expansion

@@ -20,7 +20,6 @@ mod syntax;
 mod tape;
 mod vars;
 
-pub use derive::steps;
 pub use digest::digest;
 pub use expansion::{Expansion, Monomial, Poly, Rule};
 pub use expr::{Efficiency, Expr, Head};

@@ -12,7 +12,7 @@ pub const STATISTICS: [&str; 6] = ["prod", "median", "quantile", "order_stat", "
 impl Scope {
     /// The number of observations that `e` has a value at, if it depends on any.
     pub fn count_in(&self, e: &Expr) -> Result<Option<Expr>> {
-        let free = Expr::postorder(std::slice::from_ref(e), |e| e.has(Vars::OBSERVATION));
+        let free = e.parts(|e| e.has(Vars::OBSERVATION));
         let mut used = self.counts.iter().filter(|(var, _)| free.contains(&(*var).into()));
         let Some((first, count)) = used.next() else { return Ok(None) };
         match used.find(|(_, other)| other != count) {

@@ -285,7 +285,7 @@ impl Expr {
     pub fn has_step_in(&self, vars: impl Into<Vars>) -> bool {
         let vars = vars.into();
         let is_open = |e: &Expr| e.has(vars) && e.as_op().is_some();
-        let parts = Self::postorder(std::slice::from_ref(self), is_open);
+        let parts = self.parts(is_open);
         parts.iter().any(|e| e.has(vars) && e.as_step().is_some())
     }
 }

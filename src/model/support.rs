@@ -136,7 +136,6 @@ impl Support {
 
     /// Whether, by its form, `e` is a whole number for every subject and sample.
     pub fn is_whole(&self, e: &Expr) -> bool {
-        let is_step = |op: Op| op.is_comparison() || op == Op::Floor;
         let mut open = vec![e];
         let mut seen = foldhash::HashSet::default();
         while let Some(e) = open.pop() {
@@ -145,7 +144,7 @@ impl Support {
                 (Head::Number(x), _) if x.is_int() => {}
                 (Head::Symbol(symbol), _) if symbol.is_whole => {}
                 (Head::Var(var), _) if *var == Var::M || self.whole.meets(*var) => {}
-                (Head::Op(op), _) if is_step(*op) => {}
+                (Head::Op(op), _) if op.jumps() => {}
                 (Head::Op(Op::If), [_, branches @ ..]) => open.extend(branches),
                 (Head::Op(Op::Pow), [base, power])
                     if self.is_whole(power) && self.range(power).lo >= 0.0 =>
@@ -171,13 +170,12 @@ impl Support {
     /// Whether, by its form, `e` takes countably many values: it sees the other variables only
     /// through comparisons and `floor`.
     pub fn is_discrete(&self, e: &Expr) -> bool {
-        let is_step =
-            |e: &Expr| e.as_op().is_some_and(|(op, _)| op.is_comparison() || op == Op::Floor);
+        let is_step = |e: &Expr| e.is_op(Op::jumps);
         let is_open = |e: &Expr| {
             let is_binder = matches!(e.head(), Head::Given | Head::Step(_));
             e.has(Vars::RANDOM) && !is_step(e) && !is_binder && !e.args().is_empty()
         };
-        let parts = Expr::postorder(std::slice::from_ref(e), is_open);
+        let parts = e.parts(is_open);
         let continuous = Vars::SUBJECT.without(self.discrete);
         parts.iter().all(|e| is_open(e) || is_step(e) || !e.has(continuous))
     }

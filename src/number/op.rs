@@ -74,7 +74,7 @@ impl Op {
         }
     }
 
-    /// Roughly how many additions it takes as long as.
+    /// Roughly how many additions of balls it takes as long as.
     pub fn cost(self) -> u64 {
         use Op::*;
         match self {
@@ -86,6 +86,18 @@ impl Op {
             Polygamma | Qnorm => 300,
             Pt | Pgamma | PgammaUpper | Pbeta => 1000,
             Qt | Qgamma | Qbeta => 5000,
+            _ => 1,
+        }
+    }
+
+    /// The same in additions of plain doubles, which run some 20 times as fast as those of balls.
+    /// What the C library lacks is worked out in balls even so.
+    pub fn cost_in_doubles(self) -> u64 {
+        use Op::*;
+        match self {
+            Digamma | Factorial | Choose | Polygamma => 20 * self.cost(),
+            _ if self.is_of_law() => 20 * self.cost(),
+            _ if self.cost() > 1 => 30,
             _ => 1,
         }
     }
@@ -112,5 +124,10 @@ impl Op {
 
     pub fn is_comparison(self) -> bool {
         matches!(self, Self::Less | Self::LessEq | Self::Equal)
+    }
+
+    /// Whether it is a step function, whose derivative does not pass through an expectation.
+    pub fn jumps(self) -> bool {
+        self.is_comparison() || self == Self::Floor
     }
 }

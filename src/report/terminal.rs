@@ -140,9 +140,12 @@ impl Terminal {
         };
         let texts: Vec<_> = std::iter::once(one_line(name)).chain(cells().map(aligned)).collect();
         let full = texts.iter().map(|text| text.width()).max().unwrap_or(0);
-        let unbroken = |text: &String| match table.is_numeric(name) {
-            true => text.width(),
-            false => text.split(' ').map(str::width).max().unwrap_or(0),
+        let unbroken = |text: &String| {
+            if table.is_numeric(name) {
+                text.width()
+            } else {
+                text.split(' ').map(str::width).max().unwrap_or(0)
+            }
         };
         let least = texts[1..].iter().map(unbroken).max().unwrap_or(0);
         let least = least.max(texts[0].width().min(2 * NARROWEST)).min(self.width / 2);
@@ -156,9 +159,12 @@ impl Terminal {
         let rule = widths.iter().map(|&width| "-".repeat(width)).collect::<Vec<_>>();
         lines.push(self.paint(&rule.join(&" ".repeat(GAP)), "2"));
         for (i, row) in table.rows.iter().enumerate() {
-            let entries = columns.iter().map(|c| match table.repeats(i, c.name) {
-                true => ("", ""),
-                false => (&*c.texts[i + 1], colour_of(row.get(c.name))),
+            let entries = columns.iter().map(|c| {
+                if table.repeats(i, c.name) {
+                    ("", "")
+                } else {
+                    (&*c.texts[i + 1], colour_of(row.get(c.name)))
+                }
             });
             lines.extend(self.side_by_side(&entries.collect::<Vec<_>>(), &widths));
             for name in asides.iter().filter(|name| *row.get(name) != Cell::Empty) {

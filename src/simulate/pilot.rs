@@ -11,7 +11,7 @@ use super::rounding::{MOST_PAIRED, Precision, Rounding};
 use super::subjects::Source;
 use super::target::{Typical, averaged};
 use super::worker::{Setting, Worker};
-use crate::lang::{Expr, Head, Law, Vars, steps};
+use crate::lang::{Expr, Head, Law, Vars};
 use crate::model::{Model, Variable};
 use crate::number::Op;
 use crate::{Error, Result};
@@ -148,7 +148,7 @@ fn has_steps(x: &Expr, model: &Model) -> bool {
 
 fn has_step(x: &Expr) -> bool {
     x.contains(|e| match e.head() {
-        Head::Op(op) => steps(*op) || matches!(op, Op::Abs | Op::Min | Op::Max | Op::If | Op::Sqrt),
+        Head::Op(op) => op.jumps() || matches!(op, Op::Abs | Op::Min | Op::Max | Op::If | Op::Sqrt),
         head => matches!(head, Head::OrderStat | Head::Root(_) | Head::Lookup(_)),
     })
 }
@@ -231,9 +231,12 @@ pub fn typical(setting: Setting, arguments: &[Expr]) -> Result<Vec<Typical>> {
 /// The share of the draws that each of the population's blurs takes.
 pub fn blurred_shares(setting: Setting) -> Result<Vec<f64>> {
     let (model, blurs) = (setting.population.model, &setting.population.blurs);
-    let mean = |blur: &Blur| match blur.mass.has(Vars::RANDOM) {
-        true => over_sample(&blur.mass) / model.m as i64,
-        false => blur.mass.clone(),
+    let mean = |blur: &Blur| {
+        if blur.mass.has(Vars::RANDOM) {
+            over_sample(&blur.mass) / model.m as i64
+        } else {
+            blur.mass.clone()
+        }
     };
     if !blurs.iter().any(|blur| blur.mass.has(Vars::RANDOM)) {
         return Ok(blurs.iter().map(|blur| blur.mass.constant()).collect());

@@ -126,7 +126,7 @@ impl<'a> Rounding<'a> {
     }
 
     pub fn ties(&self, e: &Expr) -> Vec<Expr> {
-        let parts = Expr::postorder(std::slice::from_ref(e), |_| true);
+        let parts = e.parts(|_| true);
         parts.iter().filter_map(|part| self.ties.get(part).cloned()).collect()
     }
 

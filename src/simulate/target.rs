@@ -54,7 +54,7 @@ pub struct Target {
 
 /// The outermost brackets of a target.
 pub fn brackets(target: &Expr) -> Vec<Expr> {
-    let mut parts = Expr::postorder(std::slice::from_ref(target), |e| e.as_op().is_some());
+    let mut parts = target.parts(|e| e.as_op().is_some());
     parts.retain(|e| e.as_op().is_none() && e.as_number().is_none());
     parts
 }

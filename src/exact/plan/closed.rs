@@ -194,8 +194,7 @@ fn against(
     moments: impl Fn(i64) -> Option<Moments>,
 ) -> Option<Expr> {
     let poly = Some(Poly::of(&f.substitute(var, &(centre + var)), var)).filter(Poly::is_plain)?;
-    let about =
-        moments(poly.0.keys().map(|monomial| power_of(monomial, var)).max().unwrap_or(0))?.about;
+    let about = moments(poly.degree())?.about;
     Some(Expr::add_all(
         poly.0.iter().map(|(monomial, c)| c * &about[power_of(monomial, var) as usize]),
     ))

@@ -150,8 +150,7 @@ impl Planner<'_> {
         let event = if self.model.support.is_discrete(&left) {
             self.is_equal(&left, &right).if_else(event, 0)
         } else if left.contains(|e| {
-            e.has(Vars::SUBJECT)
-                && (as_choice(e).is_some() || e.as_op().is_some_and(|(op, _)| op == Op::If))
+            e.has(Vars::SUBJECT) && (as_choice(e).is_some() || e.is_op(|op| op == Op::If))
         }) || self.has_atoms(&left)
         {
             return Err(Error::out_of_reach(format!(

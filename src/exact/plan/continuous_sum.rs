@@ -250,7 +250,7 @@ impl Planner<'_> {
         let density = Expr::from(Step::Inversion { law, at: var.into(), is_density: true });
         let f = f * (density * variance.sqrt() / guide.kernel(&var.into())).opaque();
         let parts = ranges.iter().map(|range| self.over_density(&f, var, &guide, range));
-        Ok(Expr::add_all(parts.collect::<Result<Vec<_>>>()?))
+        Expr::try_add_all(parts)
     }
 
     /// Two gamma variables on whose ratio alone `f` depends become one: X / (X + Y) has a beta law.
@@ -290,7 +290,7 @@ fn may_be_flat(term: &Expr, var: Var, range: &dyn Fn(&Expr) -> Interval) -> bool
 /// The k for which, by its form, scaling `vars` by any t > 0 scales `e` by tᵏ.
 fn homogeneity(e: &Expr, vars: Vars) -> Option<f64> {
     let mut orders = foldhash::HashMap::<Expr, f64>::default();
-    for e in Expr::postorder(std::slice::from_ref(e), |e| e.has(vars)) {
+    for e in e.parts(|e| e.has(vars)) {
         let shared = |args: &[Expr]| {
             let mut all = args.iter().filter(|arg| !arg.is(0)).map(|arg| orders[arg]);
             all.next().filter(|first| all.all(|order| order == *first))

@@ -96,7 +96,7 @@ impl Planner<'_> {
             return Ok(few);
         }
         let parts = sum.terms(f).into_iter().map(|(k, h)| self.piecewise(&k, &h, &sum));
-        Ok(Expr::add_all(parts.collect::<Result<Vec<_>>>()?))
+        Expr::try_add_all(parts)
     }
 
     /// Sums and series from the lower end, whose terms add up to E[f; var].
@@ -123,7 +123,7 @@ impl Planner<'_> {
         let inside = Range { lo: None, hi: sum.hi.clone() };
         let terms =
             (lo..=last).map(|x| Ok(inside.guard(&x.into(), self.term_at(f, sum, &x.into())?)));
-        Ok(Some(Expr::add_all(terms.collect::<Result<Vec<_>>>()?)))
+        Ok(Some(Expr::try_add_all(terms)?))
     }
 
     /// The one term of E[h × k], if k is 0 unless the variable has one value.
@@ -203,7 +203,7 @@ impl Planner<'_> {
     /// Whether `e` may have no value at some counts, as `log(N)` has none where `Y >= 1` cannot hold.
     pub(super) fn fails_at_a_count(&self, e: &Expr) -> bool {
         let is_mixed = |e: &Expr| e.has(Vars::RANDOM.without(self.model.support.discrete));
-        let parts = Expr::postorder(std::slice::from_ref(e), is_mixed);
+        let parts = e.parts(is_mixed);
         let own = parts.into_iter().map(|e| match e.as_op() {
             Some((Op::Div, [_, y])) if is_mixed(&e) => 1 / y,
             _ => e,
@@ -244,7 +244,7 @@ impl Planner<'_> {
 
     /// The count from which `term` has no step or kink, within its own sums and integrals too.
     fn smooth_from(&self, term: &Expr, var: Var) -> Option<f64> {
-        let parts = Expr::postorder(std::slice::from_ref(term), |e| e.has(var));
+        let parts = term.parts(|e| e.has(var));
         parts.iter().filter(|e| e.has(var)).try_fold(0.0, |from: f64, e| {
             let comparison = match e.as_op() {
                 Some((Op::Floor, _)) => return None,
@@ -296,11 +296,7 @@ impl Planner<'_> {
                 e.as_op()
                     .is_some_and(|(op, args)| ops.contains(&op) && args[args.len() - 1].has(var))
             };
-            let parts = || {
-                Expr::postorder(std::slice::from_ref(e), |e| {
-                    e.as_op().is_some_and(|(op, _)| op != Op::Whole)
-                })
-            };
+            let parts = || e.parts(|e| e.is_op(|op| op != Op::Whole));
             is_unbounded(e) && parts().iter().any(|e| is_fast(e) && is_unbounded(e))
         };
         let is_wild = outgrows(&free, &[Op::Exp, Op::Expm1, Op::Pow, Op::Factorial])
@@ -346,7 +342,7 @@ impl DiscreteSum<'_> {
 /// A guess at the power of `var` with which `e` grows. A wrong guess costs only time.
 fn degree(e: &Expr, var: Var) -> f64 {
     let mut done: HashMap<Expr, f64> = HashMap::default();
-    for part in Expr::postorder(std::slice::from_ref(e), |e| e.has(var) && e.as_op().is_some()) {
+    for part in e.parts(|e| e.has(var) && e.as_op().is_some()) {
         let of = |index: usize| done[&part.args()[index]];
         let degree = match part.head() {
             _ if !part.has(var) => 0.0,

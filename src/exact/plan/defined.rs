@@ -159,11 +159,7 @@ impl Oracle for Planner<'_> {
                 let range = Some(self.oracle.interval(e)).filter(|x| x.is_bounded()).ok_or(())?;
                 let (mid, radius) = (range.mid(), (range - Interval::point(range.mid())).most());
                 let mid = Expr::float(mid);
-                Ok(Some(if radius == 0.0 {
-                    mid
-                } else {
-                    mid.binary(Op::Within, Expr::float(radius))
-                }))
+                Ok(Some(if radius == 0.0 { mid } else { mid.within(radius) }))
             }
             Head::Step(step) if let Step::Opaque(x) = &**step => self.plain(x).map(Some).ok_or(()),
             Head::Step(_) => Err(()),
@@ -174,7 +170,7 @@ impl Oracle for Planner<'_> {
 
     fn at(&self, bracket: &Expr, point: &[(Var, Expr)]) -> Option<Expr> {
         let plan = self.lower(bracket).ok()?;
-        let value = point.iter().fold(plan, |plan, (var, x)| plan.substitute(*var, x));
+        let value = plan.substitute_all(point);
         self.work.within(ASIDE / 16, || self.plain(&value)).filter(|x| !x.has(Vars::RANDOM))
     }
 
@@ -188,7 +184,7 @@ impl Oracle for Planner<'_> {
 pub fn write_out(statistic: &Expr, total: &dyn Fn(&Expr) -> Expr) -> Expr {
     let mut done: HashMap<Expr, Expr> = HashMap::default();
     let is_open = |e: &Expr| e.has(Vars::SAMPLE);
-    for e in Expr::postorder(std::slice::from_ref(statistic), is_open).into_iter().filter(is_open) {
+    for e in statistic.parts(is_open).into_iter().filter(is_open) {
         let args: Vec<Expr> =
             e.args().iter().map(|arg| done.get(arg).unwrap_or(arg).clone()).collect();
         let new = if *e.head() == Head::Sum { total(&args[0]) } else { e.with_args(args) };

@@ -131,19 +131,6 @@ impl Solver<'_> {
                 let inside = above_zero(Op::Less, inner.solve(x, op, &point).filter(|_| is_open)?);
                 Some(planner.case(bound.less(1)).choose(&inside, &Always(true)))
             }
-            (cdf @ (Op::Pt | Op::Pgamma | Op::Pbeta), [x, shapes @ ..])
-                if shapes.iter().all(|shape| !shape.has(var))
-                    && planner.full_range(bound).lo > 0.0
-                    && planner.full_range(bound).hi < 1.0 =>
-            {
-                let inverse = match cdf {
-                    Op::Pt => Op::Qt,
-                    Op::Pgamma => Op::Qgamma,
-                    _ => Op::Qbeta,
-                };
-                let point = Expr::op(inverse, std::iter::once(bound).chain(shapes).cloned());
-                inner.solve(x, op, &point)
-            }
             (Op::Pow, [x, k]) if k.as_number().is_some() && k.constant::<f64>() > 0.0 => {
                 let root = |bound: &Expr| if k.is(2) { bound.sqrt() } else { bound.pow(1 / k) };
                 let below = inner.solve(x, op, &root(bound))?;
@@ -212,9 +199,7 @@ impl Solver<'_> {
                 &zero,
             );
         }
-        let mut take =
-            |power| poly.0.remove(&vec![(atom.clone(), power)]).unwrap_or_else(|| 0.into());
-        let (b, a) = (take(lowest), take(2 * lowest));
+        let (b, a) = (poly.take(&atom, lowest), poly.take(&atom, 2 * lowest));
         let (c, u) = (poly.take_constant(), atom.pow(lowest));
         (poly.0.is_empty() && u != *x).then_some(())?;
         let line = self.scaled(&b, &u, op, &-&c)?;

@@ -72,7 +72,7 @@ impl Planner<'_> {
         }
         let parts = self.reduced(&factors.rest, chain, Vars::NONE)?;
         let parts = parts.iter().map(|(f, chain)| self.summed(f, chain));
-        Ok(factors.outside(Expr::add_all(parts.collect::<Result<Vec<_>>>()?)))
+        Ok(factors.outside(Expr::try_add_all(parts)?))
     }
 
     /// Terms whose expectations add up to that of `f`, each with the variables that no closed form
@@ -157,7 +157,7 @@ impl Planner<'_> {
             let rest = without(chain, *var);
             let pieces = self.pieces(*var, law)?;
             let parts = pieces.iter().map(|piece| self.over_piece(f, *var, piece, &rest));
-            return Ok(Expr::add_all(parts.collect::<Result<Vec<_>>>()?));
+            return Expr::try_add_all(parts);
         }
         for (place, variable) in earlier.iter().enumerate() {
             let Law::Mix(parts) = &variable.law else { continue };
@@ -167,7 +167,7 @@ impl Planner<'_> {
                     chain[place].law = law.clone();
                     self.eliminate(&(weight * f), &chain)
                 };
-                return Ok(Expr::add_all(parts.iter().map(part).collect::<Result<Vec<_>>>()?));
+                return Expr::try_add_all(parts.iter().map(part));
             }
         }
         if let Some((f, chain)) = self.with_fewer_normals(f, chain)? {
@@ -183,7 +183,7 @@ impl Planner<'_> {
     pub(super) fn over_law(&self, f: &Expr, var: Var, law: &Law) -> Result<Expr> {
         let pieces = self.pieces(var, law)?;
         let parts = pieces.iter().map(|piece| self.over_piece(f, var, piece, &[]));
-        Ok(Expr::add_all(parts.collect::<Result<Vec<_>>>()?))
+        Expr::try_add_all(parts)
     }
 
     /// Whether a variable with this law is summed over outside all integrals.

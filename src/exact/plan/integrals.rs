@@ -6,7 +6,7 @@ use super::eliminate::{needed, vars_of};
 use super::subject::fresh;
 use crate::exact::poly::{Factors, Poly, as_choice, linear, product, settle};
 use crate::lang::{
-    Continuous, Expr, Integral, Law, LineIntegral, Range, Step, Var, Vars, compare, order, steps,
+    Continuous, Expr, Integral, Law, LineIntegral, Range, Step, Var, Vars, compare, order,
 };
 use crate::model::Variable;
 use crate::number::Op;
@@ -101,7 +101,7 @@ impl Planner<'_> {
                 .0
                 .iter()
                 .map(|(monomial, c)| Ok(c * self.integral(&stretch(product(monomial)))?));
-            Expr::add_all(terms.collect::<Result<Vec<_>>>()?)
+            Expr::try_add_all(terms)?
         } else {
             self.integral(&stretch(f))?
         };
@@ -239,7 +239,7 @@ impl Planner<'_> {
         let ancestors = vars_of(&needed(last.parents(), earlier));
         let is_costly = |e: &Expr| e.as_step().is_some() && e.has(last.var) && !e.has(ancestors);
         let is_open = |e: &Expr| e.has(last.var) && e.as_op().is_some();
-        let parts = Expr::postorder(std::slice::from_ref(f), is_open);
+        let parts = f.parts(is_open);
         ancestors != Vars::NONE && last.law.is_continuous() && parts.iter().any(is_costly)
     }
 
@@ -291,7 +291,7 @@ impl Planner<'_> {
         let terms = Poly::of(f, *var).0.into_iter();
         let terms = terms
             .map(|(monomial, h)| self.eliminate(&(product(&monomial) * h * &density), earlier));
-        let integrand = along(Expr::add_all(terms.collect::<Result<Vec<_>>>()?));
+        let integrand = along(Expr::try_add_all(terms)?);
         require_no_hidden_edge(&integrand, own)?;
         let guide = along(Expr::add_all(landmarks.iter().map(|[_, density]| density.clone())));
         let mut atoms = Vec::new();
@@ -317,7 +317,7 @@ impl Planner<'_> {
 
 /// The comparison at which `e` has a step or a kink.
 fn edge(e: &Expr) -> Option<Expr> {
-    let is_comparison = |e: &Expr| e.as_op().is_some_and(|(op, _)| op.is_comparison());
+    let is_comparison = |e: &Expr| e.is_op(Op::is_comparison);
     let choice = as_choice(e).and_then(|choice| choice.args().first().cloned());
     Some(choice.unwrap_or_else(|| e.clone())).filter(is_comparison)
 }
@@ -325,7 +325,7 @@ fn edge(e: &Expr) -> Option<Expr> {
 /// Refuses an integrand whose inner integrals have a step that moves with `var`. All that lies
 /// within such a step could fall between two nodes.
 fn require_no_hidden_edge(f: &Expr, var: Var) -> Result<()> {
-    for e in Expr::postorder(std::slice::from_ref(f), |e| e.has(var)) {
+    for e in f.parts(|e| e.has(var)) {
         let Some(
             Step::Integral(Integral { var: inner, integrand, .. })
             | Step::Line(LineIntegral { var: inner, integrand, .. }),
@@ -333,9 +333,7 @@ fn require_no_hidden_edge(f: &Expr, var: Var) -> Result<()> {
         else {
             continue;
         };
-        if integrand
-            .contains(|e| e.has(var) && e.has(*inner) && e.as_op().is_some_and(|(op, _)| steps(op)))
-        {
+        if integrand.contains(|e| e.has(var) && e.has(*inner) && e.is_op(Op::jumps)) {
             return Err(Error::out_of_reach(
                 "the edge of an event in several continuous variables could not be solved for any of them",
             ));

@@ -59,8 +59,7 @@ fn replace(x: &Expr, sums: &[Expr], by: &[Expr]) -> Expr {
 
 /// The sums in which `x` is no polynomial.
 fn tangled(x: &Expr) -> Vec<Expr> {
-    let parts =
-        Expr::postorder(std::slice::from_ref(x), |e| e.has(Vars::SAMPLE) && e.as_op().is_some());
+    let parts = x.parts(|e| e.has(Vars::SAMPLE) && e.as_op().is_some());
     let inner = parts.iter().flat_map(|e| match e.as_op() {
         None | Some((Op::Neg | Op::Add | Op::Sub | Op::Mul, _)) => &[],
         Some((Op::Pow, [_, k]))

@@ -40,7 +40,7 @@ pub use subject::Subject;
 use super::memory::Memory;
 use super::{Rigour, Symbolic};
 use crate::analysis::Assurance;
-use crate::lang::{Expr, Head, Step, Tape, Var, Vars, steps};
+use crate::lang::{Expr, Head, Step, Tape, Var, Vars};
 use crate::model::{Model, Support};
 use crate::number::{Algebra, Ball, Interval, Op, Truth};
 use crate::work::Work;
@@ -250,7 +250,7 @@ fn differentiate(e: &Expr, var: Var) -> Result<Expr> {
         let mut step = e.as_step().ok_or_else(refuse)?.clone();
         let jumps = |part: &Expr| {
             let is_inside = e.as_step().and_then(Step::var).is_some_and(|bound| part.has(bound));
-            part.has(var) && is_inside && part.as_op().is_some_and(|(op, _)| steps(op))
+            part.has(var) && is_inside && part.is_op(Op::jumps)
         };
         let slope = |x: &Expr| e.args().iter().position(|arg| arg == x).map(|i| slopes[i].clone());
         let body = match &mut step {

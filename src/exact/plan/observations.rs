@@ -5,9 +5,9 @@
 
 use super::Planner;
 use super::eliminate::{Chain, has_children, needed, vars_of, without};
-use super::partition::{joint_cumulants, joint_moment};
+use super::partition::mean_in_deviations;
 use super::subject::fresh;
-use crate::exact::poly::{Poly, factors, power_of, product};
+use crate::exact::poly::{Poly, factors, product};
 use crate::lang::{Continuous, Counting, Expr, Head, Law, Var, Vars};
 use crate::model::Variable;
 use crate::number::Op;
@@ -96,14 +96,12 @@ impl Planner<'_> {
         };
         let spare = fresh(term.vars()).ok().filter(|_| term.has(Vars::OBSERVATION))?;
         let mut poly = Poly::of(&at(&spare.into())?, spare);
-        let highest = poly.0.keys().map(|monomial| power_of(monomial, spare)).max().unwrap_or(0);
+        let highest = poly.degree();
         let times = |count: Expr, x: Expr| count.equals(0).if_else(0, &count * x);
         let (is_plain, constant) = (poly.is_plain(), poly.take_constant());
-        let mut take =
-            |power| poly.0.remove(&vec![(spare.into(), power)]).unwrap_or_else(|| 0.into());
         match &own.law {
             _ if is_plain && highest <= 1 && self.full_range(n).lo >= 1.0 => {
-                Some(n * constant + take(1) * y)
+                Some(n * constant + poly.take(spare, 1) * y)
             }
             Law::Point(x) => Some(times(n.clone(), at(x)?)),
             law if is_binary(law) => {
@@ -121,7 +119,9 @@ impl Planner<'_> {
                     && highest == 2
                     && self.full_range(n).lo >= 2.0 =>
             {
-                let total = n * constant + take(1) * y + take(2) * own.squares(&0.into());
+                let total = n * constant
+                    + poly.take(spare, 1) * y
+                    + poly.take(spare, 2) * own.squares(&0.into());
                 Some(Poly::of(&total, Vars::SUBJECT).to_expr())
             }
             _ => None,
@@ -280,9 +280,7 @@ impl Planner<'_> {
         let whole = group.iter().filter(|own| is_binary(&own.law)).fold(f.clone(), |f, own| {
             f.substitute(own.total, &Expr::from(own.var).equals(1).total(&own.count))
         });
-        let parts = Expr::postorder(std::slice::from_ref(&whole), |e| {
-            e.has(vars) && *e.head() != Head::Total
-        });
+        let parts = whole.parts(|e| e.has(vars) && *e.head() != Head::Total);
         let Some(total) = parts.iter().find(|e| *e.head() == Head::Total && e.has(vars)) else {
             return Ok(None);
         };
@@ -391,20 +389,8 @@ impl Totals<'_> {
         if !poly.is_plain() {
             return Ok(None);
         }
-        let mut parts = Vec::new();
-        for (monomial, coefficient) in &poly.0 {
-            let used =
-                self.terms.iter().map(|(var, term)| (term.clone(), power_of(monomial, *var)));
-            let (terms, powers): (Vec<Expr>, Vec<i64>) =
-                used.filter(|(_, power)| *power > 0).unzip();
-            let mean = |f: &Expr, degree| {
-                if degree == 1 { Ok(0.into()) } else { self.planner.eliminate(f, &self.singles) }
-            };
-            let mut cumulants = joint_cumulants(&terms, &powers, &mean)?;
-            cumulants.values_mut().for_each(|cumulant| *cumulant = self.count * &*cumulant);
-            parts.push(coefficient * joint_moment(&cumulants, &powers));
-        }
-        Ok(Some(Expr::add_all(parts)))
+        let mean = |f: &Expr| self.planner.eliminate(f, &self.singles);
+        mean_in_deviations(&poly, &self.terms, &mean, &|each| Ok(self.count * each)).map(Some)
     }
 
     fn deviations(&self) -> Vars {
@@ -426,7 +412,7 @@ impl Totals<'_> {
                 };
                 let terms =
                     poly.0.iter().map(|(monomial, term)| Ok(product(monomial) * self.total(term)?));
-                Ok::<_, Error>(Some(Expr::add_all(terms.collect::<Result<Vec<_>>>()?)))
+                Ok::<_, Error>(Some(Expr::try_add_all(terms)?))
             }
             _ => Ok(None),
         })?;

@@ -41,7 +41,7 @@ fn at_least(n: &Expr, k: &Expr, success: &Expr) -> Expr {
 
 /// The sums, products and order statistics of which `x` is a function.
 fn statistics_in(x: &Expr) -> Vec<Expr> {
-    let mut parts = Expr::postorder(std::slice::from_ref(x), |e| e.as_op().is_some());
+    let mut parts = x.parts(|e| e.as_op().is_some());
     parts.retain(|e| e.has(Vars::SAMPLE) && e.as_op().is_none());
     parts.sort();
     parts

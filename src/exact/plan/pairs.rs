@@ -184,7 +184,7 @@ impl Planner<'_> {
 }
 
 fn size(e: &Expr) -> usize {
-    Expr::postorder(std::slice::from_ref(e), |_| true).len()
+    e.parts(|_| true).len()
 }
 
 fn renamed(e: &Expr, old: &[Var], new: &[Var]) -> Expr {

@@ -1,14 +1,12 @@
 //! Moments of sums of independent terms: by cumulants, or by the set partitions of their factors.
 
-use crate::lang::{Expr, Powers, cumulants_from_moments, moments_from_cumulants, parts_of};
+use crate::exact::poly::{MOST_DEGREE, Poly, power_of};
+use crate::lang::{Expr, Powers, Var, cumulants_from_moments, moments_from_cumulants, parts_of};
 use crate::{Error, Result};
 use std::collections::BTreeMap;
 
 /// The most partitions of one product.
 const MOST_PARTITIONS: usize = 5000;
-
-/// The most factors in one product of sums.
-const MOST_DEGREE: i64 = 12;
 
 fn too_high() -> Error {
     Error::out_of_reach("the moment is of too high a degree")
@@ -78,4 +76,38 @@ pub fn joint_cumulants(
 /// The expectation of the product of variables to `powers`, from their joint cumulants.
 pub fn joint_moment(cumulants: &BTreeMap<Powers, Expr>, powers: &[i64]) -> Expr {
     moments_from_cumulants(cumulants, powers)[powers].clone()
+}
+
+/// An operation on an expression of one subject or observation, such as its mean or its total.
+type Operator<'a> = &'a dyn Fn(&Expr) -> Result<Expr>;
+
+/// The expectation of the product of the totals of `terms`, to `powers`. The copies of the terms are
+/// independent, so `total` adds up their cumulants.
+pub fn moment_of_totals(
+    terms: &[Expr],
+    powers: &[i64],
+    mean: Mean,
+    total: Operator,
+) -> Result<Expr> {
+    let mut cumulants = joint_cumulants(terms, powers, mean)?;
+    for cumulant in cumulants.values_mut() {
+        *cumulant = total(cumulant)?;
+    }
+    Ok(joint_moment(&cumulants, powers))
+}
+
+/// The expectation of a polynomial in `deviations`: variables that each stand for the total of a
+/// term with mean 0.
+pub fn mean_in_deviations(
+    poly: &Poly,
+    deviations: &[(Var, Expr)],
+    mean: Operator,
+    total: Operator,
+) -> Result<Expr> {
+    let mean = |f: &Expr, degree| if degree == 1 { Ok(0.into()) } else { mean(f) };
+    Expr::try_add_all(poly.0.iter().map(|(monomial, coefficient)| {
+        let used = deviations.iter().map(|(var, term)| (term.clone(), power_of(monomial, *var)));
+        let (terms, powers): (Vec<Expr>, Powers) = used.filter(|(_, power)| *power > 0).unzip();
+        Ok(coefficient * moment_of_totals(&terms, &powers, &mean, total)?)
+    }))
 }

@@ -115,7 +115,7 @@ impl Planner<'_> {
         let var = if law.is_continuous() { fresh(law.vars())? } else { var };
         let mass = self.shared(("mass", var, law), || {
             let parts = pieces.iter().map(|piece| self.over_piece(&1.into(), var, piece, &[]));
-            Ok(Expr::add_all(parts.collect::<Result<Vec<_>>>()?))
+            Expr::try_add_all(parts)
         })?;
         Ok((pieces, mass))
     }

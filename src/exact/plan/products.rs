@@ -1,7 +1,7 @@
 //! Products over the subjects. The mean of a product of independent factors is the product of their means.
 
 use super::Planner;
-use super::partition::{joint_cumulants, joint_moment};
+use super::partition::moment_of_totals;
 use crate::exact::poly::{Poly, product};
 use crate::lang::{Expr, Head, Vars};
 use crate::number::{Op, Truth};
@@ -64,14 +64,12 @@ impl Planner<'_> {
             }
             // Tilted by w, the subjects are still independent, so their cumulants add up.
             let tilted = |f: &Expr, _| Ok(self.mean_by_row(&(f * &w))? / &mass);
-            let mut cumulants = joint_cumulants(&sums.terms, &sums.powers, &tilted)?;
-            for cumulant in cumulants.values_mut() {
-                *cumulant = self.over_sample(cumulant)?;
-            }
+            let moment =
+                moment_of_totals(&sums.terms, &sums.powers, &tilted, &|x| self.over_sample(x))?;
             let powers =
                 masses.iter().zip(&design.strata).map(|(x, own)| x.pow(own.subjects as i64));
             let scale = coefficient * constant * Expr::product(powers);
-            means.push(scale * joint_moment(&cumulants, &sums.powers));
+            means.push(scale * moment);
         }
         if means.is_empty() {
             return Ok(None);

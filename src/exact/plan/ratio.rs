@@ -133,8 +133,7 @@ impl Planner<'_> {
             };
             let columns = columns.iter().map(column).collect::<Result<Vec<Vec<Expr>>>>()?;
             for point in &points {
-                let at =
-                    |e: &Expr| point.iter().fold(e.clone(), |e, (var, x)| e.substitute(*var, x));
+                let at = |e: &Expr| e.substitute_all(point);
                 let each = |list: &[Expr]| list.iter().map(at).collect();
                 strips.push(Strip {
                     var: *var,

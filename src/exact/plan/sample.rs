@@ -2,7 +2,7 @@
 
 use super::Planner;
 use super::defined::write_out;
-use super::partition::{joint_cumulants, joint_moment};
+use super::partition::moment_of_totals;
 use crate::exact::poly::{Monomial, Poly, factors, product};
 use crate::lang::{Expr, Head, Vars};
 use crate::number::Op;
@@ -214,9 +214,10 @@ impl Planner<'_> {
         self.work.spend(3000 * products.len() as u64)?;
         let mut terms = vec![constant, self.mean(&Expr::add_all(linear))? * self.m()];
         for (coefficient, product) in products {
-            let value = match product.denominators.is_empty() {
-                true => self.moment_of_sums(&product, None)?,
-                false => self.ratio(&product)?,
+            let value = if product.denominators.is_empty() {
+                self.moment_of_sums(&product, None)?
+            } else {
+                self.ratio(&product)?
             };
             terms.push(coefficient * value);
         }
@@ -252,10 +253,8 @@ impl Planner<'_> {
         let tilt = decay.map_or_else(|| 1.into(), |decay| (-decay).exp());
         let kept = self.mean_by_row(&tilt)?;
         let mean = |f: &Expr, _| Ok(self.mean_by_row(&(f * &tilt))? / &kept);
-        let mut cumulants = joint_cumulants(&product.terms, &product.powers, &mean)?;
-        for cumulant in cumulants.values_mut() {
-            *cumulant = self.over_sample(cumulant)?;
-        }
+        let moment =
+            moment_of_totals(&product.terms, &product.powers, &mean, &|x| self.over_sample(x))?;
         let scale = match decay {
             Some(decay) if self.model.m > MANY => {
                 let near = self.mean_by_row(&(-decay).unary(Op::Expm1))?.unary(Op::Log1p);
@@ -266,13 +265,13 @@ impl Planner<'_> {
             _ if kept.has(self.columns()) => self.over_sample(&kept.log())?.exp(),
             _ => kept.pow(self.m()),
         };
-        Ok(scale * joint_moment(&cumulants, &product.powers))
+        Ok(scale * moment)
     }
 }
 
 /// What decides the route to `x`, unless it runs over the sample by plain sums alone.
 fn beyond_sums(x: &Expr) -> Option<Head> {
-    let parts = Expr::postorder(std::slice::from_ref(x), |e| e.has(Vars::RANDOM));
+    let parts = x.parts(|e| e.has(Vars::RANDOM));
     let is_used = |head: &Head| parts.iter().any(|e| e.head() == head);
     [Head::Outer, Head::OrderStat, Head::Prod].into_iter().find(is_used)
 }

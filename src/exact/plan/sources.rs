@@ -58,7 +58,7 @@ impl Forms {
     /// Those of degree up to `most`, where each sum has the degree `of_sum`.
     pub fn of(x: &Expr, most: i64, of_sum: impl Fn(&Expr) -> i64) -> Self {
         let mut degrees = HashMap::<Expr, i64>::default();
-        for e in Expr::postorder(std::slice::from_ref(x), |e| e.has(Vars::SAMPLE)) {
+        for e in x.parts(|e| e.has(Vars::SAMPLE)) {
             let degree = match (e.head(), e.args()) {
                 _ if e.has(Vars::SPARE) => most + 1,
                 _ if !e.has(Vars::SAMPLE) => 0,
@@ -150,7 +150,7 @@ impl Planner<'_> {
 
     fn sourced(&self, x: &Expr) -> Result<Option<Sourced>> {
         let x = write_out(x, &|term| self.determined(term).sum());
-        let parts = Expr::postorder(std::slice::from_ref(&x), |e| e.has(Vars::SAMPLE));
+        let parts = x.parts(|e| e.has(Vars::SAMPLE));
         let all = Expr::add_all(parts.into_iter().filter(|e| e.has(Vars::SUBJECT)));
         let mut sources = self.by_summaries(&all, needed(all.vars(), &self.subject.chain));
         let mut values: Vec<(Var, Expr)> = Vec::new();
@@ -175,7 +175,7 @@ impl Planner<'_> {
         let statistic = flat.try_rewrite(&mut |e| match (e.head(), e.args()) {
             _ if !e.has(Vars::SAMPLE) => Ok(Some(e.clone())),
             (Head::Sum, [term]) => {
-                let term = values.iter().fold(term.clone(), |e, (var, x)| e.substitute(*var, x));
+                let term = term.substitute_all(&values);
                 self.sum_by_monomials(&term, vars_of(&sources)).map(Some)
             }
             _ => Ok(None),

@@ -28,8 +28,7 @@ impl Subject {
     pub fn of(model: &Model) -> Self {
         let (mut constants, mut chain) = (Vec::<(Var, Expr)>::new(), Chain::new());
         for Variable { var, law, copies } in &model.variables {
-            let settled =
-                |e: &Expr| constants.iter().fold(e.clone(), |e, (var, x)| e.substitute(*var, x));
+            let settled = |e: &Expr| e.substitute_all(&constants);
             let (law, copies) = (law.map(settled), copies.as_ref().map(settled));
             let mut values = model.design.values(*var);
             match (law, values.next()) {
@@ -213,8 +212,7 @@ impl Planner<'_> {
         if constants.is_empty() {
             return e.clone();
         }
-        let settled =
-            |e: &Expr| constants.iter().fold(e.clone(), |e, (var, x)| e.substitute(*var, x));
+        let settled = |e: &Expr| e.substitute_all(&constants);
         let sum = |term: &Expr| {
             let term = settled(term);
             if term.has(Vars::SUBJECT | Vars::OUTER) { term.sum() } else { term * self.m() }

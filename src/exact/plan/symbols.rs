@@ -57,9 +57,7 @@ impl Planner<'_> {
             };
             Ok(c * mean)
         };
-        Ok(Some(Expr::add_all(
-            Poly::of(f, *var).0.into_iter().map(term).collect::<Result<Vec<_>>>()?,
-        )))
+        Ok(Some(Expr::try_add_all(Poly::of(f, *var).0.into_iter().map(term))?))
     }
 
     /// The mean of a ratio of sums, given the variables of its denominators and their ancestors. The
@@ -103,7 +101,7 @@ impl Planner<'_> {
         let divisor = |y: &Expr| {
             if range(y)?.contains(0.0) { engine.require_divisor(&plan(y)?) } else { Ok(()) }
         };
-        for e in Expr::postorder(std::slice::from_ref(x), is_open) {
+        for e in x.parts(is_open) {
             self.work.spend(100)?;
             match (e.head(), e.args()) {
                 _ if !e.has(Vars::RANDOM) => engine.require_formula(&plan(&e)?)?,
@@ -193,7 +191,7 @@ impl Planner<'_> {
         let is_random = |e: &Expr| e.has(Vars::RANDOM);
         let keeps_off_zero =
             |y: &Expr| !is_random(y) || y.has(excused) || self.range(y).least() >= 1e-100;
-        let parts = Expr::postorder(std::slice::from_ref(x), is_random);
+        let parts = x.parts(is_random);
         parts.iter().filter(|e| is_random(e)).all(|e| match e.as_op() {
             Some((Op::Div, [_, y])) => keeps_off_zero(y),
             Some((Op::Pow, [x, k])) if !is_random(k) => {

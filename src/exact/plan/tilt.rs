@@ -85,9 +85,7 @@ impl Kernel {
             }
             (Op::Exp, [exponent]) => {
                 let mut poly = Poly::of(exponent, var);
-                let mut take =
-                    |power| poly.0.remove(&vec![(var.into(), power)]).unwrap_or_else(|| 0.into());
-                let (rate, inverse) = (take(1), take(-1));
+                let (rate, inverse) = (poly.take(var, 1), poly.take(var, -1));
                 let kernel = Self { rate, inverse, ..Self::constant(poly.take_constant().exp()) };
                 poly.0.is_empty().then_some(kernel)
             }
@@ -181,9 +179,7 @@ impl Planner<'_> {
         let (variance, (c, square)) = (sd.square(), factors(&exponent, var));
         // The exponent as c₀ + c₁ d + c₂ d², for d = x − mean.
         let mut poly = Poly::of(&exponent.substitute(var, &(mean + var)), var);
-        let mut take =
-            |power| poly.0.remove(&vec![(var.into(), power)]).unwrap_or_else(|| 0.into());
-        let (slope, curvature) = (take(1), take(2));
+        let (slope, curvature) = (poly.take(var, 1), poly.take(var, 2));
         let constant = poly.take_constant();
         let shrinkage = 1 - 2 * curvature * &variance;
         (poly.0.is_empty() && self.full_range(&shrinkage).lo > 0.0).then_some(())?;

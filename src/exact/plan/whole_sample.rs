@@ -1,10 +1,10 @@
 //! Statistics given some variables of every subject. The subjects are then still independent.
 
 use super::Planner;
-use super::partition::{joint_cumulants, joint_moment};
+use super::partition::mean_in_deviations;
 use super::subject::fresh;
 use crate::analysis::Assurance;
-use crate::exact::poly::{Poly, factors, power_of, product};
+use crate::exact::poly::{Poly, factors, product};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::{Error, Result};
 
@@ -14,7 +14,7 @@ fn refuse(why: &str) -> Error {
 
 /// Whether `e` holds a variable of the subject that is not kept, within a sum or not.
 fn is_open(e: &Expr, keep: Vars) -> bool {
-    let parts = Expr::postorder(std::slice::from_ref(e), |e| e.has(Vars::SAMPLE));
+    let parts = e.parts(|e| e.has(Vars::SAMPLE));
     parts.iter().any(|e| e.has(Vars::SUBJECT.without(keep)))
 }
 
@@ -47,9 +47,7 @@ impl Planner<'_> {
                 && let Ok(inner) = self.mean_given_sample(x, keep)
             {
                 // A constant that diverges may stand in it with a weight of 0.
-                let parts = Expr::postorder(std::slice::from_ref(&inner), |e| {
-                    e.has(Vars::RANDOM) && e.as_step().is_none()
-                });
+                let parts = inner.parts(|e| e.has(Vars::RANDOM) && e.as_step().is_none());
                 for constant in parts.into_iter().filter(|e| !e.has(Vars::RANDOM)) {
                     self.of_part(Ok(constant))?;
                 }
@@ -86,22 +84,8 @@ impl Planner<'_> {
         if !poly.is_plain() {
             return Err(refuse("the statistic must be a polynomial in the other sums"));
         }
-        let mut parts = Vec::new();
-        for (monomial, coefficient) in &poly.0 {
-            let used =
-                deviations.iter().map(|(var, term)| (term.clone(), power_of(monomial, *var)));
-            let (terms, powers): (Vec<Expr>, Vec<i64>) =
-                used.filter(|(_, power)| *power > 0).unzip();
-            let mean = |f: &Expr, degree| {
-                if degree == 1 { Ok(0.into()) } else { self.mean_given(f, &1.into(), keep) }
-            };
-            let mut cumulants = joint_cumulants(&terms, &powers, &mean)?;
-            for cumulant in cumulants.values_mut() {
-                *cumulant = self.over_subjects(cumulant)?;
-            }
-            parts.push(coefficient * joint_moment(&cumulants, &powers));
-        }
-        Ok(Expr::add_all(parts))
+        let mean = |f: &Expr| self.mean_given(f, &1.into(), keep);
+        mean_in_deviations(&poly, &deviations, &mean, &|each| self.over_subjects(each))
     }
 
     /// The sum of `term` over the sample, term by term and with constants outside.
@@ -111,8 +95,6 @@ impl Planner<'_> {
             let is_random = term.has(Vars::RANDOM.without(self.columns()));
             Ok(c * free * if is_random { term.sum() } else { self.over_sample(&term)? })
         };
-        Ok(Expr::add_all(
-            Poly::of(term, Vars::SUBJECT).0.into_iter().map(sum).collect::<Result<Vec<_>>>()?,
-        ))
+        Expr::try_add_all(Poly::of(term, Vars::SUBJECT).0.into_iter().map(sum))
     }
 }

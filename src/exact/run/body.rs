@@ -134,14 +134,15 @@ impl<'a, T: Backend> Body<'a, T> {
             Some(step) => {
                 let (op, [x, y, z]) = self.tape.steps[step];
                 let x = self.exactly(x, env, done);
-                match op == Op::Mul && x.is_zero() {
-                    true => x,
-                    false => Rational::apply(
+                if op == Op::Mul && x.is_zero() {
+                    x
+                } else {
+                    Rational::apply(
                         op,
                         &x,
                         &self.exactly(y, env, done),
                         &self.exactly(z, env, done),
-                    ),
+                    )
                 }
             }
         };

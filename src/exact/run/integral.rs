@@ -114,7 +114,7 @@ fn factored(e: &Expr, var: Var, root: &Expr) -> Option<Expr> {
 
 /// Whether `var` meets only the four operations and powers that may be whole.
 fn is_algebraic(e: &Expr, var: Var) -> bool {
-    let parts = Expr::postorder(std::slice::from_ref(e), |e| e.has(var));
+    let parts = e.parts(|e| e.has(var));
     parts.iter().filter(|e| e.has(var)).all(|e| match e.as_op() {
         Some((Op::Pow, [_, power])) => power.as_number().is_none_or(|power| power.is_int()),
         Some((op, _)) => matches!(op, Op::Neg | Op::Add | Op::Sub | Op::Mul | Op::Div),

@@ -267,7 +267,7 @@ impl<'a, T: Backend> Statistic<'a, T> {
             Some((lo, hi)) => Interval::ratio(&lo).hull(Interval::ratio(&hi)),
             None => Interval::UNKNOWN,
         };
-        let has_steps = expr.contains(|e| e.as_op().is_some_and(|(op, _)| op.is_comparison()));
+        let has_steps = expr.contains(|e| e.is_op(Op::is_comparison));
         let ranges = has_steps.then(|| body.tape.inputs.iter().map(range).collect());
         Self { runner, expr, axes: body.varying.iter().filter_map(axis).collect(), body, ranges }
     }

@@ -174,10 +174,8 @@ impl TaylorModel {
         let gap = other.exponent.sub(&self.exponent);
         let factors = (other.factor.order() - self.factor.order()) as f64 * std::f64::consts::LN_2;
         let (above, below) = (gap.range.hi + factors, -gap.range.lo - factors);
-        let (large, small, gap) = match above <= below {
-            true => (self, other, gap),
-            false => (other, self, gap.neg()),
-        };
+        let (large, small, gap) =
+            if above <= below { (self, other, gap) } else { (other, self, gap.neg()) };
         if above.min(below) > 30.0 {
             return self.either(other, self.reach().max(other.reach())).mul(&Self::number(2.0));
         }
@@ -247,9 +245,10 @@ impl TaylorModel {
             }
             _ => {}
         }
-        let result = match signs.lo > 0.0 {
-            true => Interval::ONE,
-            false => signs.binary(Op::Pow, Interval::new(y.range.lo, y.range.hi)),
+        let result = if signs.lo > 0.0 {
+            Interval::ONE
+        } else {
+            signs.binary(Op::Pow, Interval::new(y.range.lo, y.range.hi))
         };
         if result.is_undefined() || self.is_zero() {
             return Self::from_range(result, reach);

@@ -98,9 +98,10 @@ fn normal_tail(x: &Jet) -> TaylorModel {
     let lo = if x.range.is_bounded() { mills(x.range.hi).lo } else { 0.0 };
     let range = Interval::new(lo.max(0.0), mills(x.range.lo).hi);
     let least = (x.centre() - x.swing()).next_down();
-    let ratio = match least > 0.5 {
-        true => x.compose(mills(x.centre()), [0.0; 2], x.swing() / least / least * MARGIN, range),
-        false => Jet::rough(range, x.reach),
+    let ratio = if least > 0.5 {
+        x.compose(mills(x.centre()), [0.0; 2], x.swing() / least / least * MARGIN, range)
+    } else {
+        Jet::rough(range, x.reach)
     };
     let factor = ratio.mul(&Jet::constant(Interval::ONE / ROOT_TWO_PI));
     TaylorModel::new(factor, x.square().mul(&Jet::exact(-0.5)))

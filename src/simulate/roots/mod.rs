@@ -89,7 +89,7 @@ pub fn defined(x: &Expr) -> Expr {
         (Head::Lookup(index), _) if *index != super::kernels::OR_ZERO => Some(1 - has_value(e)),
         _ => None,
     };
-    let parts = Expr::postorder(std::slice::from_ref(x), |_| true);
+    let parts = x.parts(|_| true);
     let doubts = Expr::add_all(parts.iter().filter_map(doubt).map(|e| over_sample(&e)));
     has_value(x).if_else(1, doubts.if_else(Expr::undefined(), 0))
 }
@@ -114,7 +114,7 @@ pub fn started(e: &Expr, try_out: &impl Fn(&[Expr]) -> Result<Vec<Vec<f64>>>) ->
 
 /// What is assumed of the systems in `x`, if one is not shown to have at most one solution.
 pub fn assumption(model: &Model, x: &Expr) -> Option<String> {
-    let parts = Expr::postorder(std::slice::from_ref(x), |_| true);
+    let parts = x.parts(|_| true);
     let is_open = |e: &&Expr| System::of(e).is_some_and(|s| shape::direction(model, &s).is_none());
     let node = parts.iter().find(is_open)?;
     Some(format!("the search for `{node}` misses no solution"))

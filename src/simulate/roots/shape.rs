@@ -1,7 +1,7 @@
 //! What the form of a system shows: that it is smooth, monotone or concave.
 
 use super::{System, slope};
-use crate::lang::{Expr, Head, Var, Vars, steps};
+use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::Model;
 use crate::number::{Algebra, Interval, Op};
 use std::cell::Cell;
@@ -14,7 +14,7 @@ impl System<'_> {
 
     pub(super) fn is_smooth(&self) -> bool {
         !self.holds(|e| match e.head() {
-            Head::Op(op) => steps(*op) || matches!(op, Op::Abs | Op::Min | Op::Max),
+            Head::Op(op) => op.jumps() || matches!(op, Op::Abs | Op::Min | Op::Max),
             head => *head == Head::OrderStat,
         })
     }
@@ -32,7 +32,7 @@ pub fn direction(model: &Model, system: &System) -> Option<f64> {
     let may_break = |e: &Expr| {
         e.as_op().is_some_and(|(op, args)| {
             let at = |i: usize| shape.range(args.get(i).unwrap_or(&args[0]));
-            steps(op) || Interval::apply(op, &at(0), &at(1), &at(2)).maybe_undefined
+            op.jumps() || Interval::apply(op, &at(0), &at(1), &at(2)).maybe_undefined
         })
     };
     shape.sign(&slope(target, unknowns[0]).ok()?).filter(|_| !system.holds(may_break))

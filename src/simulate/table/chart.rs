@@ -3,7 +3,7 @@
 //! The range is cut at *anchors*: its ends, and the zeros of the density's linear parts. A chart
 //! measures the distance d from one anchor, and gives the logarithm of the density.
 
-use crate::lang::{Expr, Head, Range, Tape, Var, compare, steps};
+use crate::lang::{Expr, Head, Range, Tape, Var, compare};
 
 use crate::number::{Algebra, Interval, Op};
 use foldhash::HashMap;
@@ -72,7 +72,7 @@ impl ChangeOfVariable {
     /// Charts of the middle zone that together cover `range`.
     pub fn atlas(density: &Expr, range: &Range) -> Vec<Self> {
         let lines = lines(density);
-        let outermost = Expr::postorder(std::slice::from_ref(density), |e| !lines.contains_key(e));
+        let outermost = density.parts(|e| !lines.contains_key(e));
         let zeros = outermost.iter().filter_map(|e| lines.get(e)).filter(|line| !line.1.is(0));
         let zeros = zeros.map(|(base, slope)| -(base / slope));
         let zeros =
@@ -172,7 +172,7 @@ impl ChangeOfVariable {
         let Some(formula) = &self.with_slope else { return (self.over(x, slots), None) };
         let (value, tape) = (formula.run(x, |input| input.0, slots), &formula.tape);
         let results = tape.steps.iter().zip(&slots[tape.inputs.len()..]);
-        let mut jumps = results.filter(|((op, _), _)| steps(*op));
+        let mut jumps = results.filter(|((op, _), _)| op.jumps());
         let is_switched = |(op, args): &(Op, [usize; 3])| {
             *op == Op::If && slots[args[0]].contains(0.0) && !slots[args[0]].is(0.0)
         };
@@ -188,10 +188,13 @@ impl ChangeOfVariable {
 /// The parts of `root` that are linear in the argument, with the intercept and slope of each.
 fn lines(root: &Expr) -> HashMap<Expr, (Expr, Expr)> {
     let mut lines = HashMap::default();
-    for e in Expr::postorder(std::slice::from_ref(root), |e| e.has(Var::Argument)) {
-        let line = |x: &Expr| match x.has(Var::Argument) {
-            true => lines.get(x).cloned(),
-            false => Some((x.clone(), Expr::from(0))),
+    for e in root.parts(|e| e.has(Var::Argument)) {
+        let line = |x: &Expr| {
+            if x.has(Var::Argument) {
+                lines.get(x).cloned()
+            } else {
+                Some((x.clone(), Expr::from(0)))
+            }
         };
         let found = match e.as_op() {
             _ if !e.has(Var::Argument) => None,
@@ -299,9 +302,7 @@ impl Logarithm {
         let is_plain = |x: Interval| x.is_bounded() && !x.maybe_undefined;
         Some(at_anchor(e)).filter(|&x| is_plain(x) && x.contains(0.0))?;
         if e.contains(|e| {
-            e.as_op().is_some_and(|(op, _)| {
-                steps(op) || matches!(op, Op::Min | Op::Max | Op::Abs | Op::If)
-            })
+            e.is_op(|op| op.jumps() || matches!(op, Op::Min | Op::Max | Op::Abs | Op::If))
         }) {
             return None;
         }

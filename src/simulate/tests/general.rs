@@ -27,9 +27,12 @@ fn continuous_laws_fit() {
     fits("lognormal(c, 30)", |x| normal((x.ln() - 1.0) / 30.0));
     fits("uniform(-c, 1e100)", |x| x / 1e100);
     fits("exponential(1e-9 * c)", |x| -(-x * 1e-9).exp_m1());
-    fits("gamma(0.01 * c, 1)", |x| match x < 1e-12 {
-        true => x.powf(0.01) / libm::tgamma(1.01),
-        false => Gamma::new(0.01, 1.0).unwrap().cdf(x),
+    fits("gamma(0.01 * c, 1)", |x| {
+        if x < 1e-12 {
+            x.powf(0.01) / libm::tgamma(1.01)
+        } else {
+            Gamma::new(0.01, 1.0).unwrap().cdf(x)
+        }
     });
     fits("gamma(1e14 * c, 1)", |x| normal((x - 1e14) / 1e7));
     fits("chisq(5 * c)", |x| Gamma::new(2.5, 0.5).unwrap().cdf(x));

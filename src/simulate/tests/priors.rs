@@ -32,9 +32,12 @@ fn beta(p: f64, q: f64) -> impl Fn(f64) -> f64 {
 
 fn gamma(shape: f64) -> impl Fn(f64) -> f64 {
     // statrs takes a tiny argument for 0.
-    move |x| match x < 1e-12 {
-        true => x.powf(shape) / libm::tgamma(shape + 1.0),
-        false => Gamma::new(shape, 1.0).unwrap().cdf(x),
+    move |x| {
+        if x < 1e-12 {
+            x.powf(shape) / libm::tgamma(shape + 1.0)
+        } else {
+            Gamma::new(shape, 1.0).unwrap().cdf(x)
+        }
     }
 }
 

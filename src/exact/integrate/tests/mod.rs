@@ -26,9 +26,8 @@ fn tape(text: &str) -> Tape {
 }
 
 fn function<T: Rounded>(tape: &Tape) -> Function<'_, T> {
-    let input = |e: &Expr| match e.has(Var::A) {
-        true => Input::Variable,
-        false => Input::Constant(e.evaluate(|_| T::float(0.0))),
+    let input = |e: &Expr| {
+        if e.has(Var::A) { Input::Variable } else { Input::Constant(e.evaluate(|_| T::float(0.0))) }
     };
     Function { tape, inputs: tape.inputs.iter().map(input).collect() }
 }

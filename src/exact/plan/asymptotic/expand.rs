@@ -279,7 +279,7 @@ impl<'a, 'm> Expander<'a, 'm> {
         let is_sum = |x: &Expr| {
             x.has(Vars::SUBJECT) && matches!(x.as_op(), Some((Op::Add | Op::Sub | Op::Neg, _)))
         };
-        let terms = Expr::postorder(std::slice::from_ref(x), is_sum);
+        let terms = x.parts(is_sum);
         if !limit.has(Vars::SUBJECT)
             || limit.has(Vars::OUTER | Vars::SPARE)
             || !terms.iter().any(|x| self.moves(x) && !x.has(Vars::SUBJECT | Vars::OUTER))

@@ -210,7 +210,7 @@ impl Planner<'_> {
                 .collect::<Result<Vec<_>>>()
                 .map(Expr::add_all)
         };
-        let blurred = rate(Expr::from(0).binary(Op::Within, Expr::float(BLUR)))?;
+        let blurred = rate(Expr::from(0).within(BLUR))?;
         let range = self.oracle.interval(&sealed(blurred));
         let is_steady = range.is_bounded()
             && range.hi - range.lo <= MOST_CHANGE * range.most().max(BLUR.sqrt());
@@ -224,7 +224,7 @@ fn invertible(gap: &Expr, var: Var, splits: u8) -> Option<Vec<(Expr, Expr)>> {
     if inverse(gap, var, &0.into(), None).is_some() {
         return Some(vec![(1.into(), gap.clone())]);
     }
-    let parts = Expr::postorder(std::slice::from_ref(gap), |e| e.has(var) && e.as_op().is_some());
+    let parts = gap.parts(|e| e.has(var) && e.as_op().is_some());
     let (part, [test, x, y]) = parts.iter().rev().filter(|e| e.has(var)).find_map(|e| {
         match as_choice(e).as_ref().unwrap_or(e).as_op()? {
             (Op::If, [test, x, y]) => Some((e, [test.truth(), x.clone(), y.clone()])),

@@ -54,7 +54,7 @@ impl<'m> Planner<'m> {
         // By the Cauchy-Schwarz inequality.
         let size = |x: &Influence| Ok::<_, Error>(self.spread(&x.function)? + x.doubt);
         let radius = first.doubt * size(&second)? + second.doubt * size(&first)?;
-        Ok(covariance.binary(Op::Within, Expr::float(2.0 * radius)))
+        Ok(covariance.within(2.0 * radius))
     }
 
     pub(super) fn asymptotic_bias(&self, statistic: &Expr) -> Result<Expr> {
@@ -168,8 +168,7 @@ impl<'m> Planner<'m> {
                 radius = radius.max(self.size(&gap)?);
                 doubt = doubt.max(self.spread(&change)?);
             }
-            let limit =
-                if radius > 0.0 { limit.binary(Op::Within, Expr::float(radius)) } else { limit };
+            let limit = if radius > 0.0 { limit.within(radius) } else { limit };
             Ok((limit, Influence { function, doubt }))
         };
         compare().map_err(|error| (error, has_ties))

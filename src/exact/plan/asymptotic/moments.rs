@@ -68,7 +68,7 @@ impl Expander<'_, '_> {
                 "{why}, so the moments of `{x}` have no expansion; `ABias` and `AVar` need none"
             ))
         };
-        let parts = Expr::postorder(std::slice::from_ref(x), |e| e.has(Var::M));
+        let parts = x.parts(|e| e.has(Var::M));
         let (mut is_polynomial, mut is_exponential) = (true, false);
         for e in parts.iter().filter(|e| e.has(Var::M)) {
             match (e.head(), e.args()) {

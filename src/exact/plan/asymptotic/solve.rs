@@ -4,7 +4,7 @@ use super::Planner;
 use super::expand::Expander;
 use super::series::{HALF, Power, Series};
 use crate::exact::plan::{differentiate, sealed};
-use crate::lang::{Bound, Expr, Head, Root, Step, Var, Vars, steps};
+use crate::lang::{Bound, Expr, Head, Root, Step, Var, Vars};
 use crate::number::{Interval, Op};
 use crate::{Error, Result};
 use dashu_ratio::RBig;
@@ -54,7 +54,7 @@ pub fn slope(e: &Expr, var: Var) -> Result<Expr> {
 }
 
 pub fn has_step(e: &Expr, unknowns: Vars) -> bool {
-    e.contains(|e| e.has(unknowns) && e.as_op().is_some_and(|(op, _)| steps(op)))
+    e.contains(|e| e.has(unknowns) && e.is_op(Op::jumps))
 }
 
 pub fn equations(root: &Root, targets: &[Expr]) -> Result<Vec<Expr>> {
@@ -322,8 +322,7 @@ impl<'a, 'm> System<'a, 'm> {
         for (step, x) in steps.iter().zip(point) {
             radius = radius.max(4.0 * self.range(step)?.most() + f64::EPSILON * x.abs());
         }
-        let blurred: Vec<Expr> =
-            centre.iter().map(|x| x.binary(Op::Within, Expr::float(radius))).collect();
+        let blurred: Vec<Expr> = centre.iter().map(|x| x.within(radius)).collect();
         let slopes = self.slopes(if is_exact { &centre } else { &blurred })?.0;
         let mut roots = Vec::new();
         for (i, row) in near.iter().enumerate() {

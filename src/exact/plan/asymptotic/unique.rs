@@ -6,7 +6,7 @@
 use super::series::Series;
 use super::solve::{Solution, System, has_step, slope};
 use crate::exact::poly::{Poly, product};
-use crate::lang::{Expr, Head, Tape, Var, Vars, steps};
+use crate::lang::{Expr, Head, Tape, Var, Vars};
 use crate::number::{Interval, Op};
 use crate::{Error, Result};
 use std::cmp::Ordering;
@@ -168,10 +168,8 @@ impl System<'_, '_> {
             is_zero(&a[i][j] - &a[j][i]) && is_zero(&a[i][i] * &a[j][j] - &a[i][j] * &a[j][i])
         };
         let steps_agree = |f: &Expr| {
-            let parts = Expr::postorder(std::slice::from_ref(f), |e| e.has(self.unknowns()));
-            let mut steps = parts
-                .iter()
-                .filter(|e| e.has(self.unknowns()) && e.as_op().is_some_and(|(op, _)| steps(op)));
+            let parts = f.parts(|e| e.has(self.unknowns()));
+            let mut steps = parts.iter().filter(|e| e.has(self.unknowns()) && e.is_op(Op::jumps));
             steps.all(|step| {
                 let [x, y] = step.args() else { return false };
                 let settled = |value: i64| f.rewrite(|e| (e == step).then(|| value.into()));
