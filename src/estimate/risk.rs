@@ -4,7 +4,7 @@ use super::mixture::{Gamma, MOST_SHAPE, bisect};
 use super::table::{Kind, MISSING, Table};
 use super::{Estimates, RecordRisk, Row, association, reciprocal};
 use crate::{Error, Result};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use libm::{exp, expm1, log};
 use std::collections::BTreeMap;
 
@@ -130,13 +130,16 @@ impl Sample {
     fn read(table: Table, options: &RiskOptions) -> Result<(Self, Vec<(u64, usize)>)> {
         let mut names: Vec<&str> = options.keys.iter().map(|name| name.trim()).collect();
         names.sort_unstable();
-        names.dedup();
         if names.is_empty() {
             return Err(Error::input("there are no keys").cure("name the columns that identify"));
         }
+        let reader = table.reader(&[&names[..], &[&options.weight]].concat())?;
+        // Two spellings may name one column. A name that fits none is refused in reading.
+        let mut seen = HashSet::default();
+        names.retain(|name| seen.insert(reader.header.matches(name)));
         let mut places: HashMap<Box<[u32]>, usize> = HashMap::default();
         let (mut cells, mut records, mut key) = (Vec::<Cell>::new(), Vec::new(), Vec::new());
-        let labels = table.read(&names, &[(&options.weight, Kind::Positive)], |block| {
+        let labels = reader.read(&names, &[(&options.weight, Kind::Positive)], |block| {
             for (row, (&weight, place)) in block.numbers[0].iter().zip(&block.places).enumerate() {
                 if weight.is_nan() {
                     return Err(place

@@ -1,7 +1,7 @@
 //! Counts of species, perhaps at several sites.
 
 use super::Counts;
-use super::table::{BLANK, Kind, MISSING, Table, is_summary};
+use super::table::{BLANK, Kind, Labels, MISSING, Table, is_summary};
 use crate::{Error, Result};
 use foldhash::HashMap;
 
@@ -102,6 +102,9 @@ impl Sites {
             }
             Ok(())
         })?;
+        if !literal {
+            Labels::check_headings(&others)?;
+        }
 
         let missing = sites.values().map(|counts| counts.missing).sum();
         let mut pooled = Counts { missing, ..Counts::default() };
@@ -114,8 +117,12 @@ impl Sites {
             None if are_columns_sites => others.iter().cloned().enumerate().collect(),
             None => return Ok(Self(sites.into_values().map(|counts| (None, counts)).collect())),
         };
+        let mut pool = "pooled".to_owned();
+        while names.iter().any(|(_, name)| *name == pool) {
+            pool += " (all sites)";
+        }
         let each =
             names.into_iter().filter_map(|(at, name)| Some((Some(name), sites.remove(&at)?)));
-        Ok(Self(each.chain(is_named.then(|| (Some("pooled".into()), pooled))).collect()))
+        Ok(Self(each.chain(is_named.then(|| (Some(pool), pooled))).collect()))
     }
 }

@@ -183,6 +183,38 @@ fn a_wide_table_does_not_count_its_totals_as_a_species() {
 }
 
 #[test]
+fn two_spellings_of_a_heading_are_not_two_species() {
+    let columns = SiteColumns { wide: true, by: Some("site".into()), ..Default::default() };
+    let text = "site,oak,ash,Oak\nA,1,2,3\n";
+    refused(Sites::read(table(text), &columns), &["the header", "oak", "Oak", "two ways"]);
+    let mut literal = table(text);
+    literal.literal = true;
+    let results = species_by_site(&Sites::read(literal, &columns).unwrap(), &Default::default());
+    assert_eq!(results.unwrap().row(Some("A"), "observed").unwrap().value, Some(3.0));
+}
+
+#[test]
+fn a_site_may_be_called_pooled() {
+    let columns = SiteColumns { wide: true, by: Some("site".into()), ..Default::default() };
+    let sites = Sites::read(table("site,oak,ash\npooled,1,0\nB,0,2\n"), &columns).unwrap();
+    let results = species_by_site(&sites, &Default::default()).unwrap();
+    let observed = |site| results.row(Some(site), "observed").unwrap().value;
+    assert_eq!(["pooled", "pooled (all sites)"].map(observed), [Some(1.0), Some(2.0)]);
+}
+
+#[test]
+fn a_key_counts_once_however_it_is_spelt() {
+    use latentcheck::estimate::{RiskOptions, risk};
+    let with = |keys: &[&str]| {
+        let keys = keys.iter().map(|&key| key.into()).collect();
+        let options = RiskOptions { keys, weight: "w".into(), ..Default::default() };
+        risk(table("a,b,w\n1,x,5\n1,y,7\n2,x,3\n3,y,9\n3,y,4\n"), &options)
+    };
+    assert_eq!(with(&["a", "A", "b"]).unwrap(), with(&["a", "b"]).unwrap());
+    refused(with(&["a", "c", "d"]), &["no column `c`"]);
+}
+
+#[test]
 fn a_title_may_be_the_name_of_a_column() {
     for (title, name) in [("Plot,,", "plot"), ("Plot", "plot"), ("Trees,,", "")] {
         let text = format!("{title}\n{name},oak,ash\nA,1,2\nB,4,0\n");

@@ -27,6 +27,14 @@ impl Labels {
         }
     }
 
+    /// [`Self::check_spellings`] for the names of a wide table's columns.
+    pub fn check_headings(names: &[String]) -> Result<()> {
+        let mut labels = Self::new("");
+        labels.column = "the header".into();
+        labels.texts.extend(names);
+        labels.check_spellings()
+    }
+
     /// Refuses two spellings of what may be one label, and one spelling of what may be several.
     pub(super) fn check_spellings(&self) -> Result<()> {
         let indices = MISSING as usize + 1..self.len();
