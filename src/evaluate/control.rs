@@ -1,13 +1,20 @@
 //! Control variates, and the number of replicates that they leave necessary.
+//!
+//! A control turns a bracket B into B − C + c, where C is a like bracket on the same draws and c is
+//! its exact value. It is *typed* by the user, or *free*: the statistic's own linear part.
 
 use crate::Result;
 use crate::lang::{Expr, Head, Vars};
-use crate::simulate::Simulated;
+use crate::simulate::{More, Simulated};
 
 pub const PILOT: u64 = 2000;
+/// A free control costs time, so it must leave at most this share of the standard error.
+const GAIN: f64 = 0.7;
 
-/// Simulates targets for so many replicates.
-type Run<'a> = &'a dyn Fn(&[Expr], u64) -> Result<Vec<Result<Simulated>>>;
+/// Simulates targets for so many replicates, and then for as long as more are asked for.
+pub type Run<'a> = &'a dyn Fn(&[Expr], u64, More) -> Result<Vec<Result<Simulated>>>;
+/// A result, and whether a control was used for it.
+pub type Drawn = Result<(Simulated, bool)>;
 
 /// `x` with `control` in place of the statistic of which it is a function.
 pub fn with_control(x: &Expr, control: &Expr) -> Expr {
@@ -21,41 +28,130 @@ pub fn with_control(x: &Expr, control: &Expr) -> Expr {
     })
 }
 
-/// Draws until each controlled target is as precise as its plain form would be after `count`
-/// replicates, and says how many that took.
-///
-/// So few replicates seldom pass the guard against one that dominates. The error is then raised
-/// to what it would be if that replicate's share were at the guard's limit.
-pub fn match_precision(
-    run: Run,
-    plain: &[Expr],
-    controlled: &[Expr],
-    count: u64,
-) -> Result<(Vec<Result<Simulated>>, u64)> {
-    /// Allows for the pilot's own error in the plain standard error.
-    const MARGIN: f64 = 0.9;
-    let (mut replicates, mut results) = (PILOT, run(&[controlled, plain].concat(), PILOT)?);
-    let shrink = MARGIN * (PILOT as f64 / count as f64).sqrt();
-    let goal = |plain: &Result<Simulated>| plain.as_ref().map_or(0.0, |plain| plain.se * shrink);
-    let goals: Vec<f64> = results.split_off(controlled.len()).iter().map(goal).collect();
-    loop {
-        // A standard error falls with the root of the replicates, and one replicate's part with their number.
-        let shortfall = |(result, goal): (&Result<Simulated>, &f64)| match result {
-            Ok(found) if found.se > 0.0 => {
-                (found.se / goal).powi(2).max(found.se * found.dominance.sqrt() / goal)
-            }
-            _ => 0.0,
-        };
-        let factor = results.iter().zip(&goals).map(shortfall).fold(0.0, f64::max);
-        if factor <= 1.0 || replicates == count {
-            for found in
-                results.iter_mut().flatten().filter(|found| factor <= 1.0 && found.dominance > 1.0)
-            {
-                (found.se, found.doubt) = (found.se * found.dominance.sqrt(), None);
-            }
-            return Ok((results, replicates));
-        }
-        replicates = count.min((1.3 * factor * replicates as f64) as u64);
-        results = run(controlled, replicates)?;
+/// How far a statistic could be from its linear part in a sample too rare to be drawn, in standard
+/// deviations. Beside a plain run's error that seldom matters, but beside a controlled one's it may.
+#[derive(Clone, Copy)]
+pub struct Reach {
+    /// The largest jump to another branch of an `if`.
+    pub jump: f64,
+    /// The subjects' own part of the standardised fourth moment of the linear part. An event of
+    /// chance 1/n can lie no farther out than the fourth root of n times this.
+    pub fourth: f64,
+    /// 1 in a mean, and 2 in a variance or mean square.
+    pub degree: i32,
+}
+
+/// A formula in brackets, without and with its controls.
+#[derive(Clone)]
+pub struct Forms {
+    pub plain: Expr,
+    pub controlled: Expr,
+    /// One for each free control.
+    pub reaches: Vec<Reach>,
+}
+
+impl Forms {
+    pub fn plain(plain: Expr) -> Self {
+        Self { controlled: plain.clone(), plain, reaches: Vec::new() }
     }
+
+    fn is_free(&self) -> bool {
+        !self.reaches.is_empty()
+    }
+
+    /// The error that the controlled form has earned, unless the plain form is to be preferred.
+    ///
+    /// What a control leaves has long tails, and seldom passes the guard against a replicate that
+    /// dominates. The error is raised to what it would be if that one's share were at the limit.
+    fn error(&self, found: &Simulated, plain: &Simulated) -> Option<f64> {
+        let n = plain.replicates as f64;
+        let reach = |x: &Reach| x.jump.max((n * x.fourth).sqrt().sqrt()).powi(x.degree);
+        let unseen = self.reaches.iter().map(reach).fold(0.0, f64::max) * plain.se / n.sqrt();
+        let error = libm::hypot(found.se * found.dominance.sqrt(), unseen);
+        let is_sound = |x: &Simulated| x.doubt.is_none() || x.dominance > 1.0;
+        let agrees = (found.value - plain.value).abs() < 6.0 * plain.se;
+        let gains = is_sound(found) && is_sound(plain) && agrees && error < GAIN * plain.se;
+        (gains || !self.is_free()).then_some(error)
+    }
+
+    /// By what factor the run must grow to be as precise as `count` plain replicates.
+    fn shortfall(&self, found: &Simulated, plain: &Simulated, count: u64) -> f64 {
+        let n = plain.replicates as f64;
+        // The margin allows for the error in the plain standard error: a tenth, in a pilot.
+        let goal = plain.se * (n / count as f64).sqrt() * (1.0 - 0.1 * (PILOT as f64 / n).sqrt());
+        // A standard error falls with the root of the replicates, and one replicate's part with their number.
+        match self.error(found, plain) {
+            Some(0.0) => 0.0,
+            Some(error) => (found.se / goal).powi(2).max(error / goal),
+            None => f64::INFINITY,
+        }
+    }
+
+    /// The result to report. One that is as precise as `count` plain replicates is not in doubt for
+    /// the shortness of its run.
+    fn choose(
+        &self,
+        found: Result<Simulated>,
+        plain: Result<Simulated>,
+        count: Option<u64>,
+    ) -> Drawn {
+        let is_controlled = self.controlled != self.plain;
+        if let (Ok(own), Ok(plain)) = (&found, &plain)
+            && let Some(se) = self.error(own, plain)
+        {
+            if count.is_some_and(|count| self.shortfall(own, plain, count) <= 1.0) {
+                let doubt = own.doubt.clone().filter(|_| own.dominance <= 1.0);
+                return Ok((Simulated { se, doubt, ..own.clone() }, is_controlled));
+            } else if self.is_free() {
+                return Ok((Simulated { value: own.value, se, ..plain.clone() }, true));
+            }
+        }
+        if self.is_free() { Ok((plain?, false)) } else { Ok((found?, is_controlled)) }
+    }
+}
+
+/// Simulates both forms of each target. With a `count`, it goes on until each is as precise as that
+/// many plain replicates would make it.
+pub fn draw(
+    run: Run,
+    targets: &[Forms],
+    replicates: u64,
+    count: Option<u64>,
+) -> Result<Vec<Drawn>> {
+    let is_compared = |forms: &&Forms| forms.is_free() || count.is_some();
+    let mut exprs: Vec<Expr> = targets.iter().map(|forms| forms.controlled.clone()).collect();
+    exprs.extend(targets.iter().filter(is_compared).map(|forms| forms.plain.clone()));
+    let more = |results: &[Option<Simulated>], done: u64| {
+        let Some(count) = count else { return done };
+        let shortfall =
+            |(i, forms): (usize, &Forms)| match (&results[i], &results[targets.len() + i]) {
+                (Some(found), Some(plain)) => forms.shortfall(found, plain, count),
+                (None, Some(_)) if forms.is_free() => f64::INFINITY,
+                (Some(_), None) => f64::INFINITY,
+                (None, _) => 0.0,
+            };
+        let factor = targets.iter().enumerate().map(shortfall).fold(0.0, f64::max);
+        if factor <= 1.0 { done } else { count.min((factor.clamp(1.1, 4.0) * done as f64) as u64) }
+    };
+    let mut found = run(&exprs, replicates, &more)?;
+    let mut plain = found.split_off(targets.len()).into_iter();
+    let choose = |(forms, found): (&Forms, Result<Simulated>)| {
+        let plain = is_compared(&forms).then(|| plain.next()).flatten();
+        forms.choose(found.clone(), plain.unwrap_or(found), count)
+    };
+    Ok(targets.iter().zip(found).map(choose).collect())
+}
+
+/// Drops each free control for which a pilot shows no gain.
+pub fn drop_useless(run: Run, targets: &mut [Forms]) -> Result<()> {
+    let free: Vec<&mut Forms> = targets.iter_mut().filter(|forms| forms.is_free()).collect();
+    let both = free.iter().flat_map(|forms| [forms.controlled.clone(), forms.plain.clone()]);
+    let tried = run(&both.collect::<Vec<_>>(), PILOT, &|_, done| done)?;
+    for (forms, pair) in free.into_iter().zip(tried.chunks(2)) {
+        if !matches!(pair, [Ok(found), Ok(plain)] if found.se < GAIN * plain.se && !found.is_constant)
+        {
+            *forms = Forms::plain(forms.plain.clone());
+        }
+    }
+    Ok(())
 }

@@ -70,6 +70,9 @@ pub struct Sampling {
     /// Whether the only doubt is a replicate whose share of the sum of squares is from 1% to 5%,
     /// or that all replicates agree. The standard error is then still a rough guide.
     pub is_borderline: bool,
+    /// Whether all replicates agree.
+    #[serde(default)]
+    pub is_constant: bool,
 }
 
 impl Estimate {
@@ -78,8 +81,8 @@ impl Estimate {
         self.sampling.as_ref()?.doubt.as_deref()
     }
 
-    /// Whether it has no error, or comes from replicates that were all alike.
+    /// Whether it comes from no replicates, or from ones that were all alike.
     pub(crate) fn never_varied(&self) -> bool {
-        self.error == 0.0 || self.doubt() == Some(crate::simulate::NO_VARIATION)
+        self.sampling.as_ref().is_none_or(|sampling| sampling.is_constant)
     }
 }

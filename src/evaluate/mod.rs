@@ -8,6 +8,7 @@ mod estimate;
 mod explain;
 mod finiteness;
 mod hand_in;
+mod linear_part;
 mod options;
 mod precision;
 mod quantities;

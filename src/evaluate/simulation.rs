@@ -1,16 +1,18 @@
 //! The simulation route: what is checked and rewritten before the draws, and how many are made.
 
-use super::control::{PILOT, match_precision, with_control};
+use super::control::{self, Drawn, Forms, PILOT, with_control};
 use super::finiteness::Caveats;
 use super::hand_in::{HandIn, inexact, settled};
+use super::linear_part::free_control;
 use super::routes::QUICK;
 use super::{Estimate, Evaluator, Method, Options, Replicates, Route, Sampling};
 use crate::exact::Rigour;
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::{Design, Model};
 use crate::number::{Op, Real};
-use crate::simulate::{Job, Simulated, assumption, cost, simulate};
+use crate::simulate::{Job, More, Simulated, assumption, cost, simulate_until, too_close};
 use crate::{Error, Result};
+use foldhash::HashMap;
 
 /// Unless told otherwise, a simulation has a million replicates or about this many subjects,
 /// whichever is less. It has fewer subjects where each needs an integral of its own.
@@ -18,17 +20,22 @@ const USUAL_SUBJECTS: u64 = 400_000_000;
 const USUAL_SLOW_SUBJECTS: u64 = 20_000;
 /// Fewer replicates than this seldom pass the guard against one that dominates.
 const LEAST_USUAL: u64 = 4000;
+const MOST_USUAL: u64 = 1_000_000;
 /// The work limits, in subjects, when the number of replicates is left open and when it is named.
 const MOST_UNASKED: f64 = 1e10;
 const MOST_ASKED: f64 = 1e13;
 
 /// An expression made ready for the simulation engine.
-#[derive(Clone)]
 struct Target {
-    plain: Expr,
-    /// The same, with the control's exact moments standing in for its simulated ones.
-    controlled: Expr,
+    forms: Forms,
     caveats: Caveats,
+}
+
+impl Target {
+    /// Whether the exact routes have left it no bracket.
+    fn is_settled(&self) -> bool {
+        !self.forms.plain.has(Vars::MODEL)
+    }
 }
 
 impl Evaluator<'_> {
@@ -47,74 +54,78 @@ impl Evaluator<'_> {
             self.prepare(constant, options, &mut hand_in)
         };
         let targets: Vec<_> = constants.iter().map(prepare).collect();
-        let ready: Vec<&Target> = targets.iter().flatten().collect();
-        let mut drawn = self
-            .draw(&ready, &hand_in, options)
-            .map(|(results, replicates)| (results.into_iter(), replicates));
+        let open = targets.iter().flatten().filter(|target| !target.is_settled());
+        let open: Vec<Forms> = open.map(|target| target.forms.clone()).collect();
+        let mut drawn = self.draw(&open, &hand_in, options).map(Vec::into_iter);
         let estimate = |target: Result<Target>| {
-            let (target, (results, replicates)) =
-                (target?, drawn.as_mut().map_err(|error| error.clone())?);
-            let found = results
-                .next()
-                .unwrap_or_else(|| Err(Error::out_of_reach("it was not simulated")))?;
-            let has_error = found.is_constant() || is_borderline(found.dominance);
-            let Simulated { value, se, doubt, .. } = found;
-            let se = se + self.handed_in_error(&target, *replicates, &hand_in, options)?;
-            let sampling = Sampling {
-                replicates: *replicates,
-                controlled: target.controlled != target.plain,
-                is_borderline: target.caveats.doubt.is_none() && has_error,
-                doubt: target.caveats.doubt.or(doubt),
-            };
+            let target = target?;
+            if target.is_settled() {
+                let plain = target.forms.plain;
+                let found = self.exactly(&|_| Ok(plain.clone()), &Method::Auto.into())?;
+                return Ok(Estimate {
+                    proved: found.proved && inexact(&plain).is_empty(),
+                    ..found
+                });
+            }
+            let next = drawn.as_mut().map_err(|error| error.clone())?.next();
+            let (found, controlled) =
+                next.unwrap_or_else(|| Err(Error::out_of_reach("it was not simulated")))?;
+            let Simulated { value, se, doubt, dominance, is_constant, replicates } = found;
+            let Target { forms, caveats } = target;
+            let used = if controlled { forms.controlled } else { forms.plain };
+            let is_borderline =
+                caveats.doubt.is_none() && (is_constant || is_borderline(dominance));
+            let doubt = caveats.doubt.or(doubt);
             Ok(Estimate {
                 value,
-                error: se,
+                error: se + self.handed_in_error(&used, replicates, &hand_in, options)?,
                 proved: false,
-                note: target.caveats.note,
+                note: caveats.note,
                 route: Route::Simulation,
                 fraction: None,
                 enclosure: None,
-                sampling: Some(sampling),
+                sampling: Some(Sampling {
+                    replicates,
+                    controlled,
+                    doubt,
+                    is_borderline,
+                    is_constant,
+                }),
             })
         };
         targets.into_iter().map(estimate).collect()
     }
 
-    /// How far the result can move as each handed-in constant runs over its range, on shared draws.
+    /// How far the result can move as each constant within a bracket runs over its range, on shared draws.
     fn handed_in_error(
         &self,
-        target: &Target,
+        target: &Expr,
         replicates: u64,
         hand_in: &HandIn,
         options: &Options,
     ) -> Result<f64> {
-        let constants = inexact(&target.controlled);
+        let parts = Expr::postorder(std::slice::from_ref(target), |e| e.as_op().is_some());
+        let constants = inexact(&Expr::add_all(parts.into_iter().filter(|e| e.as_op().is_none())));
         if constants.is_empty() {
             return Ok(0.0);
         }
         let ends =
             constants.iter().flat_map(|constant| [Some((constant, -1)), Some((constant, 1))]);
-        let twin = |moved| {
-            let twin = settled(&target.controlled, moved);
-            Target { plain: twin.clone(), controlled: twin, ..target.clone() }
-        };
-        let twins: Vec<Target> = [None].into_iter().chain(ends).map(twin).collect();
+        let twin = |moved| Forms::plain(settled(target, moved));
+        let twins: Vec<Forms> = [None].into_iter().chain(ends).map(twin).collect();
         let pilot = Options {
             replicates: Replicates::Exactly(replicates.min(PILOT)),
             progress: None,
             ..options.clone()
         };
-        let (results, _) = self.draw(&twins.iter().collect::<Vec<_>>(), hand_in, &pilot)?;
+        let results = self.draw(&twins, hand_in, &pilot)?;
         let values: Vec<Option<f64>> =
-            results.into_iter().map(|found| Some(found.ok()?.value)).collect();
+            results.into_iter().map(|found| Some(found.ok()?.0.value)).collect();
         // So short a run may have no value at all, as when no draw meets a rare condition.
         let Some(middle) = values[0] else { return Ok(0.0) };
         let reach =
             |ends: &[Option<f64>]| Some((ends[0]? - middle).abs().max((ends[1]? - middle).abs()));
-        let error = values[1..].chunks(2).map(reach).sum::<Option<f64>>();
-        error.ok_or_else(|| {
-            Error::out_of_reach("a constant in it is too close to where it has no value")
-        })
+        values[1..].chunks(2).map(reach).sum::<Option<f64>>().ok_or_else(too_close)
     }
 
     /// Where nothing is about the sample, a large one would only waste draws.
@@ -137,24 +148,23 @@ impl Evaluator<'_> {
         subjects.saturating_mul(if hand_in.is_slow() { 10_000 } else { 1 })
     }
 
-    /// The results for the controlled targets, and the number of replicates.
-    fn draw(
-        &self,
-        targets: &[&Target],
-        hand_in: &HandIn,
-        options: &Options,
-    ) -> Result<(Vec<Result<Simulated>>, u64)> {
-        let (plain, controlled): (Vec<Expr>, Vec<Expr>) =
-            targets.iter().map(|t| (settled(&t.plain, None), settled(&t.controlled, None))).unzip();
+    fn draw(&self, targets: &[Forms], hand_in: &HandIn, options: &Options) -> Result<Vec<Drawn>> {
+        // The simulator itself allows for the errors of the constants outside the brackets.
+        let settle = |e: &Expr| e.rewrite(|e| e.as_op().is_none().then(|| settled(e, None)));
+        let mut targets = targets.to_vec();
+        for forms in &mut targets {
+            (forms.plain, forms.controlled) = (settle(&forms.plain), settle(&forms.controlled));
+        }
+        let plain: Vec<Expr> = targets.iter().map(|forms| forms.plain.clone()).collect();
         let is_wasteful = self.is_wasteful(&plain, hand_in);
         let single =
             is_wasteful.then(|| Model { m: 1, design: Design::alike(1), ..self.model.clone() });
         let (model, lookups) = (single.as_ref().unwrap_or(self.model), hand_in.lookups());
-        let run = |targets: &[Expr], replicates: u64| {
+        let run = |targets: &[Expr], replicates: u64, more: More| {
             let most =
                 if options.replicates == Replicates::Auto { MOST_UNASKED } else { MOST_ASKED };
-            let subjects = replicates as f64 * model.m as f64;
-            if subjects > most / if hand_in.is_slow() { 1e4 } else { 1.0 } {
+            let most = (most / if hand_in.is_slow() { 1e4 } else { 1.0 }) as u64 / model.m;
+            if replicates > most {
                 let why = format!(
                     "{replicates} replicates of {} subjects are past the work limit; ask for fewer",
                     model.m
@@ -164,34 +174,50 @@ impl Evaluator<'_> {
             let progress = options.progress.as_ref().map(|progress| &*progress.0 as _);
             let job =
                 Job { model, targets, lookups: &lookups, replicates, seed: options.seed, progress };
-            if targets.is_empty() { Ok(Vec::new()) } else { simulate(&job) }
+            let more = |found: &[Option<Simulated>], done: u64| more(found, done).min(most);
+            if targets.is_empty() { Ok(Vec::new()) } else { simulate_until(&job, &more) }
         };
-        let replicates = match options.replicates {
-            Replicates::AsPreciseAs(count) if controlled != plain && count > PILOT => {
-                return match_precision(&run, &plain, &controlled, count);
+        let is_controlled = targets.iter().any(|forms| forms.controlled != forms.plain);
+        let (usual, affordable) = match options.replicates {
+            Replicates::AsPreciseAs(count) if is_controlled && count > PILOT => {
+                return control::draw(&run, &targets, PILOT, Some(count));
             }
-            Replicates::Exactly(count) | Replicates::AsPreciseAs(count) => count,
+            Replicates::Exactly(count) | Replicates::AsPreciseAs(count) => (count, count),
             Replicates::Auto => {
                 let subjects = if hand_in.is_slow() { USUAL_SLOW_SUBJECTS } else { USUAL_SUBJECTS };
                 let affordable = (subjects / model.m / cost(model, &plain)).max(LEAST_USUAL);
-                let usual = affordable.min(1_000_000);
-                let results = run(&controlled, usual)?;
-                // A borderline result becomes informative with a few times the replicates.
-
-                if affordable < 4 * usual
-                    || !results.iter().flatten().any(|found| is_borderline(found.dominance))
-                {
-                    return Ok((results, usual));
-                }
-                affordable.min(20 * usual)
+                (affordable.min(MOST_USUAL), affordable)
             }
         };
-        Ok((run(&controlled, replicates)?, replicates))
+        // A short run is its own pilot.
+        if usual >= 10 * PILOT {
+            control::drop_useless(&run, &mut targets)?;
+        }
+        let results = control::draw(&run, &targets, usual, None)?;
+        // A borderline result becomes informative with a few times the replicates.
+        if affordable / 4 < usual
+            || !results.iter().flatten().any(|(found, _)| is_borderline(found.dominance))
+        {
+            return Ok(results);
+        }
+        control::draw(&run, &targets, affordable.min(20 * usual), None)
+    }
+
+    /// The work that the search for a free control may take: about half that of the draws, within
+    /// limits. A short run gets none.
+    fn steps_for_control(&self, options: &Options) -> Option<u64> {
+        let replicates = match options.replicates {
+            Replicates::Auto => MOST_USUAL,
+            Replicates::Exactly(count) | Replicates::AsPreciseAs(count) => count,
+        };
+        let steps = (replicates.saturating_mul(self.model.m) / 2).clamp(QUICK / 8, QUICK);
+        (options.method == Method::Auto && replicates >= PILOT).then_some(steps)
     }
 
     fn prepare(&self, constant: &Expr, options: &Options, hand_in: &mut HandIn) -> Result<Target> {
         let control = options.control(self.model)?;
-        let (mut caveats, mut corrections) = (Caveats::default(), Vec::new());
+        let (mut caveats, mut reaches) = (Caveats::default(), Vec::new());
+        let mut corrections = HashMap::default();
         let plain =
             self.unconditional(constant, options)?.try_rewrite(&mut |e| match e.head() {
                 _ if !e.has(Vars::MODEL | Var::M) => Ok(Some(e.clone())),
@@ -201,7 +227,9 @@ impl Evaluator<'_> {
                     let taken = &e.args()[if self.holds(&e.args()[0])? { 1 } else { 2 }];
                     self.prepare(taken, options, hand_in).map(|target| {
                         caveats.add(target.caveats);
-                        Some(target.plain)
+                        reaches.extend(target.forms.reaches);
+                        corrections.insert(target.forms.plain.clone(), target.forms.controlled);
+                        Some(target.forms.plain)
                     })
                 }
                 Head::Op(_) if options.method == Method::Auto => Ok(self.difference(e)),
@@ -233,7 +261,12 @@ impl Evaluator<'_> {
                     if let Some(twin) = twin.filter(|twin| twin != e)
                         && let Some(exact) = unless_out_of_reach(self.number(&twin))?
                     {
-                        corrections.push((plain.clone(), &plain - filled(&twin)? + exact));
+                        corrections.insert(plain.clone(), &plain - filled(&twin)? + exact);
+                    } else if let Some(steps) = self.steps_for_control(options)
+                        && let Some((twin, exact, reach)) = free_control(self.model, e, steps)
+                    {
+                        corrections.insert(plain.clone(), &plain - twin + exact);
+                        reaches.push(reach);
                     }
                     Ok(Some(plain))
                 }
@@ -241,23 +274,16 @@ impl Evaluator<'_> {
                     "limits, quantiles of laws and efficiency bounds are not simulated",
                 )),
             })?;
-        let correction = |e: &Expr| {
-            corrections
-                .iter()
-                .find(|(bracket, _)| bracket == e)
-                .map(|(_, corrected)| corrected.clone())
-        };
-        Ok(Target { controlled: plain.rewrite(correction), plain, caveats })
+        let controlled = plain.rewrite(|e| corrections.get(e).cloned());
+        Ok(Target { forms: Forms { plain, controlled, reaches }, caveats })
     }
 
     /// Whether `event` is shown to hold no equation of probability 0.
     fn is_free_of_equations(&self, event: &Expr) -> Result<bool> {
-        let is_discrete = |side: &Expr| self.model.support.is_discrete(side);
-        let is_continuous = |e: &Expr| matches!(e.as_op(), Some((Op::Equal, sides)) if !sides.iter().all(is_discrete));
         self.with_engine(Rigour::Bound, QUICK, |engine| {
             let equations =
                 engine.lower(event).and_then(|event| engine.planner().equations(&event));
-            let may_have_one = event.contains(is_continuous);
+            let may_have_one = event.contains(|e| engine.planner().is_equation(e));
             let is_null = || engine.ball(&event.expect()).is_ok_and(|chance| chance.is_zero());
             Ok(match equations {
                 Ok((_, found)) => found.is_empty() && !(may_have_one && is_null()),

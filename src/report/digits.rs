@@ -282,8 +282,13 @@ mod tests {
         assert_eq!(measured(-0.000_003, 0.000_14), "0.00000");
         assert_eq!(measured(123_456_789.0, 5000.0), "1.23457e8");
         let doubt = Some("one replicate dominates".into());
-        let sampling =
-            Some(Sampling { replicates: 9, controlled: false, doubt, is_borderline: false });
+        let sampling = Some(Sampling {
+            replicates: 9,
+            controlled: false,
+            doubt,
+            is_borderline: false,
+            is_constant: false,
+        });
         assert_eq!(value(&Estimate { sampling, ..simulated }, 12), "0.0123");
     }
 }

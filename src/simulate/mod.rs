@@ -35,8 +35,7 @@ mod unseen;
 mod worker;
 
 pub use data::Data;
-
-pub use target::NO_VARIATION;
+pub use target::too_close;
 
 use crate::Result;
 use crate::lang::Expr;
@@ -56,7 +55,7 @@ type Function<'a> = dyn Fn(&[f64]) -> Result<f64> + Sync + 'a;
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
     pub model: &'a Model,
-    /// Operations on numbers and on outermost `Expect` and `Cov` brackets.
+    /// Operations on outermost `Expect` and `Cov` brackets, and on numbers, which may have errors.
     pub targets: &'a [Expr],
     pub lookups: &'a [Lookup<'a>],
     pub replicates: u64,
@@ -75,18 +74,23 @@ pub struct Simulated {
     /// The largest replicate's share of the sum of squares over its limit, where that is the
     /// doubt, and otherwise 1.
     pub dominance: f64,
+    /// Whether every replicate gave the same. The error then allows for a rare event that none met.
+    pub is_constant: bool,
+    pub replicates: u64,
 }
 
-impl Simulated {
-    /// Whether every replicate gave the same. The error then allows for a rare event that none met.
-    pub fn is_constant(&self) -> bool {
-        self.doubt.as_deref() == Some(NO_VARIATION)
-    }
-}
+/// The replicates that are wanted in all, given the number so far and the results of those targets
+/// that share them.
+pub type More<'a> = &'a dyn Fn(&[Option<Simulated>], u64) -> u64;
 
 /// Estimates each target, from draws that all of them share.
 pub fn simulate(job: &Job) -> Result<Vec<Result<Simulated>>> {
-    run::simulate(job, Level::new())
+    simulate_until(job, &|_, done| done)
+}
+
+/// The same, going on for as long as more replicates are wanted.
+pub fn simulate_until(job: &Job, more: More) -> Result<Vec<Result<Simulated>>> {
+    run::simulate(job, Level::new(), more)
 }
 
 /// What a simulation of this bracket assumes of the roots in it.

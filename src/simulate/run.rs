@@ -11,10 +11,10 @@ use super::ranks::as_ranks;
 use super::roots::{self, Lapse};
 use super::subjects::Population;
 use super::summary::Summary;
-use super::target::{self, NO_VARIATION, Target, overflow};
+use super::target::{self, Target, overflow};
 use super::unseen;
 use super::worker::{Setting, Worker};
-use super::{Job, Simulated};
+use super::{Job, More, Simulated};
 use crate::lang::{Expr, Head, Vars};
 use crate::model::Model;
 use crate::{Error, Result};
@@ -33,7 +33,7 @@ const TILE: f64 = 65_536.0;
 const MOST_IN_BLOCK: u64 = 4096;
 
 /// Estimates each target, with the vector instructions of `level`.
-pub fn simulate(job: &Job, level: Level) -> Result<Vec<Result<Simulated>>> {
+pub fn simulate(job: &Job, level: Level, more: More) -> Result<Vec<Result<Simulated>>> {
     if job.replicates < 2 {
         return Err(Error::input("a standard error takes at least 2 replicates"));
     }
@@ -43,8 +43,8 @@ pub fn simulate(job: &Job, level: Level) -> Result<Vec<Result<Simulated>>> {
     for (i, target) in job.targets.iter().enumerate() {
         let needs = Needs::of(model, std::slice::from_ref(target));
         let target = prepare(target, model, needs);
-        answers.push(target.as_ref().map_or_else(|error| Some(Err(error.clone())), settle));
-        let (Ok(target), None) = (target, &answers[i]) else { continue };
+        answers.push(target.clone().err().map(Err));
+        let Ok(target) = target else { continue };
         match groups.iter_mut().find(|(shared, _)| shared.singly == needs.singly) {
             Some((shared, targets)) => {
                 shared.all = shared.all | needs.all;
@@ -53,15 +53,28 @@ pub fn simulate(job: &Job, level: Level) -> Result<Vec<Result<Simulated>>> {
             None => groups.push((needs, vec![(i, target)])),
         }
     }
-    let in_all = model.m.saturating_mul(job.replicates).saturating_mul(groups.len() as u64);
-    let report = |done: u64| job.progress.iter().for_each(|progress| progress(done, in_all));
+    let subjects = model.m.saturating_mul(groups.len() as u64);
+    let report = |done: u64, replicates: u64| {
+        job.progress
+            .iter()
+            .for_each(|progress| progress(done, subjects.saturating_mul(replicates)));
+    };
     for (needs, targets) in groups {
         let (places, targets): (Vec<usize>, Vec<Expr>) = targets.into_iter().unzip();
-        let run = |setting: Setting| estimate(setting, &targets, job.replicates, &report);
+        let more = |found: &[Option<Simulated>], done: u64| {
+            let mut all = vec![None; job.targets.len()];
+            places.iter().zip(found).for_each(|(&i, found)| all[i].clone_from(found));
+            more(&all, done)
+        };
+        let run = |setting: Setting| estimate(setting, &targets, job.replicates, &more, &report);
         let found = with_setting(job, needs, level, run);
         let found = found.unwrap_or_else(|error| vec![Err(error); places.len()]);
         for (i, found) in places.into_iter().zip(found) {
-            answers[i] = Some(found.map(|x| unseen::heed_rare_parts(x, &job.targets[i], job)));
+            let heed = |found: Simulated| {
+                let job = Job { replicates: found.replicates, ..*job };
+                unseen::heed_rare_parts(found, &job.targets[i], &job)
+            };
+            answers[i] = Some(found.map(heed));
         }
     }
     Ok(answers.into_iter().flatten().collect())
@@ -120,15 +133,6 @@ fn prepare(target: &Expr, model: &Model, needs: Needs) -> Result<Expr> {
     })
 }
 
-/// The answer for a target that needs no draws.
-fn settle(target: &Expr) -> Option<Result<Simulated>> {
-    let value = target::brackets(target).is_empty().then(|| target.constant::<f64>())?;
-    if !value.is_finite() {
-        return Some(Err(Error::Undefined(format!("`{target}` has no value"))));
-    }
-    Some(Ok(Simulated { value, se: 0.0, doubt: Some(NO_VARIATION.into()), dominance: 1.0 }))
-}
-
 impl Layout {
     /// Puts as many replicates side by side as fit a batch, rounded up to a power of two.
     pub fn for_run(m: u64, replicates: u64, observations: f64) -> Self {
@@ -150,7 +154,8 @@ fn estimate(
     setting: Setting,
     exprs: &[Expr],
     replicates: u64,
-    report: &(dyn Fn(u64) + Sync),
+    more: More,
+    report: &(dyn Fn(u64, u64) + Sync),
 ) -> Result<Vec<Result<Simulated>>> {
     let Layout { m, abreast, .. } = setting.layout;
     pilot::check_work(setting, m as f64 * replicates as f64)?;
@@ -177,38 +182,55 @@ fn estimate(
     let (program, shares) = (setting.compile(&features)?, pilot::blurred_shares(setting)?);
     let subjects = BLOCK / (1 + setting.observations as u64 / 8);
     let block = (subjects / m).clamp(1, MOST_IN_BLOCK).next_multiple_of(abreast as u64);
-    let run = Run {
+    let mut run = Run {
         setting,
         program: &program,
         targets: &targets,
         outputs: targets.iter().map(|t| t.features.iter().map(|f| numbers[f]).collect()).collect(),
+        first: 0,
         replicates,
         block,
         failures: targets.iter().map(|_| AtomicU64::new(u64::MAX)).collect(),
         idle: Mutex::default(),
         report,
     };
-    let blocks =
-        if targets.is_empty() { Vec::new() } else { run.blocks(0..replicates.div_ceil(block)) };
-    let mut summaries = blocks.into_iter().enumerate();
-    let conclude = |(target, e): (&Result<Target>, &Expr)| {
-        let target = target.as_ref().map_err(Error::clone)?;
-        match summaries.next().ok_or_else(overflow)? {
-            (_, Some(summary)) if summary.is_finite() => {
-                let found = target.conclude(&summary)?;
-                let mut found = pilot::heed_blurs(found, &arguments(e), setting, &shares)?;
-                for x in target.arguments() {
-                    if let Some(why) = unseen::lost_digits(x, setting, &shares, replicates)? {
-                        (found.doubt, found.dominance) = (Some(why), 1.0);
-                    }
-                }
-                Ok(found)
-            }
-            (i, _) => Err(run.explain(i)),
+    let mut summaries = if targets.is_empty() { Vec::new() } else { run.stage() };
+    let mut done = replicates;
+    let mut errors = vec![None; targets.len()];
+    let concluded = loop {
+        let conclude = |(i, target): (usize, &&Target)| match &summaries[i] {
+            Some(summary) if summary.is_finite() => target.conclude(summary),
+            _ => Err(errors[i].get_or_insert_with(|| run.explain(i)).clone()),
+        };
+        let mut found = targets.iter().enumerate().map(conclude);
+        let next = |tried: &Result<Target>| {
+            tried.as_ref().map_err(Error::clone)?;
+            found.next().ok_or_else(overflow)?
+        };
+        let found: Vec<Result<Simulated>> = tried.iter().map(next).collect();
+        let wanted = more(&found.iter().map(|x| x.clone().ok()).collect::<Vec<_>>(), done);
+        if wanted <= done || targets.is_empty() {
+            break found;
         }
+        pilot::check_work(setting, m as f64 * wanted as f64)?;
+        pilot::check_pairs(&program, m, wanted - done)?;
+        (run.first, run.replicates) = (run.first + run.replicates.div_ceil(block), wanted - done);
+        (summaries, done) = (run.merged(summaries, run.stage()), wanted);
     };
-    Ok(tried.iter().zip(exprs).map(conclude).collect())
+    let heed = |((found, target), e): ((Result<Simulated>, &Result<Target>), &Expr)| {
+        let mut found = pilot::heed_blurs(found?, &arguments(e), setting, &shares)?;
+        for x in target.iter().flat_map(Target::arguments) {
+            if let Some(why) = unseen::lost_digits(x, setting, &shares, done)? {
+                (found.doubt, found.dominance) = (Some(why), 1.0);
+            }
+        }
+        Ok(found)
+    };
+    Ok(concluded.into_iter().zip(&tried).zip(exprs).map(heed).collect())
 }
+
+/// Each target's summary, unless it has failed.
+type Summaries = Vec<Option<Summary>>;
 
 struct Run<'a> {
     setting: Setting<'a>,
@@ -216,18 +238,24 @@ struct Run<'a> {
     targets: &'a [&'a Target],
     /// The program's outputs that are each target's features.
     outputs: Vec<Vec<usize>>,
+    /// The first block of the present stage, and the replicates in that stage.
+    first: u64,
     replicates: u64,
     /// The replicates in a block.
     block: u64,
     /// The first block in which each target has no value.
     failures: Vec<AtomicU64>,
     idle: Mutex<Vec<Worker<'a>>>,
-    report: &'a (dyn Fn(u64) + Sync),
+    report: &'a (dyn Fn(u64, u64) + Sync),
 }
 
 impl Run<'_> {
-    /// Each target's summary, unless it has failed. Halving fixes the order of the merges.
-    fn blocks(&self, range: Range<u64>) -> Vec<Option<Summary>> {
+    fn stage(&self) -> Summaries {
+        self.blocks(self.first..self.first + self.replicates.div_ceil(self.block))
+    }
+
+    /// Halving fixes the order of the merges.
+    fn blocks(&self, range: Range<u64>) -> Summaries {
         if self.failures.iter().all(|first| first.load(Relaxed) < range.start) {
             return vec![None; self.targets.len()];
         }
@@ -237,6 +265,10 @@ impl Run<'_> {
         let middle = range.start.midpoint(range.end);
         let (early, late) =
             rayon::join(|| self.blocks(range.start..middle), || self.blocks(middle..range.end));
+        self.merged(early, late)
+    }
+
+    fn merged(&self, early: Summaries, late: Summaries) -> Summaries {
         let merge = |((early, late), target): ((Option<Summary>, Option<Summary>), &&Target)| {
             let mut all = early?;
             all.merge(late?);
@@ -247,10 +279,10 @@ impl Run<'_> {
     }
 
     fn size_of(&self, block: u64) -> usize {
-        self.block.min(self.replicates - block * self.block) as usize
+        self.block.min(self.replicates - (block - self.first) * self.block) as usize
     }
 
-    fn one_block(&self, block: u64) -> Vec<Option<Summary>> {
+    fn one_block(&self, block: u64) -> Summaries {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let worker = idle().pop();
         let mut worker = worker.unwrap_or_else(|| Worker::new(self.setting, self.program));
@@ -270,7 +302,7 @@ impl Run<'_> {
         };
         let summaries = (0..self.targets.len()).map(summarise).collect();
         idle().push(worker);
-        (self.report)(n as u64 * self.setting.layout.m);
+        (self.report)(n as u64 * self.setting.layout.m, self.replicates);
         summaries
     }
 

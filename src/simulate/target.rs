@@ -16,8 +16,6 @@ use rand_pcg::Pcg64;
 const ROUNDING: f64 = 16.0 * f64::EPSILON;
 /// The largest share of the sum of squares that one replicate may supply.
 const GUARD: f64 = 0.01;
-/// The doubt about an estimate that every replicate agrees on.
-pub const NO_VARIATION: &str = "the replicates do not vary";
 
 /// A bracket's argument as the pilot found it.
 #[derive(Clone)]
@@ -44,6 +42,7 @@ enum Bracket {
 
 /// A formula in brackets, ready to be estimated from the moments of its features.
 pub struct Target {
+    formula: Expr,
     pub features: Vec<Expr>,
     /// One for each of the tape's inputs that is not a constant.
     brackets: Vec<Bracket>,
@@ -94,7 +93,8 @@ impl Target {
         }
         let tape = Tape::new(&roots, |_| false);
         let constant = |e: &Expr| (!listed.contains(e)).then(|| e.constant());
-        Self { features, brackets, constants: tape.inputs.iter().map(constant).collect(), tape }
+        let constants = tape.inputs.iter().map(constant).collect();
+        Self { formula: target.clone(), features, brackets, constants, tape }
     }
 
     pub fn arguments(&self) -> impl Iterator<Item = &Typical> {
@@ -168,25 +168,41 @@ impl Target {
         if !se.is_finite() {
             return Err(overflow());
         }
-        let doubted = |value, se, why: &str| {
-            Ok(Simulated { value, se, doubt: Some(why.into()), dominance: 1.0 })
+        let (known, replicates) = (self.error_of_constants(&estimates, value)?, summary.n as u64);
+        let mut found = Simulated {
+            value,
+            se: se + known,
+            doubt: None,
+            dominance: 1.0,
+            is_constant: false,
+            replicates,
         };
-        if let Some(spread) = self.curvature(value, &weights, summary, rounding) {
-            let why = "the formula bends or jumps within a few standard errors of the estimate";
-            return doubted(value, se.max(spread), why);
-        }
-        if is_constant {
-            let value = if value.abs() <= rounding { 0.0 } else { value };
-            return doubted(value, se, NO_VARIATION);
-        }
         let share = (summary.farthest(&weights) / summary.n).powi(2) / linear * summary.n
             / (summary.n - 1.0);
-        if share > GUARD {
+        if let Some(spread) = self.curvature(value, &weights, summary, rounding) {
+            let why = "the formula bends or jumps within a few standard errors of the estimate";
+            (found.se, found.doubt) = (se.max(spread) + known, Some(why.into()));
+        } else if is_constant {
+            found.value = if value.abs() <= rounding { 0.0 } else { value };
+            (found.is_constant, found.doubt) = (true, Some("the replicates do not vary".into()));
+        } else if share > GUARD {
             let percent = 100.0 * share.min(1.0);
             let doubt = format!("one replicate supplies {percent:.1}% of the sum of squares");
-            return Ok(Simulated { value, se, doubt: Some(doubt), dominance: share / GUARD });
+            (found.dominance, found.doubt) = (share / GUARD, Some(doubt));
         }
-        Ok(Simulated { value, se, doubt: None, dominance: 1.0 })
+        Ok(found)
+    }
+
+    /// How far the value can move as the numbers outside the brackets run over their ranges.
+    fn error_of_constants(&self, estimates: &[f64], value: f64) -> Result<f64> {
+        if !self.formula.contains(|e| *e.head() == Head::Op(Op::Within)) {
+            return Ok(0.0);
+        }
+        let known: HashMap<Expr, &f64> =
+            brackets(&self.formula).into_iter().zip(estimates).collect();
+        let range = self.formula.evaluate(|bracket| Interval::point(*known[bracket]));
+        let is_sound = range.is_bounded() && !range.maybe_undefined;
+        is_sound.then(|| (range.hi - value).max(value - range.lo)).ok_or_else(too_close)
     }
 
     /// A bound on the value's rounding error, which more replicates need not reduce.
@@ -277,6 +293,10 @@ impl Target {
         let allowed = straight / 16.0 + TRIES as f64 * noise * noise;
         (is_broken || astray > allowed).then(|| (whole / TRIES as f64).sqrt())
     }
+}
+
+pub fn too_close() -> Error {
+    Error::out_of_reach("a constant in it is too close to where it has no value")
 }
 
 pub fn overflow() -> Error {

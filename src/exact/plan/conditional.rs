@@ -47,7 +47,7 @@ impl Planner<'_> {
     }
 
     /// Whether `e` sets equal two sides whose difference may have a density.
-    fn is_equation(&self, e: &Expr) -> bool {
+    pub fn is_equation(&self, e: &Expr) -> bool {
         let is_discrete = |gap: Expr| self.model.support.is_discrete(&self.determined(&gap));
         matches!(e.as_op(), Some((Op::Equal, [x, y])) if !is_discrete(x - y))
     }

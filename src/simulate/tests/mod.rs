@@ -36,7 +36,7 @@ fn run_at(
     let targets: Vec<Expr> = texts.iter().map(read).collect();
     let job =
         Job { model: &model, targets: &targets, lookups: &[], replicates, seed, progress: None };
-    run::simulate(&job, level)
+    run::simulate(&job, level, &|_, done| done)
 }
 
 fn one(spec: &ModelSpec, text: &str, replicates: u64) -> Result<Simulated> {

@@ -65,6 +65,23 @@ impl<'m> Planner<'m> {
         }
     }
 
+    /// The first terms of a statistic's series: a constant, and a term whose centred mean is added to
+    /// it. Nothing is claimed of the remainder.
+    pub fn linear_part(&self, statistic: &Expr) -> Result<(Expr, Expr)> {
+        let Expansion { series, expander } = self.deepened(statistic, HALF, 0, Power::MIN)?;
+        let (mut constant, mut term) = (Expr::from(0), Expr::from(0));
+        for ((power, deviations), coefficient) in &series.terms {
+            let times =
+                |power: Power| coefficient * Expr::from(Var::M).pow(Expr::from(power) / WHOLE);
+            match deviations[..] {
+                [] => constant = constant + times(-power),
+                [z] => term = term + times(HALF - power) * &expander.deviations[z],
+                _ => {}
+            }
+        }
+        Ok((constant, term))
+    }
+
     /// The series of `x` up to the power `wanted`. The depth is raised for as long as cancellation
     /// calls for it, unless a statistic is seen to grow.
     fn deepened(

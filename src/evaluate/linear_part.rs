@@ -1,0 +1,112 @@
+//! The free control: a bracket with each smooth statistic replaced by its linear part.
+
+use super::control::Reach;
+use crate::exact::{Exact, Rigour};
+use crate::lang::{Expr, Head, Var, Vars};
+use crate::model::Model;
+use crate::number::{Op, Real};
+
+/// The controlling bracket and its exact value, if these are found within so many steps.
+pub fn free_control(model: &Model, bracket: &Expr, steps: u64) -> Option<(Expr, Expr, Reach)> {
+    let is_smooth = |x: &Expr| x.has(Vars::SAMPLE) && !x.has(Vars::SUBJECT) && !x.is_indicator();
+    bracket.args().iter().all(is_smooth).then_some(())?;
+    let reach = Reach { jump: 0.0, fourth: 0.0, degree: bracket.args().len() as i32 };
+    // An engine of its own makes the outcome the same whatever else is asked.
+    let mut search = Search { engine: Exact::new(model, Rigour::Bound, steps), reach };
+    let twin = match bracket.args() {
+        [x, y] if x == y => search.linear(x).map(|x| x.cov(&x))?,
+        [x, y] => search.linear(x)?.cov(&search.linear(y)?),
+        args => search.with_squares(&args[0])?.expect(),
+    };
+    let (value, error) = search.proved(&twin)?;
+    Some((twin, Expr::float(value).within(error), search.reach))
+}
+
+struct Search<'a> {
+    engine: Exact<'a>,
+    reach: Reach,
+}
+
+impl Search<'_> {
+    /// A constant and a proved bound on its error. A moment that has these exists.
+    fn proved(&self, constant: &Expr) -> Option<(f64, f64)> {
+        let ball = self.engine.ball(constant).ok().filter(|_| self.engine.is_proved())?;
+        let (lower, upper) = ball.bounds_f64();
+        (upper - lower).is_finite().then(|| (ball.to_f64(), upper - lower))
+    }
+
+    /// As [`Self::linear`], but a squared error becomes the square of the error's linear part.
+    fn with_squares(&mut self, x: &Expr) -> Option<Expr> {
+        let is_linear = |e: &Expr| match e.as_op() {
+            Some((Op::Mul, args)) => !args.iter().all(|arg| arg.has(Vars::SAMPLE)),
+            Some((Op::Div, [_, by])) => !by.has(Vars::SAMPLE),
+            op => matches!(op, Some((Op::Add | Op::Sub | Op::Neg, _))),
+        };
+        let base = |e: &Expr| match e.as_op() {
+            Some((Op::Pow, [x, power])) if power.is(2) && x.has(Vars::SAMPLE) => Some(x.clone()),
+            _ => None,
+        };
+        if !Expr::postorder(std::slice::from_ref(x), is_linear).iter().any(|e| base(e).is_some()) {
+            return self.linear(x);
+        }
+        self.reach.degree = 2;
+        let mut rule = |e: &Expr| match base(e) {
+            _ if !e.has(Vars::SAMPLE) => self.rounded(&self.engine.lower(e).ok()?).map(Some),
+            Some(x) => Some(Some(self.linear(&x)?.pow(2))),
+            None if is_linear(e) => Some(None),
+            None => self.linear(e).map(Some),
+        };
+        x.try_rewrite(&mut |e| rule(e).ok_or(())).ok()
+    }
+
+    /// A constant plus a mean over the subjects, whose terms have a fourth moment.
+    fn linear(&mut self, x: &Expr) -> Option<Expr> {
+        let (centre, term) = self.parts(x).filter(|(_, term)| term.has(Vars::SUBJECT))?;
+        let (mean, m) = (|term: &Expr| term.sum() / Var::M, self.proved(&Var::M.into())?.0);
+        let average = self.proved(&mean(&term).expect())?.0;
+        let variance = self.proved(&mean(&term).cov(&mean(&term)))?.0;
+        let fourth = self.proved(&mean(&(&term - Expr::float(average)).pow(4)).expect())?.0;
+        (variance > 0.0).then_some(())?;
+        self.reach.fourth = self.reach.fourth.max(fourth / (m.powi(3) * variance * variance));
+        for part in Expr::postorder(std::slice::from_ref(x), |e| e.has(Vars::SAMPLE)) {
+            match part.as_op() {
+                _ if !part.has(Vars::SAMPLE)
+                    || part.has(Vars::SUBJECT | Vars::OUTER | Vars::SPARE) => {}
+                Some((Op::If, [test, ..])) if !test.is_indicator() => return None,
+                Some((op, _)) if op.is_comparison() => {
+                    let opposite = Expr::float(1.0 - self.parts(&part)?.0);
+                    let other = x.rewrite(|e| (*e == part).then(|| opposite.clone()));
+                    let jump = (self.parts(&other)?.0 - centre).abs() / variance.sqrt();
+                    self.reach.jump = self.reach.jump.max(jump);
+                }
+                _ => {}
+            }
+        }
+        Some(mean(&term) + Expr::float(centre - average))
+    }
+
+    /// About where a statistic lies, and the term whose mean gives its deviations from there.
+    fn parts(&self, x: &Expr) -> Option<(f64, Expr)> {
+        let (centre, term) = self.engine.planner().linear_part(x).ok()?;
+        let term = self.rounded(&term).filter(|term| !term.has(Vars::MODEL | Vars::OUTER))?;
+        Some((self.engine.ball(&centre).ok()?.to_f64(), term))
+    }
+
+    /// A plan with numbers for its constants. Any numbers serve, if both engines read them alike. With
+    /// 30 bits, one is either equal to an atom or far enough from it for the simulator to see no tie.
+    fn rounded(&self, plan: &Expr) -> Option<Expr> {
+        let number = |e: &Expr| {
+            let ball = self.engine.ball(e).ok().filter(|ball| ball.to_f64().is_finite())?;
+            let short = f64::from_bits((ball.to_f64().to_bits() + (1 << 22)) >> 23 << 23);
+            Some(Expr::float(if ball.sign().is_some() { short } else { 0.0 }))
+        };
+        let rule = |e: &Expr| match e.head() {
+            _ if e.has(Vars::MODEL | Var::M) && !e.has(Vars::RANDOM) => number(e).map(Some),
+            Head::Op(Op::Mul) if let Some(c) = e.args().iter().find(|c| !c.has(Vars::RANDOM)) => {
+                Some(number(c).filter(|c| c.is(0)))
+            }
+            _ => Some(None),
+        };
+        plan.try_rewrite(&mut |e| rule(e).ok_or(())).ok()
+    }
+}
