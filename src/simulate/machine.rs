@@ -153,6 +153,7 @@ impl<'a> Machine<'a> {
                 }
             }
             Action::UntilAccepted => self.until_accepted(step, batch, at),
+            Action::Approach(ref centres) => self.approach(centres, step, batch, at),
             Action::Solve(ref solver) => self.solve(solver, step, batch, at),
             Action::Select(column, ref wanted) => wanted.apply(level, layout, batch.tiles, column),
             Action::Rank(columns, op) => order::rank(layout, batch.tiles, columns, op),

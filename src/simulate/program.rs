@@ -44,6 +44,8 @@ pub enum Action {
     EachOuter,
     /// Runs the body until the argument has had a value in each place, and gives the first.
     UntilAccepted,
+    /// Takes the Newton steps that the body gives, from these centres.
+    Approach(Vec<f64>),
     /// Runs the body at one point after another, until a system is solved in each sample.
     Solve(Box<Solver>),
 }
@@ -55,6 +57,14 @@ pub struct Step {
     /// A register.
     pub out: usize,
     pub body: Vec<Step>,
+}
+
+impl Step {
+    /// The arguments of a step whose arguments are all statistics.
+    pub fn registers(&self) -> Vec<usize> {
+        let register = |place: &Place| if let Place::Register(i) = place { *i } else { self.out };
+        self.args.iter().map(register).collect()
+    }
 }
 
 #[derive(Debug, Default)]

@@ -15,7 +15,7 @@ use std::cell::Cell;
 use std::task::{Context, Poll, Waker};
 
 /// The rounding of an equation or an objective, as a share of its size.
-const NOISE: f64 = 64.0 * f64::EPSILON;
+pub const NOISE: f64 = 64.0 * f64::EPSILON;
 
 /// Why a sample has no solution.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,12 +73,20 @@ pub struct Solver {
     pub(super) may_overflow: bool,
 }
 
+impl Solver {
+    /// Whether Newton's plain method is tried first.
+    fn is_plain(&self) -> bool {
+        self.is_single && self.is_smooth
+    }
+}
+
 /// One sample's view of the system.
 pub struct Lane<'a> {
     pub solver: &'a Solver,
     /// The unknowns, the bounds' values, a number that is NaN if the system has no value anywhere,
-    /// and then the system's formulas.
-    cells: &'a [Cell<f64>],
+    /// and then the system's formulas. After the plain method there follow Newton's step, its
+    /// rounding, and the length of the step before.
+    pub cells: &'a [Cell<f64>],
 }
 
 impl Lane<'_> {
@@ -155,14 +163,21 @@ impl Lane<'_> {
         if points.any(differs) { Err(Lapse::Several) } else { Ok(first) }
     }
 
-    async fn solve(self) -> Found {
+    pub fn is_void(&self) -> bool {
         let n = self.solver.scales.len();
-        let is_void =
-            self.cells[n..][..=self.solver.root.bounds.len()].iter().any(|x| x.get().is_nan());
-        if is_void || (0..n).map(|i| self.bounds(i)).any(|(lo, hi)| lo > hi) {
-            return Err(Lapse::Absent);
-        }
-        if n == 1 { line::solve(&self).await } else { newton::solve(&self).await }
+        self.cells[n..][..=self.solver.root.bounds.len()].iter().any(|x| x.get().is_nan())
+            || (0..n).map(|i| self.bounds(i)).any(|(lo, hi)| lo > hi)
+    }
+
+    /// Searches, and leaves the solution in the unknowns' cells.
+    async fn solve(self) -> Result<(), Lapse> {
+        let point = match self.solver.scales.len() {
+            _ if self.is_void() => Err(Lapse::Absent),
+            1 => line::solve(&self).await,
+            _ => newton::solve(&self).await,
+        };
+        self.cells.iter().zip(point?).for_each(|(cell, x)| cell.set(x));
+        Ok(())
     }
 }
 
@@ -173,23 +188,13 @@ impl Writer<'_> {
             return;
         };
         let direction = shape::direction(self.model, &system);
-        let Ok(formulas) = system.formulas(direction == Some(1.0)) else { return };
+        let Ok(mut formulas) = system.formulas(direction == Some(1.0)) else { return };
         let is_needed = |e: &Expr| e.has(Vars::SPARE) && *e.head() != Head::Op(Op::If);
         let mut needed = Expr::postorder(targets, is_needed);
         needed.retain(|e| e.has(Vars::SAMPLE) && !e.has(Vars::SPARE | Vars::SUBJECT | Vars::OUTER));
         let given = [limits, &[Expr::add_all(needed)]].concat();
         self.reduce(&given);
         let given: Vec<Place> = given.iter().map(|e| self.value(e)).collect();
-        let mut inputs = Vec::new();
-        for &var in &root.unknowns {
-            let fill = self.step(Action::Compute(Kernel::Fill(0.0)), Vec::new());
-            inputs.push((var, fill.out));
-            self.sample.steps.push(fill);
-        }
-        let (body, outputs) = self.repeated(&inputs, &formulas);
-        let unknowns: Vec<Place> = inputs.iter().map(|input| Place::Register(input.1)).collect();
-        let nodes = (0..).map(|which| root.node(which, node.args()));
-        self.sample.known.extend(nodes.zip(unknowns.clone()));
         let solver = Solver {
             root: root.clone(),
             centres: starts.iter().step_by(2).map(Expr::constant).collect(),
@@ -201,7 +206,28 @@ impl Writer<'_> {
                 (head, _) => matches!(head, Head::Prod | Head::Op(Op::Exp | Op::Pnorm)),
             }),
         };
-        let step = self.step(Action::Solve(Box::new(solver)), [unknowns, given, outputs].concat());
+        let mut inputs = Vec::new();
+        for (&var, &centre) in root.unknowns.iter().zip(&solver.centres) {
+            let fill = self.step(Action::Compute(Kernel::Fill(centre)), Vec::new());
+            inputs.push((var, fill.out));
+            self.sample.steps.push(fill);
+        }
+        let unknowns: Vec<Place> = inputs.iter().map(|input| Place::Register(input.1)).collect();
+        let mut last = Vec::new();
+        if solver.is_plain() {
+            let [next, full] = system.newton(&formulas);
+            let (body, next) = self.repeated(&inputs, &next);
+            let approach = Action::Approach(solver.centres.clone());
+            let step = self.step(approach, [unknowns.clone(), next].concat());
+            last.push(Place::Register(step.out));
+            self.sample.steps.push(Step { body, ..step });
+            formulas.extend(full);
+        }
+        let (body, outputs) = self.repeated(&inputs, &formulas);
+        let nodes = (0..).map(|which| root.node(which, node.args()));
+        self.sample.known.extend(nodes.zip(unknowns.clone()));
+        let args = [unknowns, given, outputs, last].concat();
+        let step = self.step(Action::Solve(Box::new(solver)), args);
         self.sample.steps.push(Step { body, ..step });
     }
 }
@@ -210,29 +236,39 @@ impl Machine<'_> {
     /// Carries out that step, and leaves the solutions in the unknowns' registers.
     pub fn solve(&mut self, solver: &Solver, step: &Step, batch: &mut Batch, at: At) {
         let (n, abreast, len) = (solver.scales.len(), self.layout.abreast, step.args.len());
-        let register = |place: &Place| if let Place::Register(i) = place { *i } else { step.out };
-        let registers: Vec<usize> = step.args.iter().map(register).collect();
-        let cells = vec![Cell::new(0.0); abreast * len];
-        let read = |machine: &Self| {
-            for (k, &register) in registers.iter().enumerate().skip(n) {
+        let (registers, cells) = (step.registers(), vec![Cell::new(0.0); abreast * len]);
+        let read = |machine: &Self, first: usize| {
+            for (k, &register) in registers.iter().enumerate().skip(first) {
                 let column = cells[k..].iter().step_by(len).zip(&machine.registers[register][..]);
                 column.for_each(|(cell, &x)| cell.set(x));
             }
         };
-        let search = |cells| (cells, Box::pin(Lane { solver, cells }.solve()));
-        let mut open: Vec<_> = cells.chunks(len).map(search).collect();
+        let mut gravest = None;
+        let mut end = |cells: &[Cell<f64>], found: Result<(), Lapse>| {
+            let Err(lapse) = found else { return };
+            gravest = gravest.max(Some(lapse));
+            cells[..n]
+                .iter()
+                .for_each(|x| x.set(if lapse == Lapse::Failed { FAILED } else { f64::NAN }));
+        };
         // A search goes far afield, which says nothing of the statistic's range.
         let strained = self.strained.take();
+        if solver.is_plain() {
+            self.run(&step.body, batch, at);
+        }
+        read(self, 0);
+        let mut open = Vec::new();
+        for cells in cells.chunks(len) {
+            let lane = Lane { solver, cells };
+            match solver.is_plain().then(|| lane.confirm()).flatten() {
+                Some(found) => end(cells, found),
+                None => open.push((cells, Box::pin(lane.solve()))),
+            }
+        }
         loop {
-            read(self);
             open.retain_mut(|(cells, search)| {
                 let poll = search.as_mut().poll(&mut Context::from_waker(Waker::noop()));
-                let Poll::Ready(found) = poll else { return true };
-                let lapse = found.as_ref().err().map(|&lapse| (lapse, solver.root.names[0]));
-                self.lapse = self.lapse.max(lapse);
-                let blank = if found == Err(Lapse::Failed) { FAILED } else { f64::NAN };
-                (0..n).for_each(|i| cells[i].set(found.as_ref().map_or(blank, |point| point[i])));
-                false
+                poll.map(|found| end(cells, found)).is_pending()
             });
             for (i, &register) in registers[..n].iter().enumerate() {
                 let column = &mut self.registers[register];
@@ -247,7 +283,9 @@ impl Machine<'_> {
                 break;
             }
             self.run(&step.body, batch, at);
+            read(self, n);
         }
+        self.lapse = self.lapse.max(gravest.map(|lapse| (lapse, solver.root.names[0])));
         self.strained = strained;
     }
 }

@@ -28,7 +28,8 @@ async fn at(lane: &Lane<'_>, x: f64) -> Point {
 pub async fn solve(lane: &Lane<'_>) -> Found {
     let (solver, (lo, hi)) = (lane.solver, lane.bounds(0));
     let centre = at(lane, lane.inside(0, solver.centres[0])).await;
-    let mut points = vec![centre];
+    let mut points = Vec::with_capacity(2 * SCAN.len() + 2);
+    points.push(centre);
     for side in [-1.0, 1.0] {
         let mut last = centre;
         for distance in SCAN {

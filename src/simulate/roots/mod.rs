@@ -7,6 +7,7 @@
 mod lane;
 mod line;
 mod newton;
+mod plain;
 mod shape;
 
 pub use lane::{Lapse, Solver};
@@ -18,6 +19,7 @@ use crate::lang::{Expr, Head, Root, Var, Vars};
 use crate::model::Model;
 use crate::number::Op;
 use crate::{Error, Result};
+use shape::{EXPIT, SOFTPLUS};
 
 const FAILED: f64 = 1e149;
 
@@ -60,7 +62,7 @@ impl<'e> System<'e> {
             let (i, j) = if *is_maximum { (i.min(j), i.max(j)) } else { (i, j) };
             all.push(slope(&values[1 + i], unknowns[j])?);
         }
-        Ok(all)
+        Ok(all.iter().map(shape::written_out).collect())
     }
 }
 
@@ -123,6 +125,13 @@ pub fn assumption(model: &Model, x: &Expr) -> Option<String> {
 fn slope(e: &Expr, var: Var) -> Result<Expr> {
     let found = e.derivative_with(var, &mut |e, slopes| match (e.head(), e.args(), &slopes[0]) {
         (.., dx) if dx.is(0) => Ok(0.into()),
+        (Head::Lookup(SOFTPLUS), [x], dx) => Ok(shape::expit(x) * dx),
+        (Head::Lookup(EXPIT), _, dx) => Ok(e * (1 - e) * dx),
+        // The deviations from a weighted mean sum to 0, so that mean's own change has no effect.
+        (Head::Sum, [term], _) if let Some([w, y, d]) = shape::as_weighted_square(term) => {
+            Ok((slope(&w, var)? * d.pow(2) + 2 * w * d * slope(&y, var)?).sum())
+        }
+        (Head::Sum, _, dx) if let Some((Op::Neg, [x])) = dx.as_op() => Ok(-x.sum()),
         (Head::Sum, _, dx) => Ok(dx.sum()),
         (Head::Total, [_, count], dx) => Ok(total(dx, count)),
         (Head::Outer, _, dx) => Ok(outer(dx)),

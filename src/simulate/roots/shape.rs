@@ -1,6 +1,6 @@
 //! What the form of a system shows: that it is smooth, monotone or concave.
 
-use super::{System, slope};
+use super::{FAILED, System, slope};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::Model;
 use crate::number::{Algebra, Interval, Op};
@@ -64,7 +64,7 @@ impl Shape<'_> {
     fn allowed(&self, var: Var) -> Interval {
         let System { root, limits, .. } = self.system;
         let own = root.bounds.iter().zip(*limits).filter(|(b, _)| root.unknowns[b.unknown] == var);
-        own.fold(Interval::ALL, |range, (bound, limit)| {
+        own.fold(Interval::new(-FAILED, FAILED), |range, (bound, limit)| {
             let (limit, gap) = (self.range(limit), if bound.is_strict { 1e-100 } else { 0.0 });
             let (lo, hi) = (limit.lo + gap, limit.hi - gap);
             if bound.is_upper { range.clamp(range.lo, hi) } else { range.clamp(lo, range.hi) }
@@ -161,14 +161,39 @@ fn as_log_pnorm(e: &Expr) -> Option<&Expr> {
     if let (Op::Pnorm, [x]) = p.as_op()? { Some(x) } else { None }
 }
 
+/// w, y and y − c, if `term` is w (y − c)² and c is the mean of y under the weights w.
+pub fn as_weighted_square(term: &Expr) -> Option<[Expr; 3]> {
+    let weighted = |e: &Expr| match e.as_op() {
+        Some((Op::Mul, [x, y])) => vec![(x.clone(), y.clone()), (y.clone(), x.clone())],
+        Some((Op::Div, [x, y])) => vec![(1 / y, x.clone())],
+        _ => Vec::new(),
+    };
+    weighted(term).into_iter().find_map(|(w, square)| {
+        let (Op::Pow, [d, power]) = square.as_op()? else { return None };
+        let (Op::Sub, [y, c]) = d.as_op()? else { return None };
+        let (Op::Div, [sum, weights]) = c.as_op()? else { return None };
+        let is_mean = *sum.head() == Head::Sum
+            && *weights == w.sum()
+            && weighted(&sum.args()[0]).contains(&(w.clone(), y.clone()));
+        (power.is(2) && is_mean && !term.has(Vars::OUTER)).then(|| [w, y.clone(), d.clone()])
+    })
+}
+
+/// The look-ups that stand for log(1 + exp(x)) and its derivative while derivatives are taken.
+pub const SOFTPLUS: usize = usize::MAX / 2;
+pub const EXPIT: usize = SOFTPLUS + 1;
+
+pub fn expit(x: &Expr) -> Expr {
+    Expr::new(Head::Lookup(EXPIT), [x.clone()])
+}
+
 /// `e` with its logistic and probit functions in forms that never overflow, nor do their derivatives.
 pub fn stable(e: &Expr) -> Expr {
-    let odds = |x: &Expr| (-x.unary(Op::Abs)).exp();
     e.rewrite(|e| {
         if !e.has(Vars::SPARE) {
             Some(e.clone())
         } else if let Some((sign, x)) = as_softplus(e) {
-            Some(sign as i64 * (x.binary(Op::Max, 0) + odds(&x).unary(Op::Log1p)))
+            Some(sign as i64 * Expr::new(Head::Lookup(SOFTPLUS), [x]))
         } else if let Some(x) = as_log_pnorm(e) {
             // Mills' ratio to five terms is good to 1e-12 there.
             let series =
@@ -176,7 +201,18 @@ pub fn stable(e: &Expr) -> Expr {
             let far = (series / -x).log() - (x.pow(2) + (2 * Expr::pi()).log()) / 2;
             Some(x.less(-35).if_else(far, e))
         } else {
-            as_expit(e).map(|x| x.less(0).if_else(odds(&x), 1) / (1 + odds(&x)))
+            as_expit(e).map(|x| expit(&x))
         }
+    })
+}
+
+/// `e` without those look-ups.
+pub fn written_out(e: &Expr) -> Expr {
+    e.rewrite(|e| match (e.head(), e.args()) {
+        (Head::Lookup(EXPIT), [x]) => Some(1 / (1 + (-x).exp())),
+        (Head::Lookup(SOFTPLUS), [x]) => {
+            Some(x.binary(Op::Max, 0) + (-x.unary(Op::Abs)).exp().unary(Op::Log1p))
+        }
+        _ => None,
     })
 }
