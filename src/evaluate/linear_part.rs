@@ -46,7 +46,7 @@ impl Search<'_> {
             Some((Op::Pow, [x, power])) if power.is(2) && x.has(Vars::SAMPLE) => Some(x.clone()),
             _ => None,
         };
-        if !Expr::postorder(std::slice::from_ref(x), is_linear).iter().any(|e| base(e).is_some()) {
+        if !x.parts(is_linear).iter().any(|e| base(e).is_some()) {
             return self.linear(x);
         }
         self.reach.degree = 2;
@@ -68,7 +68,7 @@ impl Search<'_> {
         let fourth = self.proved(&mean(&(&term - Expr::float(average)).pow(4)).expect())?.0;
         (variance > 0.0).then_some(())?;
         self.reach.fourth = self.reach.fourth.max(fourth / (m.powi(3) * variance * variance));
-        for part in Expr::postorder(std::slice::from_ref(x), |e| e.has(Vars::SAMPLE)) {
+        for part in x.parts(|e| e.has(Vars::SAMPLE)) {
             match part.as_op() {
                 _ if !part.has(Vars::SAMPLE)
                     || part.has(Vars::SUBJECT | Vars::OUTER | Vars::SPARE) => {}

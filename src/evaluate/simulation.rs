@@ -104,7 +104,7 @@ impl Evaluator<'_> {
         hand_in: &HandIn,
         options: &Options,
     ) -> Result<f64> {
-        let parts = Expr::postorder(std::slice::from_ref(target), |e| e.as_op().is_some());
+        let parts = target.parts(|e| e.as_op().is_some());
         let constants = inexact(&Expr::add_all(parts.into_iter().filter(|e| e.as_op().is_none())));
         if constants.is_empty() {
             return Ok(0.0);
@@ -210,7 +210,7 @@ impl Evaluator<'_> {
             Replicates::Auto => MOST_USUAL,
             Replicates::Exactly(count) | Replicates::AsPreciseAs(count) => count,
         };
-        let steps = (replicates.saturating_mul(self.model.m) / 2).clamp(QUICK / 8, QUICK);
+        let steps = (replicates.saturating_mul(self.model.m) / 2).clamp(QUICK / 8, QUICK / 2);
         (options.method == Method::Auto && replicates >= PILOT).then_some(steps)
     }
 

@@ -107,22 +107,29 @@ fn values(
 
 /// Writes to `out` the total weight of the keys that stand in the relation `op` to each limit.
 pub fn rank(layout: Layout, tiles: &mut [Tile], [key, weight, limit, out]: [usize; 4], op: Op) {
+    // Whole numbers in the order of the doubles sort twice as fast. Adding 0 makes −0 the same as 0.
+    let ordinal = |x: f64| {
+        let bits = (x + 0.0).to_bits() as i64;
+        bits ^ (bits >> 63 & i64::MAX)
+    };
     for sample in 0..layout.abreast {
-        let column = |column| values(layout, tiles, column, sample);
-        let mut keys: Vec<(f64, f64)> = column(key).zip(column(weight)).collect();
-        let mut limits: Vec<(f64, usize)> = column(limit).zip(0..).collect();
-        let is_undefined = keys.iter().any(|(key, weight)| key.is_nan() || weight.is_nan());
-        keys.sort_unstable_by(|x, y| x.0.total_cmp(&y.0));
-        limits.sort_unstable_by(|x, y| x.0.total_cmp(&y.0));
-        let (mut keys, mut total) = (keys.into_iter().peekable(), 0.0);
-        for (limit, subject) in limits {
-            let counts = |&(key, _): &(f64, f64)| key < limit || op == Op::LessEq && key == limit;
-            while let Some((_, weight)) = keys.next_if(counts) {
-                total += weight;
+        let [keys, weights, limits] = [key, weight, limit]
+            .map(|column| values(layout, tiles, column, sample).collect::<Vec<_>>());
+        let is_undefined = keys.iter().chain(&weights).any(|x| x.is_nan());
+        let mut by_key: Vec<(i64, usize)> = keys.into_iter().map(ordinal).zip(0..).collect();
+        by_key.sort_unstable_by_key(|pair| pair.0);
+        // The limits are most often in the order of the keys, and then take no sorting.
+        let mut by_limit: Vec<_> = by_key.iter().map(|&(_, i)| (ordinal(limits[i]), i)).collect();
+        by_limit.sort_unstable_by_key(|pair| pair.0);
+        let (mut keys, mut total) = (by_key.into_iter().peekable(), 0.0);
+        for (limit, subject) in by_limit {
+            let counts = |&(key, _): &(i64, usize)| key < limit || op == Op::LessEq && key == limit;
+            while let Some((_, other)) = keys.next_if(counts) {
+                total += weights[other];
             }
             let (tile, place) = layout.locate(subject);
             tiles[tile].columns[out][place + sample] =
-                if is_undefined || limit.is_nan() { f64::NAN } else { total };
+                if is_undefined || limits[subject].is_nan() { f64::NAN } else { total };
         }
     }
 }

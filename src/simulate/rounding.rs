@@ -67,21 +67,6 @@ pub struct Rounding<'a> {
 
 impl<'a> Rounding<'a> {
     pub fn new(model: &'a Model, precision: Precision, additions: u64, roots: &[Expr]) -> Self {
-        Self::with_signs(model, precision, additions, roots, HashSet::default())
-    }
-
-    /// The same for expressions of one subject that must be exactly 0 where they truly are.
-    pub fn signed(model: &'a Model, roots: &[Expr]) -> Self {
-        Self::with_signs(model, Precision::Double, 0, roots, roots.iter().cloned().collect())
-    }
-
-    fn with_signs(
-        model: &'a Model,
-        precision: Precision,
-        additions: u64,
-        roots: &[Expr],
-        mut signed: HashSet<Expr>,
-    ) -> Self {
         let (ranges, done, additions) = (HashMap::default(), HashMap::default(), additions as f64);
         let (judged, ties) = (Vec::new(), HashMap::default());
         let mut rounding = Self { model, precision, additions, ranges, done, judged, ties };
@@ -89,7 +74,7 @@ impl<'a> Rounding<'a> {
         for e in &order {
             rounding.ranges.insert(e.clone(), rounding.range(e));
         }
-        let mut snapped = HashSet::default();
+        let (mut signed, mut snapped) = (HashSet::default(), HashSet::default());
         for e in order.iter().rev() {
             signed.extend(singular_arguments(e).iter().cloned());
             if signed.contains(e) && rounding.ranges[e].contains(0.0) {

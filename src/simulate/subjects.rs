@@ -118,10 +118,13 @@ fn formula(formulas: &mut Formulas, needs: Needs, variable: &Variable) -> Result
             parameter(model, needs, &variance)? * formulas.draw(Draw::ChiSquare, [df])
         }
         None => {
-            let deviation = needs.specialise(model, &(Expr::from(of) - sum.binary(Op::Div, &n)))?;
-            let roots = std::slice::from_ref(&deviation);
-            let deviation = Rounding::signed(model, roots).value(&deviation);
-            total(&deviation.pow(2), &needs.specialise(model, &n)?)
+            let (mean, n) = (sum.binary(Op::Div, &n), needs.specialise(model, &n)?);
+            let mean = needs.specialise(model, &mean)?;
+            let rounding = Rounding::new(model, Precision::Double, 0, std::slice::from_ref(&mean));
+            let deviation = needs.specialise(model, &of.into())? - rounding.value(&mean);
+            // Equal observations differ from their mean by its rounding, and perhaps by their own.
+            let (squares, noise) = (total(&deviation.pow(2), &n), 2 * rounding.bound(&mean));
+            squares.at_most(n * noise.pow(2)).if_else(0, squares)
         }
     };
     Ok(squares.binary(Op::Div, parameter(model, needs, &df.binary(Op::Max, 0))?))
