@@ -25,6 +25,9 @@ pub enum Error {
     /// Two routes disagree.
     #[error("two routes disagree, which is a fault in latentcheck: {0}")]
     Disagreement(String),
+    /// A [`Task`](crate::Task) broke down.
+    #[error("the work broke down, which is a fault in latentcheck: {0}")]
+    Fault(String),
 }
 
 impl Error {
@@ -33,8 +36,24 @@ impl Error {
         match self {
             Self::Input(_) => 2,
             Self::Undefined(_) | Self::Infinite(_) | Self::OutOfReach(_) => 3,
-            Self::Disagreement(_) => 4,
+            Self::Disagreement(_) | Self::Fault(_) => 4,
         }
+    }
+
+    /// The kind of error as a word, for programs in other languages.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Input(_) => "input",
+            Self::Undefined(_) => "undefined",
+            Self::Infinite(_) => "infinite",
+            Self::OutOfReach(_) => "out_of_reach",
+            Self::Disagreement(_) | Self::Fault(_) => "fault",
+        }
+    }
+
+    /// The parts of an error about bad input.
+    pub fn diagnostic(&self) -> Option<&Diagnostic> {
+        if let Self::Input(diagnostic) = self { Some(diagnostic) } else { None }
     }
 
     /// Bad input.
@@ -73,8 +92,7 @@ impl Error {
 
     /// The outermost place that bad input is said to come from.
     pub(crate) fn place(&self) -> Option<&str> {
-        let Self::Input(diagnostic) = self else { return None };
-        diagnostic.place.as_deref()?.split(", ").next()
+        self.diagnostic()?.place.as_deref()?.split(", ").next()
     }
 
     /// Offers the one of `known` of which `word` is a slip of the keys. Failing that, it lists them,
@@ -120,10 +138,13 @@ impl Error {
 /// What is wrong with an input, where, and how to mend it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Diagnostic {
-    message: String,
-    place: Option<String>,
+    /// What is wrong.
+    pub message: String,
+    /// Where, such as `paper.toml, line 7`.
+    pub place: Option<String>,
     excerpt: Option<(String, Range<usize>)>,
-    cure: Option<String>,
+    /// How to mend it. It speaks of "the option `let`", which the command line shows as `--let`.
+    pub cure: Option<String>,
 }
 
 impl fmt::Display for Diagnostic {

@@ -32,14 +32,17 @@
 //! | Evaluate over a grid of models | [`Study`] |
 //! | Apply estimators to data | [`estimate`] |
 //! | Write tables, JSON, CSV, Markdown, LaTeX or HTML | [`report`] |
+//! | Run any of these with progress, cancellation and a stack that no input overflows | [`Task`] |
 //!
 //! A question without a trustworthy answer gives an [`Error`] that says why.
 //!
-//! The default feature `cli` builds the `latentcheck` command; the library does not need it. The
-//! manual in `docs/` describes the language of expressions, the models and the claim files.
+//! The default feature `cli` adds the module `command`, on which the command line and the packages
+//! for Python and R are built. The manual in `docs/` describes the language of expressions, the models and the claim files.
 
 mod analysis;
 mod claim;
+#[cfg(feature = "cli")]
+pub mod command;
 mod efficiency;
 mod error;
 pub mod estimate;
@@ -52,6 +55,7 @@ mod number;
 pub mod report;
 mod simulate;
 mod study;
+mod task;
 #[cfg(test)]
 #[path = "../tests/suite/thorough.rs"]
 mod thorough;
@@ -59,14 +63,14 @@ mod work;
 
 pub use claim::{
     Case, Claim, Correction, Counterexample, Judgement, Reach, Reading, Verdict, check,
-    check_with_progress,
 };
 pub use error::{Diagnostic, Error, Result};
 pub use evaluate::{
-    Bias, Comparison, Covariance, Derivation, Effort, Enclosure, Estimate, Explanation, Influence,
-    Method, Options, Progress, RelativeEfficiency, Replicates, Residual, ResidualPoint, Route,
+    Bias, Comparison, Covariance, Derivation, Effort, Enclosure, Estimate, Explanation, Fraction,
+    Influence, Method, Options, RelativeEfficiency, Replicates, Residual, ResidualPoint, Route,
     Sampling, Score, TimedRun,
 };
 pub use grid::Cell;
 pub use model::{Model, ModelSpec};
 pub use study::{Batch, Shard, Study, StudyRow};
+pub use task::{Progress, Task};

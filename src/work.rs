@@ -1,5 +1,6 @@
 //! The work limit of an exact route.
 
+use crate::task::checkpoint;
 use crate::{Error, Result};
 use std::cell::Cell;
 
@@ -41,6 +42,7 @@ impl Work {
 
     /// Refuses if fewer than `steps` are left, and takes nothing.
     pub fn require(&self, steps: u64) -> Result<()> {
+        checkpoint();
         if steps > self.left() {
             return Err(Error::out_of_reach("it needs more than the work limit"));
         }

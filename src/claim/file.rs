@@ -24,7 +24,7 @@ impl Claim {
         let root = file.root();
         if root.keys().any(|key| key == "study") {
             let error = Error::input("this is a study, not a file of claims").within(name);
-            return Err(error.cure("run it with `latentcheck study`"));
+            return Err(error.cure("run it with `study`"));
         }
         let tables = root.tables("claim")?;
         if tables.is_empty() && root.keys().all(is_claim_key) {

@@ -19,7 +19,7 @@ mod witness;
 pub use judgement::{Case, Correction, Counterexample, Judgement, Reach, Reading, Verdict};
 pub(crate) use probe::is_piecewise;
 pub(crate) use rules::ROUNDING;
-pub use run::{check, check_with_progress};
+pub use run::check;
 pub(crate) use scale::rounding_square;
 
 use crate::grid::{Draft, Entry, Grid, require_used};

@@ -9,10 +9,10 @@ use super::trial::Trial;
 use super::{Claim, Judgement, Reading, Verdict};
 use crate::grid::{Cell, Draft, MOST_CELLS};
 use crate::model::Shared;
+use crate::task::Unit;
 use crate::{Error, Model, Options, Result};
 use dashu_int::UBig;
 use rayon::prelude::*;
-use std::sync::Mutex;
 
 /// How many models a search counts for, in the limit on a run's size.
 const SEARCH_WEIGHT: usize = 100;
@@ -22,18 +22,12 @@ const SEARCH_WEIGHT: usize = 100;
 /// [`Method::Auto`](crate::Method::Auto) runs every route that reaches a claim and makes sure that
 /// they agree; any other method runs that route alone.
 pub fn check(claims: &[Claim], options: &Options) -> Result<Vec<Judgement>> {
-    check_with_progress(claims, options, |_, _| ())
-}
-
-/// [`check`], telling `progress` how many cells are done and how many there are in all.
-pub fn check_with_progress(
-    claims: &[Claim],
-    options: &Options,
-    progress: impl Fn(usize, usize) + Sync,
-) -> Result<Vec<Judgement>> {
     let models = |per_search: usize| {
         let weight = |claim: &Claim| if claim.search.is_empty() { 1 } else { per_search };
-        claims.iter().map(|claim| claim.grid.len() * weight(claim)).sum::<usize>()
+        claims
+            .iter()
+            .map(|claim| claim.grid.len().saturating_mul(weight(claim)))
+            .fold(0, usize::saturating_add)
     };
     if models(SEARCH_WEIGHT) > MOST_CELLS {
         let message = format!(
@@ -50,14 +44,10 @@ pub fn check_with_progress(
     let cells =
         judges.iter().flat_map(|judge| (0..judge.claim.grid.len()).map(move |k| (judge, k)));
     let cells: Vec<(&Judge, usize)> = cells.collect();
-    let done = Mutex::new(0);
-    progress(0, cells.len());
+    Unit::Models.expect(cells.len() as u64);
     let outcomes = cells.par_iter().with_max_len(1).map(|(judge, index)| {
         let outcome = judge.cell(*index);
-        if let Ok(mut done) = done.lock() {
-            *done += 1;
-            progress(*done, cells.len());
-        }
+        Unit::Models.advance(1);
         outcome
     });
     let mut outcomes = outcomes.collect::<Vec<_>>().into_iter();

@@ -55,7 +55,7 @@ pub use sites::{SiteColumns, Sites};
 pub use species::{SpeciesOptions, species, species_by_site};
 pub use subjects::Subjects;
 pub use sum::{SumOptions, sum};
-pub use table::{Column, Decimal, Table};
+pub use table::{Column, Decimal, Table, Texts};
 pub use tally::Layout;
 
 use crate::lang::{Expr, Head, Scope, Var, Vars};

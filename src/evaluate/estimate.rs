@@ -3,6 +3,9 @@
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
+/// An exact fraction of any size.
+pub type Fraction = dashu_ratio::RBig;
+
 /// The route by which a value was found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -76,6 +79,11 @@ pub struct Sampling {
 }
 
 impl Estimate {
+    /// The exact value, by the rational route.
+    pub fn rational(&self) -> Option<Fraction> {
+        self.fraction.as_ref()?.parse().ok()
+    }
+
     /// Why a simulation is uninformative, if it is. Its standard error then decides nothing.
     pub fn doubt(&self) -> Option<&str> {
         self.sampling.as_ref()?.doubt.as_deref()

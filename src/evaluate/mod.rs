@@ -21,9 +21,9 @@ mod validate;
 
 pub use compare::{Comparison, TimedRun};
 pub use derive::Derivation;
-pub use estimate::{Enclosure, Estimate, Route, Sampling};
+pub use estimate::{Enclosure, Estimate, Fraction, Route, Sampling};
 pub use explain::Explanation;
-pub use options::{Effort, Method, Options, Progress, Replicates};
+pub use options::{Effort, Method, Options, Replicates};
 pub use quantities::{Bias, Covariance};
 pub use residual::{Residual, ResidualPoint};
 pub use score::{Influence, RelativeEfficiency, Score};

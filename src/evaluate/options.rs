@@ -1,8 +1,5 @@
 //! How to evaluate.
 
-use std::fmt;
-use std::sync::Arc;
-
 /// Which route to take. A named route that cannot answer says so, and never falls back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -43,17 +40,8 @@ pub enum Effort {
     Full,
 }
 
-/// Told how many subjects have just been simulated, and how many this simulation has in all.
-#[derive(Clone)]
-pub struct Progress(pub Arc<dyn Fn(u64, u64) + Send + Sync>);
-
-impl fmt::Debug for Progress {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Progress")
-    }
-}
-
-/// The settings of an evaluation. Threads come from the current rayon pool, and change no result.
+/// The settings of an evaluation. Threads come from the [`Task`](crate::Task) or rayon pool in which
+/// it runs, and change no result.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
@@ -70,8 +58,6 @@ pub struct Options {
     pub control: Option<String>,
     /// The work limit.
     pub effort: Effort,
-    /// Called as a simulation advances.
-    pub progress: Option<Progress>,
 }
 
 impl Options {
@@ -98,7 +84,6 @@ impl From<Method> for Options {
             digits: None,
             control: None,
             effort: Effort::default(),
-            progress: None,
         }
     }
 }

@@ -113,11 +113,8 @@ impl Evaluator<'_> {
             constants.iter().flat_map(|constant| [Some((constant, -1)), Some((constant, 1))]);
         let twin = |moved| Forms::plain(settled(target, moved));
         let twins: Vec<Forms> = [None].into_iter().chain(ends).map(twin).collect();
-        let pilot = Options {
-            replicates: Replicates::Exactly(replicates.min(PILOT)),
-            progress: None,
-            ..options.clone()
-        };
+        let pilot =
+            Options { replicates: Replicates::Exactly(replicates.min(PILOT)), ..options.clone() };
         let results = self.draw(&twins, hand_in, &pilot)?;
         let values: Vec<Option<f64>> =
             results.into_iter().map(|found| Some(found.ok()?.0.value)).collect();
@@ -171,9 +168,7 @@ impl Evaluator<'_> {
                 );
                 return Err(Error::out_of_reach(why));
             }
-            let progress = options.progress.as_ref().map(|progress| &*progress.0 as _);
-            let job =
-                Job { model, targets, lookups: &lookups, replicates, seed: options.seed, progress };
+            let job = Job { model, targets, lookups: &lookups, replicates, seed: options.seed };
             let more = |found: &[Option<Simulated>], done: u64| more(found, done).min(most);
             if targets.is_empty() { Ok(Vec::new()) } else { simulate_until(&job, &more) }
         };

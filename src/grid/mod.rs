@@ -30,6 +30,13 @@ struct Axis {
 }
 
 impl Axis {
+    /// A definition with one value, or with a list in square brackets.
+    fn listed(key: &str, text: &str) -> Self {
+        let text = text.trim();
+        let values = if text.starts_with('[') { items(text).collect() } else { vec![text] };
+        Self { key: key.trim().into(), values: values.into_iter().map(Entry::new).collect() }
+    }
+
     fn defines(&self, name: &str) -> bool {
         names_in(&self.key).any(|own| own == name)
     }
@@ -37,6 +44,17 @@ impl Axis {
     fn texts(&self) -> impl Iterator<Item = &str> {
         self.values.iter().map(|value| value.text.as_str())
     }
+}
+
+/// The items of `10, max(k, 2)` or `[10, 100]`.
+pub fn items(list: &str) -> impl Iterator<Item = &str> {
+    let inner = list.trim().strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    let mut depth = 0;
+    let is_joint = move |c| {
+        depth += i32::from(c == '(' || c == '[') - i32::from(c == ')' || c == ']');
+        c == ',' && depth == 0
+    };
+    inner.unwrap_or(list).split(is_joint).map(str::trim)
 }
 
 /// The names that the left side of a definition defines: that of `w` or `h(x, y)`, or both of `b0, b1`.
@@ -89,15 +107,16 @@ pub struct Draft<'a> {
 }
 
 impl Grid {
-    /// The grid of one model.
+    /// The grid of a model, in which `m` and any definition may be a list.
     pub fn of(model: &ModelSpec) -> Self {
-        let axis =
-            |key: &str, text: &str| Axis { key: key.into(), values: [Entry::new(text)].into() };
         let definitions = model.definitions.iter().map(|line| {
             let (key, value) = line.split_once('=').unwrap_or((line, ""));
-            axis(key.trim(), value.trim())
+            Axis::listed(key, value)
         });
-        let parts = cell::parts(model).map(|(key, value)| axis(key, &value));
+        let parts = cell::parts(model).map(|(key, text)| match key {
+            "m" => Axis { key: key.into(), values: items(&text).map(Entry::new).collect() },
+            _ => Axis { key: key.into(), values: [Entry::new(text)].into() },
+        });
         Self { parts: parts.collect(), definitions: definitions.collect() }
     }
 
@@ -153,8 +172,13 @@ impl Grid {
                 )));
             }
         }
+        self.of_bearable_size().map_err(|error| error.within(table.place()))
+    }
+
+    /// Refuses a grid that is too large.
+    pub fn of_bearable_size(self) -> Result<Self> {
         if self.len() > MOST_CELLS {
-            let error = table.error(format!("this grid has over {MOST_CELLS} models"));
+            let error = Error::input(format!("this grid has over {MOST_CELLS} models"));
             return Err(error.cure("shorten its lists"));
         }
         Ok(self)
@@ -168,14 +192,16 @@ impl Grid {
     pub fn define(&mut self, lines: &[impl AsRef<str>]) -> Result<Vec<String>> {
         let mut defined = Vec::new();
         for line in lines.iter().map(AsRef::as_ref) {
-            Names::default().define(line)?;
-            let (key, value) = line.split_once('=').unwrap_or_default();
+            let Some((key, value)) = line.split_once('=') else {
+                return Names::default().define(line).map(|()| defined);
+            };
+            let axis = Axis::listed(key, value);
+            axis.texts().try_for_each(|text| Names::default().define(&format!("{key}= {text}")))?;
             for name in names_in(key) {
                 self.forget(name);
                 defined.push(name.to_owned());
             }
-            let values = [Entry::new(value.trim())].into();
-            self.definitions.push(Axis { key: key.trim().into(), values });
+            self.definitions.push(axis);
         }
         Ok(defined)
     }

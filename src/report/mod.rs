@@ -37,6 +37,8 @@ pub use plot::{Axis, Mark, Plot, Point};
 pub use study::Layout;
 pub use table::{Row, Table};
 pub use terminal::Terminal;
+#[cfg(feature = "cli")]
+pub(crate) use values::Evaluated;
 
 /// A form of output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -145,6 +147,12 @@ impl Report {
             Format::Markdown => markdown::render(&self.shown),
             Format::Latex => latex::render(&self.shown),
         }
+    }
+
+    /// The columns that JSON and CSV hold: each name, and its value in every row.
+    pub fn columns(&self) -> impl Iterator<Item = (&str, Vec<serde_json::Value>)> {
+        let values = |name| self.rows.rows.iter().map(|row| row.get(name).json()).collect();
+        self.rows.columns.iter().map(move |name| (name.as_str(), values(name)))
     }
 
     /// The first plot.

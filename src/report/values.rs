@@ -15,8 +15,12 @@ impl Row {
 
     /// The model's columns, and one for each name that varies.
     pub(super) fn of_cell(cell: &crate::Cell) -> Self {
+        Self::of_spec(&cell.model, cell.m).and(Self::of_names(&cell.names))
+    }
+
+    fn of_names(names: &[(String, String)]) -> Self {
         const TAKEN: &str = "model family prior size given expr value error method fraction lower upper reps note proved";
-        cell.names.iter().fold(Self::of_spec(&cell.model, cell.m), |row, (name, text)| {
+        names.iter().fold(Self::new(), |row, (name, text)| {
             let is_taken = TAKEN.split(' ').any(|taken| taken == name);
             let number = text.parse().ok().filter(|x: &f64| x.is_finite());
             let value = number.map_or(Cell::Code(text.clone()), |x| Cell::Number(x, text.clone()));
@@ -84,6 +88,14 @@ pub(super) fn spelt_out(row: Row) -> Row {
     }
 }
 
+/// One model of a grid, with its answers.
+pub(crate) struct Evaluated {
+    pub model: Model,
+    /// The names that vary over the grid, each with its value here.
+    pub names: Vec<(String, String)>,
+    pub answers: Vec<Result<Estimate>>,
+}
+
 impl Report {
     /// The report of `eval`: the answers of [`Model::eval_all`] to `expressions`.
     pub fn of_values(
@@ -92,33 +104,39 @@ impl Report {
         answers: &[Result<Estimate>],
         digits: Option<u32>,
     ) -> Self {
-        Self::of_values_by_m(&[(model, answers)], expressions, digits)
+        let run = Evaluated { model: model.clone(), names: Vec::new(), answers: answers.into() };
+        Self::of_grid(&[run], expressions, digits)
     }
 
-    /// The same for models that differ in m, each with its answers.
-    pub fn of_values_by_m(
-        runs: &[(&Model, &[Result<Estimate>])],
+    /// The same for several models.
+    pub(crate) fn of_grid(
+        runs: &[Evaluated],
         expressions: &[impl AsRef<str>],
         digits: Option<u32>,
     ) -> Self {
-        let mut rows = Vec::new();
-        for (model, answers) in runs {
-            for (expression, answer) in expressions.iter().zip(*answers) {
-                let row =
-                    Row::of_model(model).with("expr", Cell::Formula(expression.as_ref().into()));
+        let (mut rows, mut keys) = (Vec::new(), Vec::new());
+        for Evaluated { model, names, answers } in runs {
+            let head = Row::of_model(model).and(Row::of_names(names));
+            for (expression, answer) in expressions.iter().zip(answers) {
+                let row = head.clone().with("expr", Cell::Formula(expression.as_ref().into()));
                 rows.push(row.and(Row::of_answer(answer, digits)));
             }
         }
-        let keys = if runs.len() > 1 { &["m"][..] } else { &[] };
+        if runs.iter().any(|run| run.model.m() != runs[0].model.m()) {
+            keys.push("m");
+        }
+        let names = runs.first().map(|run| Row::of_names(&run.names)).unwrap_or_default();
+        keys.extend(names.0.iter().map(|(name, _)| &**name));
         let shown: Table = rows.iter().cloned().map(spelt_out).collect();
-        let shown = shown.select(&[keys, &SHOWN].concat()).keyed(keys.len() + 1);
-        let is_single = runs.iter().any(|(model, _)| {
-            expressions.iter().any(|text| model.assumes_one_subject(text.as_ref()))
-        });
+        let shown = shown.select(&[&keys[..], &SHOWN].concat()).keyed(keys.len() + 1);
+        let is_single = runs
+            .iter()
+            .any(|run| expressions.iter().any(|text| run.model.assumes_one_subject(text.as_ref())));
         let single =
-            is_single.then(|| "The sample has one subject, since -m is not given.".to_owned());
-        let notes =
-            single.into_iter().chain(simulation_note(runs.iter().flat_map(|run| run.1).flatten()));
+            is_single.then(|| "The sample has one subject, since `m` is not given.".to_owned());
+        let notes = single
+            .into_iter()
+            .chain(simulation_note(runs.iter().flat_map(|run| &run.answers).flatten()));
         notes.map(Block::text).fold(Self::new("Values", rows).show(shown), Self::show)
     }
 }

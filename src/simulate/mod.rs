@@ -60,8 +60,6 @@ pub struct Job<'a> {
     pub lookups: &'a [Lookup<'a>],
     pub replicates: u64,
     pub seed: u64,
-    /// Told the subjects just done, and the subjects in all.
-    pub progress: Option<&'a (dyn Fn(u64, u64) + Sync)>,
 }
 
 /// An estimate and its standard error.

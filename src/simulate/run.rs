@@ -17,6 +17,7 @@ use super::worker::{Setting, Worker};
 use super::{Job, More, Simulated};
 use crate::lang::{Expr, Head, Vars};
 use crate::model::Model;
+use crate::task::Unit;
 use crate::{Error, Result};
 use fearless_simd::Level;
 use foldhash::HashMap;
@@ -53,12 +54,6 @@ pub fn simulate(job: &Job, level: Level, more: More) -> Result<Vec<Result<Simula
             None => groups.push((needs, vec![(i, target)])),
         }
     }
-    let subjects = model.m.saturating_mul(groups.len() as u64);
-    let report = |done: u64, replicates: u64| {
-        job.progress
-            .iter()
-            .for_each(|progress| progress(done, subjects.saturating_mul(replicates)));
-    };
     for (needs, targets) in groups {
         let (places, targets): (Vec<usize>, Vec<Expr>) = targets.into_iter().unzip();
         let more = |found: &[Option<Simulated>], done: u64| {
@@ -66,7 +61,7 @@ pub fn simulate(job: &Job, level: Level, more: More) -> Result<Vec<Result<Simula
             places.iter().zip(found).for_each(|(&i, found)| all[i].clone_from(found));
             more(&all, done)
         };
-        let run = |setting: Setting| estimate(setting, &targets, job.replicates, &more, &report);
+        let run = |setting: Setting| estimate(setting, &targets, job.replicates, &more);
         let found = with_setting(job, needs, level, run);
         let found = found.unwrap_or_else(|error| vec![Err(error); places.len()]);
         for (i, found) in places.into_iter().zip(found) {
@@ -108,7 +103,7 @@ pub fn cost(model: &Model, target: &Expr) -> Result<f64> {
     if needs.singly == Vars::NONE && !target.contains(|e| e.has(Vars::OUTER | Vars::SPARE)) {
         return Ok(1.0);
     }
-    let job = Job { model, targets: &[], lookups: &[], replicates: 2, seed: 0, progress: None };
+    let job = Job { model, targets: &[], lookups: &[], replicates: 2, seed: 0 };
     with_setting(&job, needs, Level::new(), |setting| {
         Ok(plain_program(setting, &target)?.cost(model.m, setting.observations))
     })
@@ -155,7 +150,6 @@ fn estimate(
     exprs: &[Expr],
     replicates: u64,
     more: More,
-    report: &(dyn Fn(u64, u64) + Sync),
 ) -> Result<Vec<Result<Simulated>>> {
     let Layout { m, abreast, .. } = setting.layout;
     pilot::check_work(setting, m as f64 * replicates as f64)?;
@@ -192,7 +186,6 @@ fn estimate(
         block,
         failures: targets.iter().map(|_| AtomicU64::new(u64::MAX)).collect(),
         idle: Mutex::default(),
-        report,
     };
     let mut summaries = if targets.is_empty() { Vec::new() } else { run.stage() };
     let mut done = replicates;
@@ -246,11 +239,11 @@ struct Run<'a> {
     /// The first block in which each target has no value.
     failures: Vec<AtomicU64>,
     idle: Mutex<Vec<Worker<'a>>>,
-    report: &'a (dyn Fn(u64, u64) + Sync),
 }
 
 impl Run<'_> {
     fn stage(&self) -> Summaries {
+        Unit::Subjects.expect(self.setting.layout.m.saturating_mul(self.replicates));
         self.blocks(self.first..self.first + self.replicates.div_ceil(self.block))
     }
 
@@ -302,7 +295,7 @@ impl Run<'_> {
         };
         let summaries = (0..self.targets.len()).map(summarise).collect();
         idle().push(worker);
-        (self.report)(n as u64 * self.setting.layout.m, self.replicates);
+        Unit::Subjects.advance(n as u64 * self.setting.layout.m);
         summaries
     }
 

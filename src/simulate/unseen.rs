@@ -114,7 +114,7 @@ pub fn heed_rare_parts(mut found: Simulated, target: &Expr, job: &Job) -> Simula
     if share > 0.0 {
         let model = &Model { variables, ..model.clone() };
         let replicates = job.replicates.min(BOOSTED);
-        let other = simulate(&Job { model, targets, replicates, progress: None, ..*job });
+        let other = simulate(&Job { model, targets, replicates, ..*job });
         let bias =
             other.and_then(|mut all| all.remove(0)).map(|x| (x.value - found.value).abs() * share);
         if !bias.as_ref().is_ok_and(|&bias| bias <= found.se) {

@@ -100,6 +100,7 @@ impl<'a> Worker<'a> {
 
     /// What is too large to keep between passes is drawn again, from the same position.
     fn run_batch(&mut self) {
+        crate::task::checkpoint();
         let Self { machine, source, program, tiles, .. } = self;
         let is_pass = |action: &Action| matches!(action, Action::EachTile);
         // A tile is best drawn just before its first pass, while it is in cache.

@@ -24,7 +24,6 @@ pub fn is_sound(saved: &Estimate, constant: &Expr, model: &Model, options: &Opti
     let options = Options {
         replicates: Replicates::Exactly(replicates),
         effort: Effort::Quick,
-        progress: None,
         ..options.clone()
     };
     let pilot = Pilot { model, options };

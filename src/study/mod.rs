@@ -9,10 +9,10 @@ pub use shard::Shard;
 use crate::grid::{self, Entry, File, Grid, Table, read_text};
 use crate::lang::{Expr, Scope, Vars};
 use crate::model::{Model, Shared};
+use crate::task::{Unit, checkpoint};
 use crate::{Cell, Error, Estimate, Options, Replicates, Result};
 use rayon::prelude::*;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use store::{Known, Store};
 
 const TABLE_5_1: &str = include_str!("../../studies/table-5.1.toml");
@@ -82,7 +82,7 @@ impl Study {
         let root = file.root();
         let Some(table) = root.table("study")? else {
             let cure = match root.keys().any(|key| key == "claim") {
-                true => "judge claims with `latentcheck check`",
+                true => "judge claims with `check`",
                 false => "start the file with a line `[study]`",
             };
             return Err(Error::input("there is no study").within(name).cure(cure));
@@ -97,13 +97,10 @@ impl Study {
                 error.cure("add a line such as `expressions = [\"E[mu2] - mu\", \"SD[mu2]\"]`")
             );
         }
-        if grid.len() * expressions.len() > MOST_ROWS {
-            let error = table.error(format!("this study has over {MOST_ROWS} rows"));
-            return Err(error.cure("shorten its lists"));
-        }
         let title = table.one("title")?.map(|entry| entry.text);
         let (control, replicates) = (table.one("control")?, replicates(&table)?);
-        Ok(Self { title, grid, expressions, control, replicates })
+        let study = Self { title, grid, expressions, control, replicates };
+        study.of_bearable_size().map_err(|error| error.within(table.place()))
     }
 
     /// Reads a study file. The name `table-5.1` stands for that table of Mittel (2017).
@@ -126,6 +123,15 @@ impl Study {
         let texts: Vec<&str> =
             self.expressions.iter().chain(&self.control).map(|entry| entry.text.as_str()).collect();
         defined.iter().try_for_each(|name| grid::require_used(name, &self.grid.words(&texts)))?;
+        self.of_bearable_size()
+    }
+
+    fn of_bearable_size(mut self) -> Result<Self> {
+        self.grid = self.grid.of_bearable_size()?;
+        if self.grid.len() * self.expressions.len() > MOST_ROWS {
+            let error = Error::input(format!("this study has over {MOST_ROWS} rows"));
+            return Err(error.cure("shorten its lists"));
+        }
         Ok(self)
     }
 
@@ -137,32 +143,21 @@ impl Study {
     /// Evaluates every expression in every model: cell by cell, and within a cell in the order of
     /// [`Study::expressions`]. The file's control and replicates apply unless `options` has its own.
     pub fn run(&self, options: &Options) -> Result<Vec<StudyRow>> {
-        self.run_batch(options, &Batch::default(), |_, _| ())
+        self.run_batch(options, &Batch::default())
     }
 
-    /// [`Study::run`] for a batch, telling `progress` how many of its cells are done and how
-    /// many it has in all.
-    pub fn run_batch(
-        &self,
-        options: &Options,
-        batch: &Batch,
-        progress: impl Fn(usize, usize) + Sync,
-    ) -> Result<Vec<StudyRow>> {
+    /// [`Study::run`] for a batch.
+    pub fn run_batch(&self, options: &Options, batch: &Batch) -> Result<Vec<StudyRow>> {
         let mut options = options.clone();
         options.default_control(self.control.as_ref().map(|entry| &*entry.text));
         if options.replicates == Replicates::Auto {
             options.replicates = self.replicates;
         }
         // Within the pool, no thread falls asleep between the two passes.
-        rayon::scope(|_| self.run_cells(&options, batch, &progress))
+        rayon::scope(|_| self.run_cells(&options, batch))
     }
 
-    fn run_cells(
-        &self,
-        options: &Options,
-        batch: &Batch,
-        progress: &(dyn Fn(usize, usize) + Sync),
-    ) -> Result<Vec<StudyRow>> {
+    fn run_cells(&self, options: &Options, batch: &Batch) -> Result<Vec<StudyRow>> {
         // Every cell is read before any work, so that no fault in the file comes to light late.
         let read = |index| {
             Ok((index, Some(self.read_cell(index)?).filter(|_| index < BLOCK).map(Box::new)))
@@ -171,19 +166,15 @@ impl Study {
         let mut cells = cells.into_iter().collect::<Result<Vec<_>>>()?;
         cells.retain(|&(index, _)| batch.shard.is_none_or(|shard| shard.takes(index)));
         let store = batch.save.as_deref().map(Store::open).transpose()?;
-        let (done, count) = (Mutex::new(0), cells.len());
-        progress(0, count);
-        let mut rows = Vec::with_capacity(count * self.expressions.len());
+        Unit::Models.expect(cells.len() as u64);
+        let mut rows = Vec::with_capacity(cells.len() * self.expressions.len());
         for block in cells.chunks_mut(BLOCK) {
             let shared = Shared::default();
             let found = block.par_iter_mut().with_max_len(1).map(|(index, kept)| {
                 let reading =
                     kept.take().map_or_else(|| self.read_cell(*index), |kept| Ok(*kept))?;
                 let rows = self.cell(*index, reading, options, store.as_ref(), &shared);
-                if let Ok(mut done) = done.lock() {
-                    *done += 1;
-                    progress(*done, count);
-                }
+                Unit::Models.advance(1);
                 rows
             });
             for cell in found.collect::<Vec<_>>() {
@@ -194,6 +185,7 @@ impl Study {
     }
 
     fn read_cell(&self, index: usize) -> Result<Reading> {
+        checkpoint();
         let draft = self.grid.draft(index);
         let model = draft.model.read().map_err(|error| draft.locate(error))?;
         let read = |key, entry: &Entry, banned| {

@@ -15,8 +15,8 @@ use xxhash_rust::xxh3::xxh3_128;
 /// The format and the version in a key. The format is raised whenever the layout of a file changes,
 /// or a saved value may have been wrong.
 type Edition = (u32, &'static str);
-const CURRENT: Edition = (2, env!("CARGO_PKG_VERSION"));
-const FIRST: Edition = (1, "0.1.0");
+const CURRENT: Edition = (3, env!("CARGO_PKG_VERSION"));
+const EARLIER: [Edition; 2] = [(2, "0.2.0"), (1, "0.1.0")];
 
 /// The values of a cell, each of which may be missing.
 pub type Known = Vec<Option<Result<Estimate>>>;
@@ -45,7 +45,7 @@ impl Saved {
             Err(Error::Undefined(why)) => Some(Self::Undefined(why)),
             Err(Error::Infinite(why)) => Some(Self::Infinite(why)),
             Err(Error::OutOfReach(why)) => Some(Self::OutOfReach(why)),
-            Err(Error::Input(_) | Error::Disagreement(_)) => None,
+            Err(Error::Input(_) | Error::Disagreement(_) | Error::Fault(_)) => None,
         }
     }
 
@@ -71,7 +71,7 @@ impl Store {
     }
 
     /// The saved values of a cell, or else those that `compute` gives, which are then saved. It is
-    /// shown what version 0.1.0 saved for the cell.
+    /// shown what an earlier format holds for the cell.
     pub fn recall_or(
         &self,
         model: &ModelSpec,
@@ -83,9 +83,9 @@ impl Store {
         if let Some(values) = self.recall(&key(CURRENT), expressions.len()) {
             return Ok(values);
         }
-        let earlier = self.recall(&key(FIRST), expressions.len());
+        let earlier = EARLIER.iter().find_map(|&old| self.recall(&key(old), expressions.len()));
         // A folder that cannot be written is found out before the work, not after it. One that
-        // holds the cell in the first format may be an archive, which is only read.
+        // holds the cell in an earlier format may be an archive, which is only read.
         let is_writable = match self.scratch() {
             Err(error) if earlier.is_none() => return Err(self.refusal(&error)),
             scratch => scratch.is_ok(),
@@ -147,7 +147,7 @@ fn key(
     options: &Options,
 ) -> Value {
     let ModelSpec { model, family, prior, size, m, given, definitions } = model;
-    let Options { method, replicates, seed, digits, control, effort, progress: _ } = options;
+    let Options { method, replicates, seed, digits, control, effort } = options;
     let mut key = json!({
         "format": format,
         "latentcheck": version,

@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may use only those in earlier layers.
-const LAYERS: [&[&str]; 13] = [
+const LAYERS: [&[&str]; 15] = [
     &["error"],
+    &["task"],
     &["work"],
     &["number"],
     &["lang"],
@@ -18,6 +19,7 @@ const LAYERS: [&[&str]; 13] = [
     &["claim"],
     &["study"],
     &["report"],
+    &["command"],
 ];
 
 fn sources(path: &Path) -> Vec<PathBuf> {
@@ -70,7 +72,7 @@ fn modules_use_only_earlier_layers() {
         let relative = file.strip_prefix(&root).unwrap();
         let module =
             Path::new(relative.iter().next().unwrap()).file_stem().unwrap().to_str().unwrap();
-        if matches!(module, "lib" | "bin") {
+        if matches!(module, "lib" | "main") {
             continue;
         }
         let (source, own) = (fs::read_to_string(&file).unwrap(), layer(module).expect(module));

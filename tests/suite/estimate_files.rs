@@ -236,9 +236,9 @@ fn a_wrong_encoding_does_not_merge_subjects() {
 #[test]
 fn columns_in_memory_serve_as_a_file() {
     let frame = |scores: &[f64]| {
-        let ids = [Some("a"), Some("b, \"c\""), Some("a"), None].map(|id| id.map(Into::into));
+        let ids = [Some("a"), Some("b, \"c\""), Some("a"), None];
         let columns = [
-            ("id", Column::Text(ids.into())),
+            ("id", Column::Text(ids.into_iter().collect())),
             ("score", Column::Numbers(scores.into())),
             ("k", Column::Numbers(vec![1.0, 1.0, f64::NAN, 2.0])),
         ];

@@ -38,6 +38,7 @@ mod statements_zhang;
 mod study;
 mod suggestions;
 mod tally;
+mod tasks;
 mod thorough;
 mod unseen;
 mod zhang_fits;

@@ -1,10 +1,10 @@
 //! Studies: grids, saved cells, shards, and Table 5.1.
 
+use crate::tasks::watched;
 use latentcheck::{Batch, Error, Method, Options, Progress, Replicates, Route, Study, StudyRow};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 const SMALL: &str = "
 [study]
@@ -24,16 +24,14 @@ fn small() -> Study {
 /// The rows, and whether anything was simulated for them.
 fn run(
     study: &Study,
-    mut options: Options,
+    options: Options,
     folder: &Path,
     shard: Option<&str>,
 ) -> (Vec<StudyRow>, bool) {
-    let worked = Arc::new(AtomicBool::new(false));
-    let flag = worked.clone();
-    options.progress = Some(Progress(Arc::new(move |_, _| flag.store(true, Ordering::Relaxed))));
     let batch = Batch { save: Some(folder.into()), shard: shard.map(|text| text.parse().unwrap()) };
-    let rows = study.run_batch(&options, &batch, |_, _| ()).unwrap();
-    (rows, worked.load(Ordering::Relaxed))
+    let study = study.clone();
+    let (rows, progress) = watched(move || study.run_batch(&options, &batch));
+    (rows.unwrap(), progress.subjects.0 > 0)
 }
 
 fn files(folder: &Path) -> Vec<PathBuf> {
@@ -106,9 +104,13 @@ fn first_cells() -> (tempfile::TempDir, Vec<(PathBuf, String)>) {
 
 #[test]
 fn cells_saved_in_format_1_are_still_read() {
-    let (folder, _) = first_cells();
-    let (rows, worked) = run(&small(), Options::default(), folder.path(), Some("1/3"));
-    assert!(!worked);
+    let (folder, cells) = first_cells();
+    let (rows, _) = run(&small(), Options::default(), folder.path(), Some("1/3"));
+    let simulated = rows[1].estimate.clone().unwrap().value.to_string();
+    assert!(
+        cells.iter().any(|(_, text)| text.contains(&simulated)),
+        "{simulated} is not the saved"
+    );
     assert_eq!(rows[0].estimate.clone().unwrap().fraction.unwrap(), "1/4");
     assert_eq!(rows[1].estimate.clone().unwrap().sampling.unwrap().replicates, 3000);
     assert!(matches!(rows[3].estimate, Err(Error::Undefined(_))));
@@ -180,18 +182,18 @@ fn faults_are_found_before_any_work() {
         ("0.5]", "0]", "line 4, at p = 0, prior"),
         ("expressions", "expression", "did you mean `expressions`?"),
         ("3000", "1.5", "line 9, replicates"),
-        ("[study]", "[[claim]]", "latentcheck check"),
+        ("[study]", "[[claim]]", "with `check`"),
     ];
     for (old, new, phrase) in cases {
         let study = Study::parse_file("small.toml", &SMALL.replace(old, new));
-        let work = |_, _| panic!("the work began");
-        let rows = study.and_then(|s| s.run_batch(&Options::default(), &Batch::default(), work));
+        let (rows, progress) = watched(|| study?.run(&Options::default()));
+        assert_eq!(progress, Progress::default(), "the work began");
         let message = rows.unwrap_err().to_string();
         assert!(message.contains(phrase), "{message}");
     }
     let file = tempfile::NamedTempFile::new().unwrap();
     let batch = Batch { save: Some(file.path().into()), shard: None };
-    let error = small().run_batch(&Options::default(), &batch, |_, _| ()).unwrap_err();
+    let error = small().run_batch(&Options::default(), &batch).unwrap_err();
     assert!(error.to_string().starts_with("cannot save cells in"));
 }
 

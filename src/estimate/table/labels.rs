@@ -50,6 +50,20 @@ fn key(label: &[u8]) -> Key {
     number.map_or_else(|| Key::Digest(digest(label)), Key::Number)
 }
 
+/// The key of a label that is a number in memory, which is not written out unless it is new.
+fn key_of_number(x: f64) -> Key {
+    match x as usize {
+        _ if x.is_nan() => key(b"NA"),
+        number if number as f64 == x && number < 10_usize.pow(DIGITS as u32) => Key::Number(number),
+        _ => Key::Digest([x.to_bits() as u32, (x.to_bits() >> 32) as u32, 0]),
+    }
+}
+
+fn written(x: f64) -> String {
+    // Whole numbers are written far faster.
+    if x == x as i32 as f64 { (x as i32).to_string() } else { x.to_string() }
+}
+
 impl Labels {
     pub(super) fn new(column: &str) -> Self {
         let missing = MISSING_WORDS.map(|word| (digest(word.as_bytes()), MISSING));
@@ -66,14 +80,19 @@ impl Labels {
         self.texts.len()
     }
 
-    /// The index of each cell of column `at`.
-    pub(super) fn index(&mut self, cells: &Cells, at: usize) -> Vec<u32> {
-        let cell = cells.column(at);
+    /// The index of each of `count` cells.
+    pub(super) fn index(&mut self, cells: Cells, count: usize) -> Vec<u32> {
         // With the keys at hand, the look-ups of many rows wait for memory together.
-        let keys: Vec<Key> = (0..cells.places.len()).map(|row| key(cell(row))).collect();
+        let keys: Vec<Key> = match cells {
+            Cells::Numbers(values) => values.iter().copied().map(key_of_number).collect(),
+            Cells::Texts(texts) => (0..count).map(|row| key(texts.get(row))).collect(),
+        };
         let find = |(row, key)| {
             let mut admit = || {
-                self.texts.push_field(&composed(cell(row)));
+                self.texts.push_field(&match cells {
+                    Cells::Numbers(values) => written(values[row]).into_bytes().into(),
+                    Cells::Texts(texts) => composed(texts.get(row)),
+                });
                 self.texts.len() as u32 - 1
             };
             match key {

@@ -1,22 +1,25 @@
 //! Reads named columns of a table, block by block.
 //!
-//! One thread reads rows while another turns their cells into labels and numbers and tallies them,
+//! Of a file, one thread reads rows while another turns their cells into labels and numbers and tallies them,
 //! and no row outlives its block.
 
+mod frame;
 mod header;
 mod labels;
 mod numbers;
 mod rows;
 mod spelling;
 
+pub use frame::{Column, Texts};
 pub(super) use labels::{BLANK, Labels, MISSING};
 pub(super) use numbers::Kind;
 pub(super) use rows::is_summary;
 
+use crate::task::checkpoint;
 use crate::{Error, Result};
 use header::Header;
 use numbers::Numbers;
-use rows::{Cells, Place, Rows};
+use rows::{Batch, Cells, Place, Rows};
 use std::{fs::File, io::Read, path::Path, sync::mpsc::sync_channel};
 
 const LITERAL: &str = "or set the option `literal` to take the data as they stand";
@@ -35,24 +38,16 @@ pub enum Decimal {
     Comma,
 }
 
-/// A column in memory. Either kind may serve as labels or as numbers.
-#[derive(Clone, Debug)]
-pub enum Column {
-    /// Numbers, of which NaN is missing.
-    Numbers(Vec<f64>),
-    /// Text, which is read as the cells of a file are. `None` is missing.
-    Text(Vec<Option<String>>),
-}
-
-enum Source<'a> {
-    Text(Box<dyn Read + 'a>),
+/// Text, as bytes or as rows; or columns in memory.
+enum Source<T> {
+    Text(T),
     Columns(Vec<(String, Column)>),
 }
 
 /// Named columns of data, in delimited text or in memory.
 pub struct Table<'a> {
     name: String,
-    source: Source<'a>,
+    source: Source<Box<dyn Read + 'a>>,
     /// The decimal mark. Stating it allows thousands separators; otherwise they are refused.
     pub decimal: Option<Decimal>,
     /// Accepts what looks like a mistake: a row of totals, or both `a7` and `A7` as labels.
@@ -65,7 +60,7 @@ pub struct Table<'a> {
 pub(super) struct Reader<'a> {
     pub name: String,
     pub header: Header,
-    rows: Rows<'a>,
+    source: Source<Rows<'a>>,
     decimal: Option<Decimal>,
     literal: bool,
 }
@@ -89,25 +84,28 @@ impl<'a> Table<'a> {
 
     /// The table in the text `bytes`, which errors call `name`.
     pub fn new(name: impl Into<String>, bytes: impl Read + 'a) -> Self {
-        let source = Source::Text(Box::new(bytes));
+        let source = Source::Text(Box::new(bytes) as Box<dyn Read>);
         Self { name: name.into(), source, decimal: None, literal: false, encoding: None }
     }
 
     /// The table of these named columns, of one length. Errors call it `name`, and count its rows from 1.
     pub fn from_columns(name: impl Into<String>, columns: Vec<(String, Column)>) -> Self {
-        let (source, decimal) = (Source::Columns(columns), Some(Decimal::Point));
-        Self { name: name.into(), source, decimal, literal: false, encoding: None }
+        let source = Source::Columns(columns);
+        Self { name: name.into(), source, decimal: None, literal: false, encoding: None }
     }
 
     /// Finds the header that holds `names`.
     pub(super) fn reader(self, names: &[&str]) -> Result<Reader<'a>> {
         let Self { name, source, decimal, literal, encoding } = self;
         let found = match source {
-            Source::Text(bytes) => rows::of_text(bytes, encoding.as_deref(), names, literal),
-            Source::Columns(columns) => rows::of_columns(columns),
+            Source::Text(bytes) => rows::of_text(bytes, encoding.as_deref(), names, literal)
+                .map(|(header, rows)| (header, Source::Text(rows))),
+            Source::Columns(columns) => {
+                frame::header(&columns).map(|header| (header, Source::Columns(columns)))
+            }
         };
-        let (header, rows) = found.map_err(|error| error.within(&name))?;
-        Ok(Reader { name, header, rows, decimal, literal })
+        let (header, source) = found.map_err(|error| error.within(&name))?;
+        Ok(Reader { name, header, source, decimal, literal })
     }
 
     /// [`Reader::read`], where the columns are known beforehand.
@@ -144,20 +142,28 @@ impl Reader<'_> {
         let mut labels: Vec<Labels> = label_names.iter().map(|name| Labels::new(name)).collect();
         let column = |&(name, kind)| Numbers::new(name, kind, self.decimal);
         let mut numbers: Vec<Numbers> = number_names.iter().map(column).collect();
-        let convert = |cells: Cells| {
-            let indices = labels.iter_mut().zip(0..).map(|(column, at)| column.index(&cells, at));
-            let labels: Vec<_> = indices.collect();
-            let columns = numbers.iter_mut().zip(labels.len()..);
-            let numbers =
-                columns.map(|(column, at)| column.parse(&cells, at)).collect::<Result<_>>()?;
-            take(&Block { places: cells.places, labels, numbers })
+        let mut convert = |cells: &[Cells], places: Vec<Place>| {
+            checkpoint();
+            let (of_labels, of_numbers) = cells.split_at(labels.len());
+            let indices = labels.iter_mut().zip(of_labels);
+            let labels =
+                indices.map(|(column, cells)| column.index(*cells, places.len())).collect();
+            let values = numbers.iter_mut().zip(of_numbers);
+            let numbers = values.map(|(column, cells)| column.parse(*cells, &places));
+            let numbers = numbers.collect::<Result<_>>()?;
+            take(&Block { places, labels, numbers })
         };
-        let (last, is_numbered) = std::thread::scope(|scope| {
-            let (sender, receiver) = sync_channel(8);
-            let converter = scope.spawn(move || receiver.into_iter().try_for_each(convert));
-            let last = self.send_rows(&wanted, sender);
-            converter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(last)
-        })?;
+        let (width, literal) = (self.header.names.len(), self.literal);
+        let (last, is_numbered) = match &mut self.source {
+            Source::Columns(columns) => frame::scan(columns, &wanted, literal, convert)?,
+            Source::Text(rows) => std::thread::scope(|scope| {
+                let (sender, receiver) = sync_channel::<Batch>(8);
+                let each = move |batch: Batch| batch.hand_to(&mut convert);
+                let converter = scope.spawn(|| receiver.into_iter().try_for_each(each));
+                let last = rows::send(rows, width, &wanted, literal, sender);
+                converter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(last)
+            })?,
+        };
 
         numbers.iter().try_for_each(|column| column.check_marks(self.header.delimiter))?;
         if !self.literal {

@@ -50,13 +50,19 @@ impl<'a> Numbers<'a> {
         Self { name, kind, decimal, ..Self::default() }
     }
 
-    /// The value of each cell of column `at`, or NaN where it is missing.
-    pub fn parse(&mut self, cells: &Cells, at: usize) -> Result<Vec<f64>> {
-        let (cell, mut out) = (cells.column(at), Vec::with_capacity(cells.places.len()));
-        for (row, &place) in cells.places.iter().enumerate() {
-            self.last = match self.number(cell(row), place) {
-                Some(x) if self.admits(x) => x,
-                number => self.unusual(cell(row), place, number)?,
+    /// The value of each cell, or NaN where it is missing.
+    pub fn parse(&mut self, cells: Cells, places: &[Place]) -> Result<Vec<f64>> {
+        let mut out = Vec::with_capacity(places.len());
+        for (row, &place) in places.iter().enumerate() {
+            self.last = match cells {
+                Cells::Numbers(values) => match values[row] + 0.0 {
+                    x if self.admits(x) || x.is_nan() => x,
+                    x => self.unusual(x.to_string().as_bytes(), place, Some(x))?,
+                },
+                Cells::Texts(texts) => match self.number(texts.get(row), place) {
+                    Some(x) if self.admits(x) => x,
+                    number => self.unusual(texts.get(row), place, number)?,
+                },
             };
             self.sum += if self.last.is_nan() { 0.0 } else { self.last };
             self.nonzero += u64::from(self.last.abs() > 0.0);

@@ -1,7 +1,8 @@
-//! The rows of text or of columns, and the cells of them that were asked for.
+//! The rows of text, and the cells of them that were asked for.
 
 use super::header::Header;
-use super::{Column, LITERAL, Reader, quote, unreadable};
+use super::{LITERAL, quote, unreadable};
+use crate::task::checkpoint;
 use crate::{Error, Result};
 use csv::ByteRecord;
 use encoding_rs::Encoding;
@@ -11,7 +12,7 @@ use std::{fmt, mem, sync::mpsc::SyncSender};
 
 /// The header must lie within this many bytes of the start.
 const HEAD: u64 = 1 << 20;
-const BLOCK_CELLS: usize = 1 << 13;
+pub const BLOCK_CELLS: usize = 1 << 13;
 const SUMMARY_WORDS: [&str; 9] =
     ["total", "totals", "subtotal", "sum", "mean", "average", "overall", "gesamt", "summe"];
 
@@ -90,97 +91,101 @@ pub fn of_text<'a>(
     Ok((header, Box::new(next)))
 }
 
-pub fn of_columns<'a>(columns: Vec<(String, Column)>) -> Result<(Header, Rows<'a>)> {
-    let length = |(_, column): &(String, Column)| match column {
-        Column::Numbers(values) => values.len(),
-        Column::Text(values) => values.len(),
-    };
-    let count = columns.first().map_or(0, length);
-    if let Some(other) = columns.iter().find(|column| length(column) != count) {
-        let (first, name, rows) = (&columns[0].0, &other.0, length(other));
-        return Err(Error::input(format!("`{first}` has {count} rows, but `{name}` has {rows}")));
+/// One column's cells in consecutive rows.
+#[derive(Clone, Copy)]
+pub enum Cells<'c> {
+    Numbers(&'c [f64]),
+    Texts(Strided<'c>),
+}
+
+/// Every so many fields of a record.
+#[derive(Clone, Copy)]
+pub struct Strided<'c> {
+    pub fields: &'c ByteRecord,
+    pub start: usize,
+    pub step: usize,
+}
+
+impl<'c> Strided<'c> {
+    #[inline]
+    pub fn get(self, row: usize) -> &'c [u8] {
+        self.fields[self.start + row * self.step].trim_ascii()
     }
-    let names = columns.iter().map(|(name, _)| name.trim()).collect();
-    let mut rows = 0..count;
-    let next = move |row: &mut ByteRecord| {
-        let Some(at) = rows.next() else { return Ok(None) };
-        row.clear();
-        // A double is written in digits that read back as itself.
-        row.extend(columns.iter().map(|(_, column)| match column {
-            Column::Numbers(values) => (values[at] + 0.0).to_string(),
-            Column::Text(values) => values[at].as_deref().unwrap_or("NA").to_owned(),
-        }));
-        Ok(Some(Place::Row(at as u64 + 1)))
-    };
-    Ok((Header { names, ..Header::default() }, Box::new(next)))
 }
 
 /// The cells that were asked for in consecutive rows, row after row.
-pub struct Cells {
-    cells: ByteRecord,
-    pub places: Vec<Place>,
+pub struct Batch {
+    fields: ByteRecord,
+    width: usize,
+    places: Vec<Place>,
 }
 
-impl Cells {
-    fn new() -> Self {
-        let cells = ByteRecord::with_capacity(8 * BLOCK_CELLS, BLOCK_CELLS);
-        Self { cells, places: Vec::with_capacity(BLOCK_CELLS / 2) }
+impl Batch {
+    fn new(width: usize) -> Self {
+        let fields = ByteRecord::with_capacity(8 * BLOCK_CELLS, BLOCK_CELLS);
+        Self { fields, width, places: Vec::with_capacity(BLOCK_CELLS / 2) }
     }
 
-    /// The cell in `row` of the column that was asked for as number `at`.
-    pub fn column<'c>(&'c self, at: usize) -> impl Fn(usize) -> &'c [u8] + Copy {
-        let width = self.cells.len() / self.places.len().max(1);
-        move |row| self.cells[row * width + at].trim_ascii()
+    pub fn hand_to(self, take: impl FnOnce(&[Cells], Vec<Place>) -> Result<()>) -> Result<()> {
+        let column =
+            |start| Cells::Texts(Strided { fields: &self.fields, start, step: self.width });
+        take(&(0..self.width).map(column).collect::<Vec<_>>(), self.places)
     }
 }
 
-impl Reader<'_> {
-    /// Sends the `wanted` columns until the rows end or none is taken. Returns the place of the
-    /// last row, and whether it starts with a digit.
-    pub(super) fn send_rows(
-        &mut self,
-        wanted: &[usize],
-        to: SyncSender<Cells>,
-    ) -> Result<(Place, bool)> {
-        let (mut row, mut block, mut last) = (ByteRecord::new(), Cells::new(), None);
-        let end = loop {
-            let place = match (self.rows)(&mut row) {
-                Ok(Some(place)) => place,
-                end => break end.map(drop),
-            };
-            let mut cells = row.iter().map(<[u8]>::trim_ascii);
-            let Some(first) = cells.find(|cell| !cell.is_empty()) else { continue };
-            if row.len() != self.header.names.len() || is_summary(first) && !self.literal {
-                break Err(self.refusal(&row, first).within(place));
-            }
-            last = Some((place, row[0].first().is_some_and(u8::is_ascii_digit)));
-            wanted.iter().for_each(|&at| block.cells.push_field(&row[at]));
-            block.places.push(place);
-            let is_full = block.cells.len() >= BLOCK_CELLS;
-            if is_full && to.send(mem::replace(&mut block, Cells::new())).is_err() {
+/// Sends the `wanted` columns of rows of this `width`, until they end or none is taken. Returns
+/// the place of the last row, and whether it starts with a digit.
+pub fn send(
+    rows: &mut Rows,
+    width: usize,
+    wanted: &[usize],
+    literal: bool,
+    to: SyncSender<Batch>,
+) -> Result<(Place, bool)> {
+    let (mut row, mut batch, mut last) = (ByteRecord::new(), Batch::new(wanted.len()), None);
+    let end = loop {
+        let place = match rows(&mut row) {
+            Ok(Some(place)) => place,
+            end => break end.map(drop),
+        };
+        let mut cells = row.iter().map(<[u8]>::trim_ascii);
+        let Some(first) = cells.find(|cell| !cell.is_empty()) else { continue };
+        if is_summary(first) && !literal {
+            break Err(summary_row(first).within(place));
+        }
+        if row.len() != width {
+            break Err(ragged_row(first, row.len(), width).within(place));
+        }
+        last = Some((place, row[0].first().is_some_and(u8::is_ascii_digit)));
+        wanted.iter().for_each(|&at| batch.fields.push_field(&row[at]));
+        batch.places.push(place);
+        if batch.fields.len() >= BLOCK_CELLS {
+            checkpoint();
+            if to.send(mem::replace(&mut batch, Batch::new(wanted.len()))).is_err() {
                 break Ok(());
             }
-        };
-        // A fault in an earlier row is to be named first.
-        _ = to.send(block);
-        end.and(last.ok_or_else(|| Error::input("there are no rows below the header")))
-    }
-
-    fn refusal(&self, row: &ByteRecord, first: &[u8]) -> Error {
-        let (found, wanted, start) = (row.len(), self.header.names.len(), quote(first));
-        if is_summary(first) && !self.literal {
-            return Error::input(format!("the row {start} looks like a summary of other rows"))
-                .cure(format!("delete it, {LITERAL}"));
         }
-        let message =
-            format!("the header has {wanted} cells, but the row that starts {start} has {found}");
-        Error::input(message).cure(if found > wanted {
-            "name every column, that of R's row names too, and quote any cell that holds the \
-             separator, such as \"12,5\""
-        } else {
-            "delete the row if it is a note, and otherwise give it a cell for every column"
-        })
-    }
+    };
+    // A fault in an earlier row is to be named first.
+    _ = to.send(batch);
+    end.and(last.ok_or_else(|| Error::input("there are no rows below the header")))
+}
+
+pub fn summary_row(first: &[u8]) -> Error {
+    Error::input(format!("the row {} looks like a summary of other rows", quote(first)))
+        .cure(format!("delete it, {LITERAL}"))
+}
+
+fn ragged_row(first: &[u8], found: usize, wanted: usize) -> Error {
+    let start = quote(first);
+    let message =
+        format!("the header has {wanted} cells, but the row that starts {start} has {found}");
+    Error::input(message).cure(if found > wanted {
+        "name every column, that of R's row names too, and quote any cell that holds the \
+         separator, such as \"12,5\""
+    } else {
+        "delete the row if it is a note, and otherwise give it a cell for every column"
+    })
 }
 
 /// Whether a cell reads like the label of a spreadsheet's totals.

@@ -34,8 +34,7 @@ fn run_at(
     let model = spec.read().unwrap();
     let read = |text: &&str| model.scope.read(text).unwrap();
     let targets: Vec<Expr> = texts.iter().map(read).collect();
-    let job =
-        Job { model: &model, targets: &targets, lookups: &[], replicates, seed, progress: None };
+    let job = Job { model: &model, targets: &targets, lookups: &[], replicates, seed };
     run::simulate(&job, level, &|_, done| done)
 }
 

@@ -165,29 +165,24 @@ fn every_operation_agrees_with_plain_doubles() {
 }
 
 #[test]
-fn lookups_are_remembered_and_progress_adds_up() {
+fn lookups_are_remembered() {
     let model = spec("bernoulli", "uniform(0, 1)", "4", 3).read().unwrap();
-    let (calls, done) = (AtomicU64::new(0), AtomicU64::new(0));
+    let calls = AtomicU64::new(0);
     let at = |keys: &[f64]| {
         calls.fetch_add(1, Relaxed);
         if keys[0] == 0.0 { Err(Error::Infinite("at 0".into())) } else { Ok(keys[0] * keys[1]) }
     };
     let [y, n] = [Var::Y, Var::N].map(Expr::from);
     let looked_up = Expr::new(Head::Lookup(0), [y.clone(), n]);
-    let progress = |subjects, all| {
-        assert_eq!(all, 150_000);
-        done.fetch_add(subjects, Relaxed);
-    };
     let found = simulate(&Job {
         model: &model,
         targets: &[y.if_else(&looked_up, 0).expect(), looked_up.expect()],
         lookups: &[Lookup { at: Box::new(at), discrete: true }],
         replicates: 50_000,
         seed: 1,
-        progress: Some(&progress),
     });
     let [guarded, bare] = &found.unwrap()[..] else { panic!("two targets") };
     assert!(guarded.as_ref().is_ok_and(|found| (found.value - 8.0).abs() < 4.0 * found.se));
     assert_eq!(*bare, Err(Error::Infinite("at 0".into())));
-    assert_eq!((calls.into_inner(), done.into_inner()), (5, 150_000));
+    assert_eq!(calls.into_inner(), 5);
 }

@@ -1,8 +1,8 @@
 //! `latentcheck init`.
 
-use crate::files::unwritable;
-use crate::output;
-use latentcheck::{Claim, Result};
+use super::output;
+use crate::command::files::unwritable;
+use crate::{Claim, Result};
 use std::fs::{File, create_dir_all};
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;

@@ -1,14 +1,16 @@
 //! Standard output, for results, and standard error, for everything else.
 
-use crate::flags::Shared;
-use crate::progress;
-use latentcheck::report::{Report, Terminal, printable};
-use latentcheck::{Error, Result};
+use super::progress;
+use crate::command::Outcome;
+use crate::command::flags::Shared;
+use crate::report::{Terminal, printable};
+use crate::{Error, Result};
 use std::fmt::Display;
 use std::io::{ErrorKind, IsTerminal, Write, stderr, stdout};
 
-/// Prints a report in the format that was asked for.
-pub fn show(report: &Report, shared: &Shared) -> Result<()> {
+/// Prints a report in the format that was asked for. The gravest failure in it is written to
+/// standard error too, since the output may be going to a file.
+pub fn show(outcome: &Outcome, shared: &Shared) -> Result<()> {
     let mut terminal = Terminal::default();
     if stdout().is_terminal() {
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
@@ -17,7 +19,10 @@ pub fn show(report: &Report, shared: &Shared) -> Result<()> {
             terminal.width = width.0.into();
         }
     }
-    print(report.render_for(shared.format, terminal).as_bytes())
+    print(outcome.report.render_for(shared.format, terminal).as_bytes())?;
+    outcome.remarks.iter().for_each(tell);
+    outcome.complaint.iter().for_each(complain);
+    Ok(())
 }
 
 /// Writes to standard output. A reader that has stopped reading is no error.
@@ -38,12 +43,10 @@ pub fn tell(message: impl Display) {
 }
 
 pub fn complain(error: &Error) {
-    tell(format_args!("error: {error}"));
+    tell(with_flags(&format!("error: {error}")));
 }
 
-/// The exit status of a run in which these questions got no answer. The gravest is written to
-/// standard error too, since the output may be going to a file.
-pub fn status_of<'a>(errors: impl DoubleEndedIterator<Item = &'a Error>) -> u8 {
-    let gravest = errors.rev().max_by_key(|error| error.status());
-    gravest.inspect(|error| complain(error)).map_or(0, Error::status)
+/// The library's options are the command line's flags.
+pub fn with_flags(message: &str) -> String {
+    message.replace("the option `", "`--")
 }

@@ -1,16 +1,14 @@
 //! The page and the plot: checked before the work, and written whole or not at all.
 
-use crate::flags::Shared;
-use crate::output;
-use latentcheck::report::Report;
-use latentcheck::{Error, Result};
+use super::Outcome;
+use crate::{Error, Result};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 use tempfile::NamedTempFile;
 
 /// The files that a command may write besides its output.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Files")]
 pub struct Files {
     /// Also write one self-contained page, with formulas and plots
@@ -27,22 +25,21 @@ impl Files {
         if let (Some(report), Some(plot)) = (&self.report, &self.plot)
             && target(report).is_ok_and(|report| target(plot).is_ok_and(|plot| plot == report))
         {
-            return Err(Error::input("--report and --plot name one file").cure("name two"));
+            return Err(Error::input("the option `report` and the option `plot` name one file")
+                .cure("name two"));
         }
         self.report.iter().try_for_each(|path| check(path, "html"))?;
         self.plot.iter().try_for_each(|path| check(path, "svg"))
     }
 
-    pub fn show_plots(&self) -> bool {
-        self.report.is_some() || self.plot.is_some()
-    }
-
-    /// Prints `report`, and writes the files that were asked for.
-    pub fn export(&self, report: &Report, shared: &Shared) -> Result<()> {
-        output::show(report, shared)?;
+    /// Writes the files that were asked for.
+    pub fn write(&self, outcome: &Outcome) -> Result<()> {
+        if self.report.is_none() && self.plot.is_none() {
+            return Ok(());
+        }
+        let report = outcome.illustrated();
         if let Some(path) = &self.report {
-            let page = report.html(&command_line(), shared.seed);
-            replace(path, &page).map_err(|error| unwritable(path, error))?;
+            replace(path, &outcome.page(&report)).map_err(|error| unwritable(path, error))?;
         }
         if let Some(path) = &self.plot {
             let plot =
@@ -107,11 +104,4 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
 
 pub fn unwritable(path: &Path, reason: impl std::fmt::Display) -> Error {
     Error::input(format!("cannot write `{}`: {reason}", path.display()))
-}
-
-/// This run's command, as a shell would take it.
-fn command_line() -> String {
-    let arguments = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-    let words: Vec<String> = ["latentcheck".into()].into_iter().chain(arguments).collect();
-    shlex::try_join(words.iter().map(String::as_str)).expect("no argument holds a null byte")
 }

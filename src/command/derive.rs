@@ -1,10 +1,10 @@
 //! `latentcheck derive`.
 
-use crate::files::Files;
-use crate::flags::{ModelFlags, Shared, expression};
-use crate::output;
-use latentcheck::report::Report;
-use latentcheck::{Error, Result};
+use super::files::Files;
+use super::flags::{ModelFlags, expression};
+use super::{Outcome, fatal};
+use crate::Result;
+use crate::report::Report;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -24,17 +24,13 @@ pub struct Args {
     #[command(flatten)]
     model: ModelFlags,
     #[command(flatten)]
-    files: Files,
+    pub files: Files,
 }
 
-pub fn run(args: &Args, shared: &Shared) -> Result<u8> {
-    args.files.check()?;
-    let spec = args.model.spec();
+pub fn run(args: &Args) -> Result<Outcome> {
+    let spec = args.model.one()?;
     let formulas: Vec<_> = args.expressions.iter().map(|text| spec.derive(text)).collect();
     let errors = || formulas.iter().filter_map(|formula| formula.as_ref().err());
-    if let Some(error) = errors().find(|e| formulas.len() == 1 || matches!(e, Error::Input(_))) {
-        return Err(error.clone());
-    }
-    args.files.export(&Report::of_formulas(&args.expressions, &formulas), shared)?;
-    Ok(output::status_of(errors()))
+    fatal(formulas.len(), errors())?;
+    Ok(Outcome::new(Report::of_formulas(&args.expressions, &formulas)).despite(errors()))
 }

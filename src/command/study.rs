@@ -1,10 +1,10 @@
 //! `latentcheck study`.
 
-use crate::files::Files;
-use crate::flags::{Definitions, Shared};
-use crate::{output, progress};
-use latentcheck::report::{Layout, Report};
-use latentcheck::{Batch, Result, Shard, Study};
+use super::Outcome;
+use super::files::Files;
+use super::flags::{Definitions, Shared};
+use crate::report::{Layout, Report};
+use crate::{Batch, Result, Shard, Study};
 use std::path::PathBuf;
 
 const EXAMPLES: &str = "\
@@ -33,14 +33,13 @@ pub struct Args {
     #[command(flatten)]
     definitions: Definitions,
     #[command(flatten)]
-    files: Files,
+    pub files: Files,
 }
 
-pub fn run(args: &Args, shared: &Shared) -> Result<u8> {
-    args.files.check()?;
+pub fn run(args: &Args, shared: &Shared) -> Result<Outcome> {
     let study = Study::read(&args.file)?.define(&args.definitions.lines)?;
     let batch = Batch { save: args.save.clone(), shard: args.shard };
-    let rows = study.run_batch(&shared.options(), &batch, progress::of_cells())?;
-    args.files.export(&Report::of_study(&study, &rows, args.layout, shared.digits), shared)?;
-    Ok(output::status_of(rows.iter().filter_map(|row| row.estimate.as_ref().err())))
+    let rows = study.run_batch(&shared.options(), &batch)?;
+    let report = Report::of_study(&study, &rows, args.layout, shared.digits);
+    Ok(Outcome::new(report).despite(rows.iter().filter_map(|row| row.estimate.as_ref().err())))
 }

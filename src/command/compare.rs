@@ -1,10 +1,10 @@
 //! `latentcheck compare`.
 
-use crate::files::Files;
-use crate::flags::{ModelFlags, Shared, expression};
-use crate::output;
-use latentcheck::Result;
-use latentcheck::report::{Format, Report};
+use super::Outcome;
+use super::files::Files;
+use super::flags::{ModelFlags, Shared, expression};
+use crate::Result;
+use crate::report::{Format, Report};
 
 const EXAMPLES: &str = "\
 Example:
@@ -24,19 +24,18 @@ pub struct Args {
     #[command(flatten)]
     model: ModelFlags,
     #[command(flatten)]
-    files: Files,
+    pub files: Files,
 }
 
-pub fn run(args: &Args, shared: &Shared) -> Result<u8> {
-    args.files.check()?;
-    let model = args.model.build()?;
-    let comparison = model.compare(&args.expression, &shared.options_with_progress())?;
+pub fn run(args: &Args, shared: &Shared) -> Result<Outcome> {
+    let model = args.model.one()?.build()?;
+    let comparison = model.compare(&args.expression, &shared.options())?;
     let report = Report::of_comparison(&model, &args.expression, &comparison, shared.digits);
-    args.files.export(&report, shared)?;
+    let mut outcome = Outcome::new(report);
+    // Rows for programs have no place for the routes that are absent.
     if matches!(shared.format, Format::Json | Format::Csv) {
-        for (name, reason) in &comparison.absent {
-            output::tell(format_args!("note: no {name} route: {reason}"));
-        }
+        let note = |(name, reason): &(_, _)| format!("note: no {name} route: {reason}");
+        outcome.remarks = comparison.absent.iter().map(note).collect();
     }
-    Ok(0)
+    Ok(outcome)
 }

@@ -1,10 +1,10 @@
 //! `latentcheck score`.
 
-use crate::files::Files;
-use crate::flags::{ModelFlags, Shared, expression};
-use crate::output;
-use latentcheck::report::Report;
-use latentcheck::{Error, Result};
+use super::Outcome;
+use super::files::Files;
+use super::flags::{ModelFlags, Shared, expression};
+use crate::report::Report;
+use crate::{Error, Result};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -29,26 +29,26 @@ pub struct Args {
     #[command(flatten)]
     model: ModelFlags,
     #[command(flatten)]
-    files: Files,
+    pub files: Files,
 }
 
-pub fn run(args: &Args, shared: &Shared) -> Result<u8> {
-    args.files.check()?;
-    let (model, options) = (args.model.build()?, shared.options());
+pub fn run(args: &Args, shared: &Shared) -> Result<Outcome> {
+    let (model, options) = (args.model.one()?.build()?, shared.options());
     if model.spec().model.is_some() {
         let error = Error::input("the efficient-score equation needs a family and a prior");
-        return Err(error.cure("give --family, --prior and --size in place of --model"));
+        return Err(error.cure(
+            "give the option `family` and the option `prior` in place of the option `model`",
+        ));
     }
     if let Some(candidate) = &args.candidate {
         let residual = model.score_residual(candidate, &options)?;
         let report = Report::of_residual(&model, candidate, &residual, shared.digits);
-        args.files.export(&report, shared)?;
-        return Ok(output::status_of(residual.norm.as_ref().err().into_iter()));
+        return Ok(Outcome::new(report).despite(residual.norm.as_ref().err().into_iter()));
     }
     let estimators: Vec<&str> = args.estimators.iter().map(String::as_str).collect();
     let score = model.score(&estimators, &options)?;
-    args.files.export(&Report::of_score(&model, &score, shared.digits), shared)?;
+    let outcome = Outcome::new(Report::of_score(&model, &score, shared.digits));
     // Only what was asked for by name decides the exit status.
     let asked = score.estimators.iter().rev().take(estimators.len());
-    Ok(output::status_of(asked.filter_map(|rating| rating.efficiency.as_ref().err())))
+    Ok(outcome.despite(asked.filter_map(|rating| rating.efficiency.as_ref().err())))
 }

@@ -1,10 +1,9 @@
-//! The flags that several commands take.
+//! The options that several commands take.
 
-use crate::progress;
+use crate::grid::Grid;
+use crate::report::Format;
+use crate::{Error, Method, ModelSpec, Options, Replicates, Result};
 use clap::value_parser;
-use latentcheck::report::Format;
-use latentcheck::{Error, Method, Model, ModelSpec, Options, Replicates, Result};
-use std::ffi::OsString;
 
 /// The flags that may stand anywhere on the line.
 #[derive(clap::Args)]
@@ -21,7 +20,7 @@ pub struct Shared {
     pub seed: u64,
     /// Threads to use, which changes no result [default: every core]
     #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=1024), allow_negative_numbers = true)]
-    pub threads: Option<u16>,
+    threads: Option<u16>,
     /// The output: table, json, csv, markdown or latex
     #[arg(long, global = true, value_enum, default_value_t, hide_possible_values = true)]
     pub format: Format,
@@ -31,6 +30,12 @@ pub struct Shared {
     /// A statistic with exact moments, such as mu3, that sharpens a simulation
     #[arg(long, global = true, value_name = "EXPR", allow_hyphen_values = true)]
     pub control: Option<String>,
+    /// The arguments that would run the command again.
+    #[arg(skip)]
+    pub words: Vec<String>,
+    /// Whether the user knows the options as flags.
+    #[arg(skip)]
+    pub has_flags: bool,
 }
 
 impl Shared {
@@ -44,18 +49,16 @@ impl Shared {
         options
     }
 
-    /// The same, with a progress bar that follows each simulation.
-    pub fn options_with_progress(&self) -> Options {
-        let mut options = self.options();
-        options.progress = Some(progress::of_simulations());
-        options
+    pub fn threads(&self) -> Option<usize> {
+        self.threads.map(usize::from)
     }
 }
 
 /// Names and functions of the user's own.
 #[derive(clap::Args)]
 pub struct Definitions {
-    /// Define a name or a function, as in 'w = sqrt(N)' or 'h(x) = x^2'
+    /// Define a name or a function, as in 'w = sqrt(N)' or 'h(x) = x^2'; a list, as in
+    /// 'p = [1, 2]', spans a grid
     #[arg(long = "let", value_name = "NAME=EXPR")]
     pub lines: Vec<String>,
 }
@@ -70,88 +73,60 @@ pub struct ModelFlags {
     model: Option<String>,
     /// The law of an observation with mean a: bernoulli, poisson, normal(sd), gamma(shape),
     /// negbinomial(r), uniform or constant
-    #[arg(long, required_unless_present = "model")]
+    #[arg(long, requires = "prior")]
     family: Option<String>,
     /// The law of the latent mean a, such as 'beta(2, 3)' or 'gamma(2, 0.5)'
-    #[arg(long, required_unless_present = "model", allow_hyphen_values = true)]
+    #[arg(long, requires = "family", allow_hyphen_values = true)]
     prior: Option<String>,
     /// The law of a subject's size N, such as 5, '1 + poisson(3)' or 'fixed(1, 2, 5)'
     #[arg(long, default_value = "1", allow_hyphen_values = true)]
     size: String,
-    /// The number of subjects; `eval` takes a list, such as 10,100 [default: 1]
+    /// The number of subjects; a list, such as 10,100, spans a grid [default: 1]
     #[arg(short, long, allow_hyphen_values = true)]
     m: Option<String>,
     /// A condition on each subject, such as 'N >= 1'
     #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
     given: Option<String>,
     #[command(flatten)]
-    definitions: Definitions,
+    pub definitions: Definitions,
 }
 
 impl ModelFlags {
-    pub fn build(&self) -> Result<Model> {
-        let mut models = self.build_each()?;
-        if models.len() > 1 {
-            return Err(Error::input("only `eval` takes a list for -m").cure("give one number"));
-        }
-        Ok(models.remove(0))
+    /// Whether anything but definitions is given.
+    pub fn is_given(&self) -> bool {
+        [&self.model, &self.family, &self.m, &self.given].iter().any(|part| part.is_some())
+            || self.size != "1"
     }
 
-    pub fn spec(&self) -> ModelSpec {
+    /// The model, in which lists may stand.
+    pub fn spec(&self) -> Result<ModelSpec> {
+        if self.model.is_none() && self.family.is_none() {
+            return Err(Error::input("there is no model")
+                .cure("give the option `model`, or the option `family` and the option `prior`"));
+        }
         let text = |part: &Option<String>| part.clone().unwrap_or_default();
         let mut spec = ModelSpec::new(text(&self.family), text(&self.prior)).size(&self.size);
         spec.model = self.model.clone();
         spec.given = self.given.clone();
         spec.definitions = self.definitions.lines.clone();
         spec.m = self.m.clone();
-        spec
+        Ok(spec)
     }
 
-    /// The model at each m that is listed.
-    pub fn build_each(&self) -> Result<Vec<Model>> {
-        let spec = self.spec();
-        match &self.m {
-            Some(list) => items(list).map(|m| spec.clone().m(m).build()).collect(),
-            None => Ok(vec![spec.build()?]),
+    /// The model of a command that takes only one.
+    pub fn one(&self) -> Result<ModelSpec> {
+        let spec = self.spec()?;
+        if Grid::of(&spec).len() > 1 {
+            return Err(Error::input("only `eval`, `check` and `study` take a list of values")
+                .cure("give one value"));
         }
+        Ok(spec)
     }
-}
-
-/// The items of `10, max(k, 2)` or `[10, 100]`.
-fn items(list: &str) -> impl Iterator<Item = &str> {
-    let inner = list.trim().strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
-    let mut depth = 0;
-    let is_joint = move |c| {
-        depth += i32::from(c == '(' || c == '[') - i32::from(c == ')' || c == ']');
-        c == ',' && depth == 0
-    };
-    inner.unwrap_or(list).split(is_joint).map(str::trim)
 }
 
 fn replicates(text: &str) -> Result<u64, &'static str> {
     let count = text.parse::<f64>().ok().filter(|n| n.fract() == 0.0 && (2.0..=1e15).contains(n));
     count.map(|n| n as u64).ok_or("write a whole number from 2 to 1e15, such as 50000 or 1e6")
-}
-
-/// Puts a space before each expression that starts with a minus sign, which [`expression`] takes
-/// off again. Otherwise `-mu` would be read as `-m u`.
-pub fn shield_minus_signs(args: impl Iterator<Item = OsString>) -> Vec<OsString> {
-    let (mut takes_expressions, mut is_value) = (false, false);
-    let shield = |arg: OsString| {
-        let text = arg.to_string_lossy().into_owned();
-        let attached = text.strip_prefix("-m");
-        let is_flag = text.starts_with("--")
-            || text == "-h"
-            || attached.is_some_and(|m| {
-                m.is_empty() || m.starts_with('=') || items(m).all(|m| m.parse::<f64>().is_ok())
-            });
-        let is_expression = takes_expressions && !is_value && !is_flag;
-        takes_expressions |=
-            !is_value && ["eval", "derive", "compare", "score"].contains(&text.as_str());
-        is_value = !is_value && (text == "-m" || text.starts_with("--") && !text.contains('='));
-        if is_expression && text.starts_with('-') { format!(" {text}").into() } else { arg }
-    };
-    args.map(shield).collect()
 }
 
 /// The value parser of a positional expression.

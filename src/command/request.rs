@@ -1,0 +1,225 @@
+//! A command, as a program in another language asks for it.
+
+use super::flags::Shared;
+use super::{Outcome, Question, design};
+use crate::estimate::Column;
+use crate::report::Format;
+use crate::{Error, Result, Task};
+use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, ValueEnum};
+use std::cell::RefCell;
+use std::sync::Arc;
+
+#[derive(clap::Parser)]
+#[command(no_binary_name = true)]
+struct Call {
+    #[command(subcommand)]
+    question: Question,
+    #[command(flatten)]
+    shared: Shared,
+}
+
+thread_local! {
+    /// Kept, since building it takes longer than a small question.
+    static PARSER: RefCell<clap::Command> = {
+        let mut parser = whole_values(Call::command());
+        parser.build();
+        RefCell::new(parser)
+    };
+}
+
+/// A program passes lists as lists, so a comma is part of its value.
+fn whole_values(command: clap::Command) -> clap::Command {
+    command.mut_args(|arg| arg.value_delimiter(None)).mut_subcommands(whole_values)
+}
+
+/// One value of an option.
+#[derive(Clone, Debug)]
+pub enum Setting {
+    /// Whether a switch is on.
+    Switch(bool),
+    /// A number, which stands for the shortest decimal that rounds to it.
+    Number(f64),
+    /// Text, as the command line takes it.
+    Text(String),
+}
+
+/// A command with its arguments, options and data.
+///
+/// ```
+/// use latentcheck::command::{Request, Setting};
+///
+/// let mut request = Request::new("eval", vec!["E[y^2]".into()]);
+/// request.set("model", None, &[Setting::Text("y ~ poisson(rate)".into())])?;
+/// request.set("let", Some("rate"), &[Setting::Number(1.0), Setting::Number(2.0)])?;
+/// let outcome = request.start()?.finish()?;
+/// let (_, values) = outcome.report.columns().find(|(name, _)| *name == "value").unwrap();
+/// assert_eq!(values, [2.0, 6.0]);
+/// # Ok::<(), latentcheck::Error>(())
+/// ```
+pub struct Request {
+    command: String,
+    arguments: Vec<String>,
+    options: Vec<(String, Option<String>)>,
+    /// The data of an estimator, or else the columns from which a model takes its fixed design.
+    pub columns: Option<Vec<(String, Column)>>,
+}
+
+impl Request {
+    /// A command such as `eval` or `estimate mean`, with its expressions or paths.
+    pub fn new(command: &str, arguments: Vec<String>) -> Self {
+        Self { command: command.into(), arguments, options: Vec::new(), columns: None }
+    }
+
+    /// Gives an option its values. With a `key`, they are those of one name in a table such as `let`.
+    pub fn set(&mut self, option: &str, key: Option<&str>, values: &[Setting]) -> Result<()> {
+        let action = with_options(&self.command, |known| {
+            let found = known.iter().find(|arg| name_of(arg) == option);
+            found.map(|arg| arg.get_action().clone()).ok_or_else(|| {
+                let names: Vec<String> = known.iter().map(|arg| name_of(arg)).collect();
+                Error::input(format!("`{}` has no option `{option}`", self.command))
+                    .suggest(option, names.iter().map(String::as_str))
+            })
+        })??;
+        let flag = option.replace('_', "-");
+        let place = || {
+            format!(
+                "the option `{option}`{}",
+                key.map_or_else(String::new, |key| format!(", `{key}`"))
+            )
+        };
+        let refuse = |what: &str| Err(Error::input(format!("{} {what}", place())));
+        if !action.takes_values() {
+            let [Setting::Switch(is_on)] = values else { return refuse("is true or false") };
+            self.options.extend(is_on.then_some((flag, None)));
+            return Ok(());
+        }
+        let Some(texts) = values.iter().map(Setting::text).collect::<Option<Vec<_>>>() else {
+            return refuse("takes numbers or text, and no missing value");
+        };
+        let list =
+            if let [one] = &texts[..] { one.clone() } else { format!("[{}]", texts.join(", ")) };
+        let texts = match (key, action) {
+            (Some(_), _) if texts.is_empty() => return refuse("has no value"),
+            (Some(key), ArgAction::Append) => vec![format!("{key} = {list}")],
+            (Some(_), _) => return refuse("takes a value without a name"),
+            (None, ArgAction::Append) => texts,
+            (None, _) if texts.len() == 1 || option == "m" && !texts.is_empty() => vec![list],
+            (None, _) => return refuse(&format!("takes one value, not {}", texts.len())),
+        };
+        self.options.extend(texts.into_iter().map(|text| (flag.clone(), Some(text))));
+        Ok(())
+    }
+
+    /// Starts the work.
+    pub fn start(mut self) -> Result<Task<Outcome>> {
+        if let Some(columns) = self.columns.take_if(|_| !self.command.starts_with("estimate")) {
+            design::add(&mut self.options, &self.arguments, &columns)?;
+        }
+        let flag = |(name, value): &(String, Option<String>)| match value {
+            Some(value) => format!("--{name}={value}"),
+            None => format!("--{name}"),
+        };
+        let mut words: Vec<String> = self.command.split(' ').map(str::to_owned).collect();
+        words.extend(self.options.iter().map(flag));
+        words.extend((!self.arguments.is_empty()).then(|| "--".to_owned()));
+        words.extend(self.arguments);
+        let matches = PARSER.with_borrow_mut(|parser| parser.try_get_matches_from_mut(&words));
+        let call = matches.and_then(|mut matches| Call::from_arg_matches_mut(&mut matches));
+        let Call { mut question, mut shared } = call.map_err(|error| {
+            let text = error.to_string();
+            let message = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or("");
+            Error::input(without_flags(message))
+        })?;
+        if let (Question::Estimate(args), Some(columns)) = (&mut question, self.columns) {
+            args.supply(columns);
+        }
+        shared.words = words;
+        Task::start(shared.threads(), move || question.ask(&shared, |_| Ok(())))
+    }
+}
+
+impl Setting {
+    fn text(&self) -> Option<String> {
+        match self {
+            Self::Switch(is_on) => Some(u8::from(*is_on).to_string()),
+            Self::Number(x) => (!x.is_nan()).then(|| (x + 0.0).to_string()),
+            Self::Text(text) => Some(text.clone()),
+        }
+    }
+}
+
+impl Outcome {
+    /// Starts to write the report in one of the command line's formats, or as `html` (a whole page),
+    /// `fragment` (HTML for a notebook) or `svg` (the main plot).
+    pub fn render(self: &Arc<Self>, format: &str) -> Result<Task<String>> {
+        let (outcome, format) = (self.clone(), format.to_owned());
+        Task::start(None, move || match (format.as_str(), Format::from_str(&format, true)) {
+            (_, Ok(format)) => Ok(outcome.report.render(format)),
+            ("html", _) => Ok(outcome.page(&outcome.illustrated())),
+            ("fragment", _) => Ok(outcome.illustrated().fragment()),
+            ("svg", _) => (outcome.illustrated().main_plot().map(|plot| plot.svg()))
+                .ok_or_else(|| Error::input("there is nothing to plot")),
+            _ => {
+                let plain = Format::value_variants().iter().filter_map(Format::to_possible_value);
+                let plain: Vec<_> = plain.collect();
+                let known =
+                    plain.iter().map(|own| own.get_name()).chain(["html", "fragment", "svg"]);
+                Err(Error::input(format!("there is no format `{format}`")).suggest(&format, known))
+            }
+        })
+    }
+}
+
+/// The name and the meaning of each option of a command, for its help page.
+pub fn options(command: &str) -> Result<Vec<(String, String)>> {
+    let describe = |arg: &&Arg| {
+        let mut help = without_flags(&arg.get_help().map(ToString::to_string).unwrap_or_default());
+        if arg.get_action().takes_values() {
+            let choices = arg.get_possible_values();
+            let choices: Vec<&str> = choices.iter().map(|choice| choice.get_name()).collect();
+            if !choices.is_empty() && !arg.is_hide_possible_values_set() {
+                help += &format!(": {}", choices.join(" or "));
+            }
+            for default in arg.get_default_values() {
+                help += &format!(" [default: {}]", default.display());
+            }
+        }
+        (name_of(arg), help)
+    };
+    with_options(command, |known| known.iter().map(describe).collect())
+}
+
+fn with_options<T>(command: &str, job: impl FnOnce(&[&Arg]) -> T) -> Result<T> {
+    PARSER.with_borrow(|parser| {
+        let found = command.split(' ').try_fold(parser, |outer, name| outer.find_subcommand(name));
+        let found =
+            found.ok_or_else(|| Error::input(format!("there is no command `{command}`")))?;
+        // A program gets rows, and renders them when it likes.
+        let is_offered =
+            |arg: &&Arg| arg.get_long().is_some_and(|name| !["help", "format"].contains(&name));
+        Ok(job(&found.get_arguments().filter(is_offered).collect::<Vec<_>>()))
+    })
+}
+
+fn name_of(arg: &Arg) -> String {
+    arg.get_long().unwrap_or_default().replace('-', "_")
+}
+
+/// Text of clap's in which each `--missing-matches` or `'--level <LEVEL>'` is the option's name.
+fn without_flags(text: &str) -> String {
+    let mut pieces = text.split("--");
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let end = piece.find(|c: char| !c.is_ascii_lowercase() && c != '-').unwrap_or(piece.len());
+        let (name, mut rest) = piece.split_at(end);
+        if let Some((_, after)) = rest.strip_prefix(" <").and_then(|rest| rest.split_once('>')) {
+            rest = after;
+        }
+        if plain.ends_with('\'') && rest.starts_with('\'') {
+            plain.pop();
+            rest = &rest[1..];
+        }
+        plain += &format!("`{}`{rest}", name.replace('-', "_"));
+    }
+    plain
+}
