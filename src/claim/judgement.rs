@@ -1,6 +1,6 @@
 //! What checking a claim finds.
 
-use crate::{Cell, Error, Estimate};
+use crate::{Cell, Claim, Error, Estimate};
 use std::fmt;
 
 /// The outcome of a claim. A grid has the greatest verdict of its cells.
@@ -71,6 +71,8 @@ pub struct Correction {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Judgement {
+    /// The claim that was judged.
+    pub claim: Claim,
     /// The claim's name.
     pub id: String,
     /// Where the claim is published.

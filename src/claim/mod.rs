@@ -1,5 +1,6 @@
 //! Claims: their files, their verdicts, and the search for counterexamples.
 
+mod curve;
 mod decision;
 mod file;
 mod judgement;
@@ -39,7 +40,7 @@ use statement::Statement;
 /// assert_eq!(judgement.counterexample.unwrap().cell.names, [("p".into(), "1".into())]);
 /// # Ok::<(), latentcheck::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
     /// Its name, which is unique in a run.
     pub id: String,
@@ -96,6 +97,16 @@ impl Claim {
     /// The absolute tolerance, if the relation is approximate.
     pub fn tolerance(&self) -> Option<&str> {
         Some(&self.within.as_ref()?.text)
+    }
+
+    /// Each name that is searched, and its range as written.
+    pub fn ranges(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.search.iter().map(|(name, range)| (name.as_str(), range.text.as_str()))
+    }
+
+    /// The models of its grid as written, without the searched names.
+    pub(crate) fn models(&self) -> Vec<ModelSpec> {
+        (0..self.grid.len()).map(|index| self.grid.draft(index).model).collect()
     }
 
     /// Widens the relation by an absolute tolerance.

@@ -113,6 +113,7 @@ pub fn summarise(judge: &Judge, cells: Vec<Searched>) -> Judgement {
         readings: finding.readings.clone(),
     };
     Judgement {
+        claim: claim.clone(),
         id: claim.id.clone(),
         source: claim.source.clone(),
         states: claim.states().to_owned(),
@@ -135,7 +136,7 @@ pub fn summarise(judge: &Judge, cells: Vec<Searched>) -> Judgement {
 
 /// The searched ranges, if there are any.
 fn ranges(judge: &Judge) -> Option<String> {
-    let ranges = judge.claim.search.iter().map(|(name, range)| format!("{name} in {}", range.text));
+    let ranges = judge.claim.ranges().map(|(name, range)| format!("{name} in {range}"));
     ranges.reduce(|list, range| format!("{list}, {range}"))
 }
 

@@ -32,5 +32,6 @@ pub fn run(args: &Args) -> Result<Outcome> {
     let formulas: Vec<_> = args.expressions.iter().map(|text| spec.derive(text)).collect();
     let errors = || formulas.iter().filter_map(|formula| formula.as_ref().err());
     fatal(formulas.len(), errors())?;
-    Ok(Outcome::new(Report::of_formulas(&args.expressions, &formulas)).despite(errors()))
+    let report = Report::of_formulas(&args.expressions, &formulas);
+    Ok(Outcome::new(report.defining(&[&spec], &args.expressions)).despite(errors()))
 }

@@ -12,7 +12,7 @@ const MOST_BYTES: usize = 4_000_000;
 const BACKSLASHES: &str = r"put text with backslashes in single quotes, as in '\theta'";
 
 /// A value as text, and where it was written, such as `paper.toml, line 7`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Entry {
     pub text: String,
     pub place: Option<String>,

@@ -3,7 +3,7 @@
 mod cell;
 mod file;
 
-pub use cell::{Cell, quote};
+pub use cell::{Cell, parts, quote};
 pub use file::{Entry, File, Table, read_text};
 
 use crate::lang::Names;
@@ -23,7 +23,7 @@ const SHORT_FORM: [&str; 3] = ["family", "prior", "size"];
 
 /// A key, or the left side of a definition, with the values that it takes. Claims share the axes
 /// that their file sets for them all.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 struct Axis {
     key: String,
     values: Arc<[Entry]>,
@@ -91,7 +91,7 @@ pub fn require_used(name: &str, words: &HashSet<String>) -> Result<()> {
 }
 
 /// Every combination of some parts of a model and some values of names. The last varies fastest.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Grid {
     parts: Vec<Axis>,
     definitions: Vec<Axis>,

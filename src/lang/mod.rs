@@ -28,7 +28,7 @@ pub use law::{
     moments_from_cumulants, order, parts_of,
 };
 pub use linear::eliminate;
-pub use names::{Names, RESERVED, translation};
+pub use names::{Names, PRELUDE, RESERVED, translation};
 pub use polynomial::{Polynomial, PowerProduct};
 pub use resolve::{Frame, Resolver, Scope, name_of};
 pub use root::{Bound, Root};

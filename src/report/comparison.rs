@@ -24,7 +24,8 @@ impl Report {
         let table = table.select(&["route", "reps", "value", "error", "miss", "time", "note"]);
         let report = Self::new("Error against time, by route", rows).detail(Block::Facts(question));
         let remarks = remarks(comparison).into_iter().map(Block::text);
-        remarks.fold(report.show(table.keyed(2)), Self::show).show(plot(comparison))
+        let report = remarks.fold(report.show(table.keyed(2)), Self::show).show(plot(comparison));
+        report.detail(super::glossary::names(&[model.spec()], &[expression], &[]))
     }
 }
 

@@ -1,9 +1,14 @@
 //! The report of `derive`, and formulas in LaTeX.
 
-use super::mathml::{ATOM, PRODUCT, SUM, greek, tightness, typeset};
+use super::latex::{breakable, escape, symbol};
+use super::mathml::{ATOM, PRODUCT, SUM, greek, starts_with_sign, tightness, typeset};
 use super::{Block, Cell, Report, Row, Table};
 use crate::lang::{Form, Syntax, parse};
 use crate::{Derivation, Result};
+use dashu_ratio::RBig;
+
+/// How many letters, digits and signs fit across an article's page in mathematics mode.
+const LINE: usize = 44;
 
 impl Derivation {
     /// The formula for LaTeX's mathematics mode. It needs no package.
@@ -57,48 +62,123 @@ impl Report {
     }
 }
 
-/// A formula, whose numbers are whole and whose names are words, in mathematics mode.
-pub fn latex(syntax: &Syntax) -> String {
-    let list = |items: &[Syntax]| items.iter().map(latex).collect::<Vec<_>>().join(", ");
-    let within = |x: &Syntax, least| {
-        if tightness(x) < least { format!("\\left({}\\right)", latex(x)) } else { latex(x) }
-    };
+/// A displayed formula, or a paragraph of one that is too long for a line.
+pub fn displayed(syntax: &Syntax) -> String {
+    let math = latex(syntax);
+    if width(syntax) <= LINE {
+        return format!("\\[ {math} \\]\n");
+    }
+    format!(
+        "\\begin{{flushleft}}\\lineskiplimit=4pt \\lineskip=4pt\n$\\displaystyle {math}$\n\\end{{flushleft}}\n"
+    )
+}
+
+/// About how many signs wide `syntax` is set, erring on the wide side.
+fn width(syntax: &Syntax) -> usize {
+    let all = |items: &[Syntax]| items.iter().map(|item| width(item) + 1).sum::<usize>();
     match &syntax.form {
-        Form::Number(x) => x.to_string(),
+        Form::Number(x) => x.to_string().len(),
+        Form::Name(word) if greek(word).is_some() => 1,
+        Form::Name(word) => super::latex::width(word),
+        Form::Operator("/", sides) => sides.iter().map(width).max().unwrap_or(0) + 1,
+        Form::Operator("*" | "^", sides) => all(sides) - 1,
+        Form::Operator(_, sides) => all(sides),
+        Form::Call(word, args) => super::latex::width(word) + all(args) + 1,
+        Form::Bracket(word, args, given) => word.len() + all(args) + all(given) + 1,
+    }
+}
+
+/// A formula in mathematics mode. TeX breaks no line within a fraction, a root or stretched
+/// parentheses, so what is too long for a line is written without them.
+fn latex(syntax: &Syntax) -> String {
+    let is_long = |x: &Syntax| width(x) + 4 > LINE;
+    let list = |items: &[Syntax]| items.iter().map(latex).collect::<Vec<_>>().join(", ");
+    let fenced = |open, inside: String, close, whole: &Syntax| {
+        let (left, right) =
+            if is_long(whole) { ("\\bigl", "\\bigr") } else { ("\\left", "\\right") };
+        format!("{left}{open}{inside}{right}{close}")
+    };
+    let within = |x: &Syntax, least| {
+        if tightness(x) < least { fenced('(', latex(x), ')', x) } else { latex(x) }
+    };
+    let after_sign = |x: &Syntax, least| within(x, if starts_with_sign(x) { ATOM } else { least });
+    match &syntax.form {
+        Form::Number(x) => {
+            let (mut whole, mut places) = (x.clone(), 0);
+            while !whole.is_int() {
+                (whole, places) = (whole * RBig::from(10), places + 1);
+            }
+            let digits = format!("{:0>1$}", whole.to_string(), places + 1);
+            let (units, decimals) = digits.split_at(digits.len() - places);
+            breakable(format!("{units}.{decimals}").trim_end_matches('.'))
+        }
         Form::Name(word) => name(word, "mathit"),
         Form::Operator(sign, operands) => match (*sign, &operands[..]) {
+            ("/", [x, y]) if is_long(syntax) => {
+                format!("{} \\mathbin{{\\big/}} {}", within(x, PRODUCT), within(y, ATOM))
+            }
             ("/", [x, y]) => format!("\\frac{{{}}}{{{}}}", latex(x), latex(y)),
+            ("^", [x, y]) if is_long(x) => format!("{}^{{{}}}", within(x, ATOM), latex(y)),
             ("^", [x, y]) => format!("{{{}}}^{{{}}}", within(x, ATOM), latex(y)),
-            ("*", [x, y]) => format!("{} \\, {}", within(x, PRODUCT), within(y, PRODUCT)),
-            (sign, [x, y]) => {
-                let sign = sign.replace("<=", "\\le").replace("==", "=");
+            ("*", [x, y]) => {
+                let (left, right) = (within(x, PRODUCT), after_sign(y, PRODUCT));
+                // Side by side, two numbers would read as one, and a/b c as a/(b c).
+                let is_number =
+                    right.trim_start_matches('{').starts_with(|c: char| c.is_ascii_digit());
                 format!(
-                    "{} {sign} {}",
-                    within(x, SUM),
-                    within(y, if sign == "-" { PRODUCT } else { SUM })
+                    "{left} {} {right}",
+                    if is_number || is_long(syntax) { "\\cdot" } else { "\\," }
                 )
             }
-            (sign, operands) => format!("{sign}{}", within(&operands[0], PRODUCT)),
+            (sign, [x, y]) => {
+                let own = tightness(syntax);
+                let sign = match sign {
+                    "==" => "=",
+                    "!=" => "\\ne",
+                    "<=" => "\\le",
+                    ">=" => "\\ge",
+                    "and" => "\\wedge",
+                    "or" => "\\vee",
+                    other => other,
+                };
+                let right = if own == SUM {
+                    after_sign(y, SUM + u8::from(sign == "-"))
+                } else {
+                    within(y, own + 1)
+                };
+                format!("{} {sign} {right}", within(x, if own == SUM { SUM } else { own + 1 }))
+            }
+            (sign, operands) => {
+                format!("{}{}", sign.replace("not", "\\neg "), after_sign(&operands[0], PRODUCT))
+            }
         },
-        Form::Call(function, args) if function == "sqrt" => format!("\\sqrt{{{}}}", list(args)),
+        Form::Call(function, args) if function == "sqrt" && !is_long(syntax) => {
+            format!("\\sqrt{{{}}}", list(args))
+        }
         Form::Call(function, args) => {
-            format!("{}\\left({}\\right)", name(function, "mathrm"), list(args))
+            name(function, "mathrm") + &fenced('(', list(args), ')', syntax)
         }
         Form::Bracket(word, args, given) => {
             let bar = if given.is_empty() { "" } else { " \\mid " };
-            format!("\\mathrm{{{word}}}\\left[{}{bar}{}\\right]", list(args), list(given))
+            format!(
+                "\\mathrm{{{word}}}{}",
+                fenced('[', list(args) + bar + &list(given), ']', syntax)
+            )
         }
     }
 }
 
 fn name(word: &str, font: &str) -> String {
     let stem = word.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_letter = |stem: &str| stem.chars().count() == 1 && stem != "_";
     match word {
         _ if greek(word).is_some() => format!("\\{word}"),
-        _ if word.len() == 1 => word.into(),
-        _ if stem != word && (stem.len() == 1 || greek(stem).is_some()) => {
+        _ if stem != word && (is_letter(stem) || greek(stem).is_some()) => {
             format!("{}_{{{}}}", name(stem, font), &word[stem.len()..])
         }
-        _ => format!("\\{font}{{{}}}", word.replace('_', "\\_")),
+        _ if is_letter(word) && word.is_ascii() => word.into(),
+        _ if word.is_ascii() => format!("\\{font}{{{}}}", word.replace('_', "\\_")),
+        _ if let Some(command) = word.parse().ok().and_then(symbol) => command,
+        _ => format!("\\textrm{{{}}}", escape(word)),
     }
 }

@@ -17,7 +17,7 @@ impl Report {
             Block::Command(command.into()),
             Block::Facts(Row::new().with("version", version).with("seed", seed)),
         ];
-        let blocks = || self.page.iter().chain(&origin);
+        let blocks = || self.page().chain(&origin);
         let sections = blocks().enumerate().filter_map(|(i, block)| match block {
             Block::Heading(text) => Some((text.as_str(), i)),
             _ => None,
@@ -35,7 +35,7 @@ impl Report {
     /// takes the host's font and colours, styles nothing outside itself, and has no `id` or heading
     /// that could clash with the host's.
     pub fn fragment(&self) -> String {
-        styled(self.page.iter(), &HashMap::default())
+        styled(self.page(), &HashMap::default())
     }
 }
 
@@ -71,15 +71,15 @@ fn block(block: &Block, index: usize, sections: &HashMap<&str, usize>) -> String
     }
 }
 
-/// A table whose first column links to the sections that it names.
+/// A table whose first column links to the sections that it names. An aside stands below its row.
 fn table(table: &Table, sections: &HashMap<&str, usize>) -> String {
-    let columns = table.filled();
+    let (asides, columns): (Vec<_>, Vec<_>) =
+        table.filled().into_iter().partition(|name| table.is_aside(name));
     let class = |name: &&str| {
         let is_long = table.rows.iter().any(|row| row.get(name).shown().len() > 40);
         match (table.is_numeric(name), is_long) {
             (true, true) => " class=\"number long\"",
             (true, false) => " class=\"number\"",
-            _ if table.is_aside(name) => " class=\"remark\"",
             _ => "",
         }
     };
@@ -96,6 +96,10 @@ fn table(table: &Table, sections: &HashMap<&str, usize>) -> String {
                 Some(index) => format!("<td><a href=\"#s{index}\">{}</a></td>", entry(cell)),
                 None => format!("<td{class}>{}</td>", entry(cell)),
             };
+        }
+        for cell in asides.iter().map(|name| row.get(name)).filter(|cell| **cell != Cell::Empty) {
+            let (span, text) = (columns.len().max(1), entry(cell));
+            html += &format!("</tr>\n<tr class=\"remark\"><td colspan=\"{span}\">{text}</td>");
         }
         html + "</tr>\n"
     };

@@ -2,6 +2,7 @@
 
 use super::cell::one_line;
 use super::{Block, Cell, Table};
+use unicode_normalization::UnicodeNormalization;
 
 /// The characters of half an em that fit across an article's 345 pt, with a few to spare for wide
 /// letters; those that a column's padding takes; and the fewest to which text is narrowed.
@@ -16,7 +17,7 @@ pub fn render(blocks: &[Block]) -> String {
     let block = |block: &Block| match block {
         Block::Heading(text) | Block::Command(text) => comment(text),
         Block::Text(Cell::Formula(text)) if let Ok(syntax) = crate::lang::parse(text) => {
-            format!("\\[ {} \\]\n", super::formulas::latex(&syntax))
+            super::formulas::displayed(&syntax)
         }
         Block::Text(cell) => comment(&cell.shown()),
         Block::Facts(row) => {
@@ -74,11 +75,12 @@ fn tabular(table: &Table, rows: &[usize], columns: &[&str], asides: &[&str]) -> 
         body += &line(&|name| {
             if i > rows[0] && table.repeats(i, name) { String::new() } else { entry(row.get(name)) }
         });
-        for cell in asides.iter().map(|name| row.get(name)).filter(|cell| **cell != Cell::Empty) {
+        for &name in asides.iter().filter(|name| *row.get(name) != Cell::Empty) {
+            let label = if name == "note" { String::new() } else { escape(name) + ": " };
             body += &format!(
-                "\\multicolumn{{{}}}{{@{{\\qquad}}p{{30em}}}}{{\\raggedright\\footnotesize {}}} \\tabularnewline\n",
+                "\\multicolumn{{{}}}{{@{{\\qquad}}p{{30em}}}}{{\\raggedright\\footnotesize {label}{}}} \\tabularnewline\n",
                 columns.len(),
-                entry(cell)
+                entry(row.get(name))
             );
         }
     }
@@ -89,7 +91,7 @@ fn tabular(table: &Table, rows: &[usize], columns: &[&str], asides: &[&str]) -> 
     let (kinds, header) =
         (columns.iter().zip(&widths).map(kind).collect::<String>(), line(&escape));
     format!(
-        "{{\\footnotesize\\noindent\n\\begin{{tabular}}{{{kinds}}}\n\\hline\n{header}\\hline\n{body}\\hline\n\\end{{tabular}}}}\n"
+        "{{\\footnotesize\\noindent\n\\begin{{tabular}}{{{kinds}}}\n\\hline\n{header}\\hline\n{body}\\hline\n\\end{{tabular}}\\par\\medskip}}\n"
     )
 }
 
@@ -107,10 +109,10 @@ fn paragraph_widths(table: &Table, columns: &[&str]) -> Vec<Option<usize>> {
     widths.into_iter().zip(full).map(|(width, full)| (width < full).then_some(width)).collect()
 }
 
-/// The least width at which a column is easy to read. Numbers are never broken.
+/// The least width at which a column is easy to read. Only very long numbers are broken.
 fn least_width(table: &Table, name: &str) -> usize {
     let cells = widest_cell(table, name);
-    let cells = if table.is_numeric(name) { cells } else { cells.min(NARROWEST) };
+    let cells = if table.is_numeric(name) { cells.min(ACROSS / 2) } else { cells.min(NARROWEST) };
     cells.max(width(name).min(NARROWEST))
 }
 
@@ -123,10 +125,10 @@ fn widest_cell(table: &Table, name: &str) -> usize {
 }
 
 /// About how many characters `text` takes when it is set.
-fn width(text: &str) -> usize {
+pub fn width(text: &str) -> usize {
     let each = |c: char| match c {
         _ if c.is_ascii_uppercase() || SYMBOLS.contains(c) && !c.is_ascii() => 3,
-        _ if c.is_ascii() || SETTABLE.contains(c) => 2,
+        _ if c.is_ascii() || SETTABLE.contains(c) || accented(c).is_some() => 2,
         _ => 20,
     };
     text.chars().map(each).sum::<usize>().div_ceil(2)
@@ -150,12 +152,19 @@ fn number(word: &str) -> String {
     };
     match word.split_once('e') {
         Some((mantissa, exponent)) if is_figure(mantissa) && is_figure(exponent) => {
-            format!("{mantissa}\\times10^{{{exponent}}}")
+            format!("{}\\times10^{{{exponent}}}", breakable(mantissa))
         }
         _ if word == "±" => "\\pm ".into(),
-        _ if is_figure(word) => word.replace('…', "\\ldots "),
+        _ if is_figure(word) => breakable(word).replace('…', "\\ldots "),
         _ => format!("\\mbox{{ {}}}", escape(word)),
     }
+}
+
+/// Digits, between which a line may break if they would fill half of one.
+pub fn breakable(digits: &str) -> String {
+    let digits: Vec<char> = digits.chars().collect();
+    let run = if digits.len() > ACROSS / 2 { 5 } else { ACROSS };
+    digits.chunks(run).map(String::from_iter).collect::<Vec<_>>().join("\\allowbreak ")
 }
 
 /// Characters that pdfLaTeX sets only in mathematics mode.
@@ -167,10 +176,23 @@ const SYMBOLS: &str = "α alpha β beta γ gamma δ delta ε varepsilon ϵ epsil
     ∏ prod ∫ int ∂ partial ∝ propto ⊥ perp ∀ forall";
 
 /// The other characters beyond ASCII that LaTeX sets without a package.
-const SETTABLE: &str = "ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàáâãäåæçèéêëìíîïñòóôõöøùúûüýÿ\
-    ĂăĆćČčĎďĚěĞğİıŁłŃńŇňŐőŒœŘřŚśŞşŠšŤťŮůŰűŹźŻżŽž–—‘’“”§";
+const SETTABLE: &str = "ÆØßæøıŁłŒœ–—‘’“”§";
 
-fn escape(text: &str) -> String {
+/// The command for a character of [`SYMBOLS`].
+pub fn symbol(c: char) -> Option<String> {
+    let name = SYMBOLS.split(' ').skip_while(|word| c.is_ascii() || !word.starts_with(c)).nth(1)?;
+    Some(format!("\\{name} "))
+}
+
+/// A Latin letter with an accent, such as `ŷ`.
+fn accented(c: char) -> Option<String> {
+    const MARKS: &str = "\u{300}`\u{301}'\u{302}^\u{303}~\u{304}=\u{306}u\u{307}.\u{308}\"\u{30a}r\u{30b}H\u{30c}v\u{327}c";
+    let [letter, mark] = c.nfd().collect::<Vec<_>>()[..] else { return None };
+    let accent = MARKS.chars().skip_while(|known| *known != mark).nth(1)?;
+    letter.is_ascii_alphabetic().then(|| format!("\\{accent}{{{letter}}}"))
+}
+
+pub fn escape(text: &str) -> String {
     let character = |c: char| match c {
         '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{c}"),
         '\\' => "\\textbackslash{}".into(),
@@ -182,10 +204,8 @@ fn escape(text: &str) -> String {
         '`' => "{`}".into(),
         '−' => "$-$".into(),
         _ if c.is_ascii() || SETTABLE.contains(c) => c.into(),
-        _ => match SYMBOLS.split(' ').skip_while(|word| !word.starts_with(c)).nth(1) {
-            Some(name) => format!("$\\{name}$"),
-            None => format!("{{[U+{:04X}]}}", u32::from(c)),
-        },
+        _ if let Some(name) = symbol(c) => format!("${}$", name.trim_end()),
+        _ => accented(c).unwrap_or_else(|| format!("{{[U+{:04X}]}}", u32::from(c))),
     };
     let word = |word: &str| {
         // A word that could overflow its column may be broken after a sign, or where it must be.

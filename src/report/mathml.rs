@@ -132,7 +132,7 @@ pub fn tightness(syntax: &Syntax) -> u8 {
     }
 }
 
-fn starts_with_sign(syntax: &Syntax) -> bool {
+pub fn starts_with_sign(syntax: &Syntax) -> bool {
     match &syntax.form {
         Form::Operator("*", operands) => starts_with_sign(&operands[0]),
         Form::Operator("+" | "-", operands) => operands.len() == 1,

@@ -18,6 +18,7 @@ mod data;
 mod digits;
 mod estimates;
 mod formulas;
+mod glossary;
 mod html;
 mod latex;
 mod markdown;
@@ -25,6 +26,7 @@ mod mathml;
 mod plot;
 mod scale;
 mod score;
+mod sides;
 mod study;
 mod svg;
 mod table;
@@ -39,6 +41,9 @@ pub use table::{Row, Table};
 pub use terminal::Terminal;
 #[cfg(feature = "cli")]
 pub(crate) use values::Evaluated;
+
+use crate::Judgement;
+use std::sync::OnceLock;
 
 /// A form of output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -106,13 +111,16 @@ pub struct Report {
     shown: Vec<Block>,
     /// What they see on a page.
     page: Vec<Block>,
+    /// The claims whose sections follow that. Their plots take work, so they wait until a page is asked for.
+    claims: Vec<Judgement>,
+    sections: OnceLock<Vec<Block>>,
 }
 
 impl Report {
     /// A report whose JSON and CSV are `rows`, and which as yet shows people nothing.
     pub fn new(title: impl Into<String>, rows: impl IntoIterator<Item = Row>) -> Self {
-        let (shown, page) = Default::default();
-        Self { title: title.into(), rows: rows.into_iter().collect(), shown, page }
+        let (title, rows) = (title.into(), rows.into_iter().collect());
+        Self { title, rows, shown: vec![], page: vec![], claims: vec![], sections: OnceLock::new() }
     }
 
     /// Adds a block that people see in every format.
@@ -155,9 +163,13 @@ impl Report {
         self.rows.columns.iter().map(move |name| (name.as_str(), values(name)))
     }
 
+    fn page(&self) -> impl Iterator<Item = &Block> {
+        self.page.iter().chain(self.sections.get_or_init(|| verdicts::sections(&self.claims)))
+    }
+
     /// The first plot.
     pub fn main_plot(&self) -> Option<&Plot> {
-        self.page.iter().find_map(|block| match block {
+        self.page().find_map(|block| match block {
             Block::Plot(plot) => Some(plot),
             _ => None,
         })

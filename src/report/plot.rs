@@ -11,6 +11,8 @@ pub enum Mark {
     Dashes,
     /// Dots joined by a line.
     Joined,
+    /// A ring around each point, to single it out.
+    Ring,
 }
 
 /// A point, perhaps with an interval for `y`. Pairs `(x, y)` convert with `into`.
@@ -45,13 +47,15 @@ impl Axis {
     }
 
     /// A logarithmic axis if `values` are positive and span a factor of 10, and else a linear one.
+    /// Values that look like probabilities, such as 0.02 to 0.98, get a linear one too.
     pub fn suiting(label: &str, values: impl IntoIterator<Item = f64>) -> Self {
         let ends = (f64::INFINITY, f64::NEG_INFINITY);
         let (low, high) = values.into_iter().fold(ends, |(low, high), x| (low.min(x), high.max(x)));
-        Self { is_log: low > 0.0 && high >= 10.0 * low, ..label.into() }
+        let is_share = low >= 0.01 && (0.5..=1.0).contains(&high);
+        Self { is_log: low > 0.0 && high >= 10.0 * low && !is_share, ..label.into() }
     }
 
-    /// A horizontal axis on which 0, 1, 2, … stand for these names.
+    /// An axis for `x` on which 0, 1, 2, … stand for these names. It is drawn down the side.
     pub fn categories(label: &str, categories: Vec<String>) -> Self {
         Self { categories, ..label.into() }
     }
@@ -88,8 +92,9 @@ pub struct Plot {
 }
 
 impl Plot {
-    /// The most series, and the most categories, that a reader can tell apart.
+    /// The most series that a reader can tell apart, and the most categories that fit a screen.
     pub(super) const MOST_SERIES: usize = 10;
+    pub(super) const MOST_ROWS: usize = 24;
 
     /// A plot with nothing in it yet.
     pub fn new(title: impl Into<String>, x: impl Into<Axis>, y: impl Into<Axis>) -> Self {

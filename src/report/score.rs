@@ -1,6 +1,6 @@
 //! The report of `score`.
 
-use super::values::spelt_out;
+use super::values::{point, spelt_out};
 use super::{Block, Cell, Mark, Plot, Report, Row, Table, digits};
 use crate::{
     Estimate, Influence, Model, RelativeEfficiency, Residual, ResidualPoint, Result, Score,
@@ -161,10 +161,8 @@ fn plots(report: Report, residual: &Residual) -> Report {
         return report;
     }
     let mark = if residual.curve.len() > 2 * STATIONS_SHOWN { Mark::Line } else { Mark::Joined };
-    // What is within its error of 0 is drawn at 0, or the plot would magnify rounding.
-    let height = |x: &Estimate| if x.value.abs() > x.error { x.value } else { 0.0 };
     let psi = residual.curve.iter().map(|x| (x.a, x.psi.value));
-    let rest = || residual.curve.iter().map(|x| (x.a, height(&x.residual)));
+    let rest = || residual.curve.iter().map(|x| point(x.a, &x.residual));
     let both = Plot::new("psi and the residual", "a", "value").series("psi", mark, psi);
     report
         .show(both.series("residual", mark, rest()))

@@ -6,6 +6,8 @@ use crate::{Estimate, Route, Study, StudyRow};
 
 /// The digits of an exact value in a pivoted table, unless others are asked for.
 const PIVOT_DIGITS: u32 = 5;
+/// More lines than this get tangled, unless each has more points than there are lines.
+const FEW_LINES: usize = 4;
 /// The horizontal axis of a grid that is too rich for any other.
 const BY_ROW: &str = "row of the table";
 
@@ -63,8 +65,10 @@ impl Report {
         let mark = is_marked
             .then(|| Block::text("The error of a value marked ~ is estimated, not proved."));
         let blocks = [Block::Facts(grid.constant.clone()), table.into()];
-        let blocks = blocks.into_iter().chain(note).chain(mark);
-        blocks.chain(grid.plots().into_iter().map(Block::Plot)).fold(report, Self::show)
+        report = blocks.into_iter().chain(note).chain(mark).fold(report, Self::show);
+        let models: Vec<_> = grid.results.iter().map(|results| &results[0].cell.model).collect();
+        report = report.detail(super::glossary::names(&models, &study.expressions(), &[]));
+        grid.plots().into_iter().fold(report, Self::detail)
     }
 }
 
@@ -173,7 +177,8 @@ impl<'a> Grid<'a> {
             let bars =
                 if all().any(|p| p.interval.is_some()) { ", with 95% intervals" } else { "" };
             let y = Axis::suiting("value", all().map(|p| p.y));
-            let plot = Plot::new(format!("{title}, by {}{bars}", axis.label), axis.clone(), y);
+            let by = if axis.label.is_empty() { "model" } else { &axis.label };
+            let plot = Plot::new(format!("{title}, by {by}{bars}"), axis.clone(), y);
             series.into_iter().fold(plot, |plot, (name, points)| plot.series(name, mark, points))
         };
         let expressions = results.iter().map(|result| result.expr.as_str()).enumerate();
@@ -184,45 +189,48 @@ impl<'a> Grid<'a> {
         expressions.map(|(i, expression)| plot(expression, lines(i))).collect()
     }
 
-    /// The horizontal axis, and each model's series and place on it. The axis is a numeric column
-    /// if there is one, and else a column of names; or the row's number, if the grid is too rich.
+    /// The axis, and each model's series and place on it: a few lines along a numeric column, or else
+    /// a row of dots for each setting of all columns but one, or else the number of the table's row.
     fn abscissae(&self) -> (Axis, Vec<(String, f64)>) {
-        let cells =
-            |name: &str| self.table.rows.iter().map(|row| row.get(name)).collect::<Vec<_>>();
         let numbers = |name: &str| -> Option<Vec<f64>> {
-            cells(name).iter().map(|cell| cell.shown().parse().ok()).collect()
+            self.table.rows.iter().map(|row| row.number(name)).collect()
         };
+        let labels = |names: &[&String]| -> Vec<String> {
+            self.table.rows.iter().map(|row| row.label(names)).collect()
+        };
+        let count = |texts: &[String]| distinct(texts.iter().map(String::as_str)).len();
+        // Each choice has a rank, the least being the clearest.
         let along = |name: &String| {
-            let label = |columns: &Row| {
-                let others = self.varying.iter().filter(|other| *other != name);
-                let parts =
-                    others.map(|other| match (other.as_str(), columns.get(other).shown()) {
-                        ("model" | "family" | "prior", text) => text.into_owned(),
-                        (other, text) => format!("{other} = {text}"),
-                    });
-                parts.collect::<Vec<_>>().join(", ")
-            };
-            let groups: Vec<String> = self.table.rows.iter().map(label).collect();
-            let texts: Vec<String> = cells(name).iter().map(|cell| cell.shown().into()).collect();
-            let (axis, places) = match numbers(name) {
-                Some(numbers) => (Axis::suiting(name, numbers.iter().copied()), numbers),
-                None => {
-                    let names = distinct(texts.iter().map(String::as_str));
-                    let place = |text| names.iter().position(|name| name == text).map(|i| i as f64);
-                    let places = texts.iter().map(place).collect::<Option<_>>()?;
+            let others: Vec<_> = self.varying.iter().filter(|other| *other != name).collect();
+            let (own, rest) = (labels(&[name]), labels(&others));
+            let lines =
+                numbers(name).filter(|_| count(&rest) <= Plot::MOST_SERIES).map(|numbers| {
+                    let is_tangled = count(&rest) > FEW_LINES.max(count(&own));
+                    let axis = Axis::suiting(name, numbers.iter().copied());
                     (
-                        Axis::categories(name, names.iter().map(|&name| name.into()).collect()),
-                        places,
+                        (if is_tangled { 2 } else { 0 }, count(&rest)),
+                        axis,
+                        rest.iter().cloned().zip(numbers).collect(),
                     )
-                }
-            };
-            let series = distinct(groups.iter().map(String::as_str)).len();
-            let rank = (!axis.categories.is_empty(), series);
-            let is_legible = series.max(axis.categories.len()) <= Plot::MOST_SERIES;
-            is_legible.then(|| (rank, (axis, groups.into_iter().zip(places).collect())))
+                });
+            let (series, rows) = if others.is_empty() { (rest, own) } else { (own, rest) };
+            let names = distinct(rows.iter().map(String::as_str));
+            let places = rows
+                .iter()
+                .map(|row| names.iter().position(|name| name == row).unwrap_or(0) as f64);
+            let is_legible = names.len() <= Plot::MOST_ROWS && count(&series) <= Plot::MOST_SERIES;
+            let dots = is_legible.then(|| {
+                let axis = Axis::categories("", names.iter().map(|&name| name.into()).collect());
+                (
+                    (1, 3 * count(&series) + names.len()),
+                    axis,
+                    series.iter().cloned().zip(places).collect(),
+                )
+            });
+            lines.into_iter().chain(dots)
         };
-        let best = self.varying.iter().filter_map(along).min_by_key(|(rank, _)| *rank);
+        let best = self.varying.iter().flat_map(along).min_by_key(|(rank, ..)| *rank);
         let by_row = (1..=self.results.len()).map(|i| (String::new(), i as f64));
-        best.map_or_else(|| (BY_ROW.into(), by_row.collect()), |(_, best)| best)
+        best.map_or_else(|| (BY_ROW.into(), by_row.collect()), |(_, axis, places)| (axis, places))
     }
 }

@@ -6,10 +6,14 @@ use super::scale::Scale;
 use super::terminal::wrap;
 use super::{Mark, Plot, Point};
 use foldhash::HashSet;
+use unicode_width::UnicodeWidthStr;
 
-const WIDTH: f64 = 760.0;
-const PANEL_HEIGHT: f64 = 320.0;
-const RIGHT: f64 = WIDTH - 24.0;
+const WIDTH: f64 = 660.0;
+const PANEL_HEIGHT: f64 = 280.0;
+/// The most room for the names of categories, across and down.
+const NAME_WIDTH: f64 = 245.0;
+const TALLEST: f64 = 1600.0;
+const RIGHT: f64 = WIDTH - 30.0;
 /// About the width of a character, and the height of a line.
 const CHARACTER: f64 = 7.0;
 const LINE: f64 = 18.0;
@@ -31,10 +35,13 @@ const COLOURS: [&str; Plot::MOST_SERIES] = [
 
 /// The rectangle in which the data are drawn.
 struct Panel {
-    x: Scale,
-    y: Scale,
+    across: Scale,
+    down: Scale,
+    /// Whether x, an axis of categories, runs down the side.
+    is_turned: bool,
     left: f64,
     top: f64,
+    height: f64,
 }
 
 impl Plot {
@@ -51,27 +58,48 @@ impl Plot {
             x.tick_at(points().map(|p| p.x));
         }
         let y = Scale::fit(&self.y, points().flat_map(heights));
-        let widest = y.ticks.iter().map(|(_, label)| label.chars().count()).max().unwrap_or(0);
-        let left = 44.0 + CHARACTER * widest as f64;
+        let is_turned = !self.x.categories.is_empty();
+        let (across, down) = if is_turned { (y, x) } else { (x, y) };
+        let labels = || down.ticks.iter().map(|(_, label)| lines(label, NAME_WIDTH));
+        let widest = labels().flatten().map(|line| line.width()).max().unwrap_or(0);
+        let left = CHARACTER * widest as f64 + if is_turned { 14.0 } else { 44.0 };
 
-        let title = lines(&self.title, RIGHT - left - 60.0);
-        let mut body = text(left, 24.0, r#"font-size="15" font-weight="bold""#, &title);
-        let top = self.legend(left, 28.0 + LINE * title.len() as f64, &mut body);
-        let panel = Panel { x, y, left, top };
-        let height = panel.axes(self, &mut body);
         // Dots at whole numbers would hide each other, so each series stands a little aside.
+        let count = self.series.iter().filter(|series| series.mark == Mark::Dots).count() as f64;
         let is_crowded = self.series.iter().all(|series| series.mark == Mark::Dots)
             && points().all(|p| p.x.fract() == 0.0);
-        let step = if is_crowded { (20.0 / self.series.len() as f64).min(6.0) } else { 0.0 };
+        let step = if is_turned {
+            7.0
+        } else if is_crowded {
+            (20.0 / count).min(6.0)
+        } else {
+            0.0
+        };
+        let row = (LINE * labels().map(|lines| lines.len()).max().unwrap_or(1) as f64)
+            .max(step * count)
+            + 12.0;
+        let height =
+            if is_turned { (row * down.ticks.len() as f64).min(TALLEST) } else { PANEL_HEIGHT };
+
+        let title = lines(&self.title, 0.8 * RIGHT);
+        let mut body = text(8.0, 24.0, r#"font-size="15" font-weight="bold""#, &title);
+        let top = self.legend(8.0, 30.0 + LINE * title.len() as f64, &mut body);
+        let panel = Panel { across, down, is_turned, left, top, height };
+        let height = panel.axes(self, &mut body);
         for (i, (series, colour)) in self.coloured().enumerate() {
             let points: Vec<Point> = series.points.iter().filter(admitted).copied().collect();
-            let aside = step * (i as f64 - (self.series.len() - 1) as f64 / 2.0);
-            let drawn = panel.series(series.mark, &points, colour);
-            body += &format!("<g transform=\"translate({aside:.1})\">\n{drawn}</g>\n");
+            let aside = if series.mark != Mark::Dots {
+                0.0
+            } else {
+                step * (i as f64 - (count - 1.0) / 2.0)
+            };
+            let (drawn, first) =
+                (panel.series(series.mark, &points, colour), if is_turned { "0 " } else { "" });
+            body += &format!("<g transform=\"translate({first}{aside:.1})\">\n{drawn}</g>\n");
         }
         format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {WIDTH} {height}\" \
-             width=\"{WIDTH}\" height=\"{height}\" role=\"img\" font-size=\"12.5\" color=\"#222\" \
+             width=\"{WIDTH}\" height=\"{height}\" role=\"img\" font-size=\"13\" color=\"#222\" \
              fill=\"currentColor\" font-family=\"Helvetica, Arial, sans-serif\">\n<title>{}</title>\n\
              <rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n{body}</svg>\n",
             escape(&self.title)
@@ -81,9 +109,10 @@ impl Plot {
     /// Each series and its colour. Reference lines without a name are grey.
     fn coloured(&self) -> impl Iterator<Item = (&Series, &'static str)> {
         let mut colours = COLOURS.into_iter().cycle();
-        self.series.iter().map(move |series| {
-            let is_reference = series.mark == Mark::Dashes && series.name.is_empty();
-            (series, if is_reference { "#888" } else { colours.next().unwrap_or_default() })
+        self.series.iter().map(move |series| match series.mark {
+            Mark::Dashes if series.name.is_empty() => (series, "#888"),
+            Mark::Ring => (series, "currentColor"),
+            _ => (series, colours.next().unwrap_or_default()),
         })
     }
 
@@ -110,30 +139,40 @@ impl Plot {
 
 impl Panel {
     fn across(&self, x: f64) -> f64 {
-        self.left + (RIGHT - self.left) * self.x.share(x)
+        self.left + (RIGHT - self.left) * self.across.share(x).clamp(0.0, 1.0)
     }
 
     fn down(&self, y: f64) -> f64 {
-        self.top + PANEL_HEIGHT * (1.0 - self.y.share(y).clamp(0.0, 1.0))
+        let share = self.down.share(y).clamp(0.0, 1.0);
+        self.top + self.height * if self.is_turned { share } else { 1.0 - share }
     }
 
-    /// Draws the grid and the labels, and gives the height of the whole plot.
+    fn place(&self, x: f64, y: f64) -> (f64, f64) {
+        if self.is_turned { (self.across(y), self.down(x)) } else { (self.across(x), self.down(y)) }
+    }
+
+    /// Draws the grid and the labels that have room, and gives the height of the whole plot.
     fn axes(&self, plot: &Plot, body: &mut String) -> f64 {
         const CENTRED: &str = r#"text-anchor="middle""#;
-        let (left, top, bottom) = (self.left, self.top, self.top + PANEL_HEIGHT);
-        let (mut grid, mut tallest) = (String::new(), 1);
-        for (x, label) in &self.x.ticks {
-            let room = (RIGHT - left) / self.x.ticks.len() as f64;
-            let is_number = plot.x.categories.is_empty();
-            let (x, label) = (self.across(*x), lines(label, if is_number { WIDTH } else { room }));
+        let (left, top, bottom) = (self.left, self.top, self.top + self.height);
+        let (mut grid, mut taken) = (String::new(), 0.0);
+        for (x, label) in &self.across.ticks {
+            let (x, reach) = (self.across(*x), CHARACTER * label.width() as f64 / 2.0 + 4.0);
             grid += &format!("M{x:.1} {top}V{bottom}");
-            *body += &text(x, bottom + LINE, CENTRED, &label);
-            tallest = tallest.max(label.len());
+            if x - reach > taken && x + reach < WIDTH + 4.0 {
+                *body += &text(x, bottom + LINE, CENTRED, &lines(label, WIDTH));
+                taken = x + reach;
+            }
         }
-        for (y, label) in &self.y.ticks {
-            let y = self.down(*y);
-            grid += &format!("M{left} {y:.1}H{RIGHT}");
-            *body += &text(left - 7.0, y + 4.0, r#"text-anchor="end""#, &lines(label, WIDTH));
+        let row = self.height / self.down.ticks.len().max(1) as f64;
+        for (y, label) in self.down.ticks.iter().step_by((LINE / row).ceil().max(1.0) as usize) {
+            let (y, mut label) = (self.down(*y), lines(label, NAME_WIDTH));
+            label.truncate((row / LINE).max(1.0) as usize);
+            // Lines run between categories, and through numbers.
+            grid +=
+                &format!("M{left} {:.1}H{RIGHT}", if self.is_turned { y - row / 2.0 } else { y });
+            let first = y + 4.0 - LINE * (label.len() as f64 - 1.0) / 2.0;
+            *body += &text(left - 7.0, first, r#"text-anchor="end""#, &label);
         }
         *body += &format!(
             "<path d=\"{grid}\" stroke=\"#888\" stroke-opacity=\"0.22\" fill=\"none\"/>\n"
@@ -141,20 +180,24 @@ impl Panel {
         *body += &format!(
             "<path d=\"M{left} {top}V{bottom}H{RIGHT}\" stroke=\"#888\" fill=\"none\"/>\n"
         );
-        let below = bottom + LINE * (tallest + 1) as f64 + 6.0;
-        *body += &text((left + RIGHT) / 2.0, below, CENTRED, &lines(&plot.x.label, WIDTH)[..1]);
-        let upright = format!("{CENTRED} transform=\"rotate(-90)\"");
-        *body += &text(-(top + bottom) / 2.0, 20.0, &upright, &lines(&plot.y.label, WIDTH)[..1]);
+        let (below, label) =
+            (bottom + 2.0 * LINE + 6.0, if self.is_turned { &plot.y } else { &plot.x });
+        *body += &text((left + RIGHT) / 2.0, below, CENTRED, &lines(&label.label, WIDTH)[..1]);
+        if !self.is_turned {
+            let upright = format!("{CENTRED} transform=\"rotate(-90)\"");
+            *body +=
+                &text(-(top + bottom) / 2.0, 20.0, &upright, &lines(&plot.y.label, WIDTH)[..1]);
+        }
         below + 14.0
     }
 
     fn series(&self, mark: Mark, points: &[Point], colour: &str) -> String {
-        let place = |p: &Point| (self.across(p.x), self.down(p.y));
-        let places: Vec<_> = points.iter().map(place).collect();
+        let places: Vec<_> = points.iter().map(|p| self.place(p.x, p.y)).collect();
         let kept = spread(&places);
         let bar = |&i: &usize| {
             let (lower, upper) = points[i].interval.filter(|(a, b)| !a.is_nan() && !b.is_nan())?;
-            Some(format!("M{:.1} {:.1}V{:.1}", places[i].0, self.down(lower), self.down(upper)))
+            let [from, to] = [lower, upper].map(|end| self.place(points[i].x, end));
+            Some(format!("M{:.1} {:.1}L{:.1} {:.1}", from.0, from.1, to.0, to.1))
         };
         let bars: String = kept.iter().filter_map(bar).collect();
         let dots: Vec<_> = kept.iter().map(|&i| places[i]).collect();
@@ -191,12 +234,20 @@ fn outline(places: &[(f64, f64)]) -> Vec<(f64, f64)> {
 /// A line through `vertices`, dots at `dots`, or both.
 fn marks(mark: Mark, vertices: &[(f64, f64)], dots: &[(f64, f64)], colour: &str) -> String {
     let mut drawn = String::new();
+    if mark == Mark::Ring {
+        let ring = |(x, y): &(f64, f64)| {
+            format!(
+                "<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"8.5\" fill=\"none\" stroke=\"{colour}\"/>\n"
+            )
+        };
+        return dots.iter().map(ring).collect();
+    }
     if mark != Mark::Dots {
         let points: String = vertices.iter().map(|(x, y)| format!("{x:.1},{y:.1} ")).collect();
         let dashes = if mark == Mark::Dashes { " stroke-dasharray=\"6 4\"" } else { "" };
         drawn += &format!(
             "<polyline points=\"{points}\" fill=\"none\" stroke=\"{colour}\" \
-             stroke-width=\"1.6\"{dashes}/>\n"
+             stroke-width=\"2\"{dashes}/>\n"
         );
     }
     if matches!(mark, Mark::Dots | Mark::Joined) {

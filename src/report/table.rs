@@ -38,6 +38,22 @@ impl Row {
         )
     }
 
+    /// The cells of these names in running text, such as `beta(2, 3), m = 25`.
+    pub(super) fn label(&self, names: &[&String]) -> String {
+        let part = |name: &&String| match (name.as_str(), self.get(name).shown()) {
+            ("model" | "family" | "prior", text) => text.into_owned(),
+            (name, text) => format!("{name} = {text}"),
+        };
+        names.iter().map(part).collect::<Vec<_>>().join(", ")
+    }
+
+    /// The cell of that name as a number, if it reads as a decimal or a fraction.
+    pub(super) fn number(&self, name: &str) -> Option<f64> {
+        let text = self.get(name).shown();
+        let (top, bottom) = text.split_once('/').unwrap_or((&text, "1"));
+        Some(top.trim().parse::<f64>().ok()? / bottom.trim().parse::<f64>().ok()?)
+    }
+
     /// The cell of that name.
     pub fn get(&self, name: &str) -> &Cell {
         self.0.iter().find(|(known, _)| **known == *name).map_or(&Cell::Empty, |(_, cell)| cell)

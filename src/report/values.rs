@@ -137,7 +137,8 @@ impl Report {
         let notes = single
             .into_iter()
             .chain(simulation_note(runs.iter().flat_map(|run| &run.answers).flatten()));
-        notes.map(Block::text).fold(Self::new("Values", rows).show(shown), Self::show)
+        let report = notes.map(Block::text).fold(Self::new("Values", rows).show(shown), Self::show);
+        report.defining(&runs.iter().map(|run| run.model.spec()).collect::<Vec<_>>(), expressions)
     }
 }
 
@@ -164,7 +165,9 @@ pub(super) fn in_words(estimate: &Estimate, most: u32) -> String {
 
 /// The point at `x`, with a 95% interval if it comes from an informative simulation.
 pub(super) fn point(x: f64, estimate: &Estimate) -> Point {
-    let (y, reach) = (estimate.value, 1.96 * estimate.error);
+    // What an exact route cannot tell from 0 is drawn at 0, or the plot would magnify rounding.
+    let is_zero = estimate.route != Route::Simulation && estimate.value.abs() <= estimate.error;
+    let (y, reach) = (if is_zero { 0.0 } else { estimate.value }, 1.96 * estimate.error);
     let has_interval = estimate.route == Route::Simulation && estimate.doubt().is_none();
     Point { x, y, interval: has_interval.then_some((y - reach, y + reach)) }
 }
@@ -173,7 +176,7 @@ pub(super) fn point(x: f64, estimate: &Estimate) -> Point {
 pub(super) fn distinct<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     let mut seen = Vec::new();
     for text in texts {
-        if seen.len() <= Plot::MOST_SERIES && !seen.contains(&text) {
+        if seen.len() <= Plot::MOST_ROWS && !seen.contains(&text) {
             seen.push(text);
         }
     }

@@ -1,15 +1,17 @@
 //! The report of `check`.
 
-use super::values::{distinct, in_words, point};
-use super::{Axis, Block, Cell, Mark, Plot, Point, Report, Row, Table, Tone};
-use crate::{Counterexample, Estimate, Judgement, Reach, Route, Verdict};
+use super::values::in_words;
+use super::{Axis, Block, Cell, Mark, Plot, Point, Report, Row, Table, Tone, glossary, sides};
+use crate::{Counterexample, Estimate, Judgement, Reach, Verdict};
 use Verdict::{Holds, Refuted};
+use rayon::prelude::*;
 
 /// The digits of the two sides of a counterexample, unless more are needed to tell them apart.
 const SIDE_DIGITS: u32 = 6;
 
 impl Report {
-    /// The report of `check`, with the grounds for every verdict.
+    /// The report of `check`, with the grounds for every verdict. The curves of searched claims are
+    /// worked out when a page or a plot is first asked for, on the rayon pool that is then current.
     pub fn of_judgements(judgements: &[Judgement]) -> Self {
         Self::of_verdicts(judgements, |_| true)
     }
@@ -24,9 +26,6 @@ impl Report {
         let rows: Vec<Row> = judgements.iter().map(row).collect();
         let lines: Table = judgements.iter().filter(|j| !is_detailed(j)).map(line).collect();
         let table: Table = judgements.iter().filter(|j| is_detailed(j)).map(for_people).collect();
-        let is_noted = |j: &Judgement| j.expected != Holds;
-        let overview = |j: &Judgement| row(j).with("note", j.note.clone().filter(|_| is_noted(j)));
-        let overview: Table = judgements.iter().map(overview).collect();
         let grounds = table.select(&[
             "id",
             "verdict",
@@ -38,22 +37,14 @@ impl Report {
             "left side",
             "left - right",
         ]);
-        let mut report = Self::new("Verdicts", rows)
-            .brief(lines)
-            .brief(
-                grounds
-                    .aside("evidence")
-                    .aside("counterexample")
-                    .aside("worst")
-                    .aside("left side")
-                    .aside("left - right"),
-            )
-            .detail(Block::Text(summary(judgements)))
-            .detail(
-                overview
-                    .select(&["id", "verdict", "expected", "scope", "resolution", "source", "note"])
-                    .aside("note"),
-            );
+        let mut report = Self::new("Verdicts", rows).brief(lines).brief(
+            grounds
+                .aside("evidence")
+                .aside("counterexample")
+                .aside("worst")
+                .aside("left side")
+                .aside("left - right"),
+        );
         for judgement in judgements.iter().filter(|j| j.status() != 0 || judgements.len() == 1) {
             for (name, case) in [
                 ("counterexample to", &judgement.counterexample),
@@ -66,9 +57,7 @@ impl Report {
                 }
             }
         }
-        report = report.brief(Block::Text(summary(judgements)));
-        let plots = plots(judgements).into_iter().map(Block::Plot);
-        plots.chain(judgements.iter().flat_map(section)).fold(report, Self::detail)
+        Self { claims: judgements.to_vec(), ..report.brief(Block::Text(summary(judgements))) }
     }
 }
 
@@ -186,89 +175,64 @@ fn side(estimate: &Estimate, most: u32) -> String {
     }
 }
 
-/// All that a page says of one claim.
-fn section(judgement: &Judgement) -> Vec<Block> {
-    let row = for_people(judgement);
-    let facts = [
-        "source",
-        "verdict",
-        "expected",
-        "evidence",
-        "note",
-        "counterexample",
-        "worst",
-        "left side",
-        "left - right",
-    ];
-    let facts = row.under(&facts);
-
-    let mut blocks =
-        vec![Block::Heading(judgement.id.clone()), Block::Text(row.get("states").clone())];
-    let definitions = definitions(judgement);
-    blocks.extend((!definitions.is_empty()).then(|| Block::text("where")));
-    blocks.extend(definitions.into_iter().map(Block::Text));
-    blocks.push(Block::Facts(facts.and(grid(judgement))));
-    blocks.extend(
-        judgement
-            .counterexample
-            .iter()
-            .chain(&judgement.worst)
-            .map(|c| Block::Command(c.command.clone())),
-    );
+/// The page: an overview if there are several claims, and a section for each, the surprises first.
+pub(super) fn sections(judgements: &[Judgement]) -> Vec<Block> {
+    let mut ordered: Vec<&Judgement> = judgements.iter().collect();
+    ordered.sort_by_key(|judgement| judgement.status() == 0);
+    let mut blocks = Vec::new();
+    if judgements.len() > 1 {
+        let line = |j: &&Judgement| for_people(j).with("scope", scope(j));
+        let overview: Table = ordered.iter().map(line).collect();
+        let overview =
+            overview.select(&["id", "verdict", "expected", "scope", "states"]).aside("states");
+        blocks = vec![Block::Text(summary(judgements)), overview.into()];
+    }
+    blocks.par_extend(ordered.into_par_iter().flat_map_iter(section));
+    if !judgements.is_empty() && !blocks.iter().any(|block| matches!(block, Block::Plot(_))) {
+        blocks.extend([Block::Heading("Models".into()), tally_plot(judgements).into()]);
+    }
     blocks
 }
 
-/// The definitions that are the same in every model, as equations.
-fn definitions(judgement: &Judgement) -> Vec<Cell> {
-    let Some(case) = judgement.cases.first() else { return Vec::new() };
-    let varies = |left: &str| case.cell.names.iter().any(|(name, _)| name == left.trim());
-    let sides = case.cell.model.definitions.iter().filter_map(|line| line.split_once('='));
-    let equation =
-        |(left, right): (&str, &str)| Cell::Formula(format!("{left}== ({})", right.trim()));
-    sides.filter(|(left, _)| !varies(left)).map(equation).collect()
+/// Where the verdict applies.
+fn scope(judgement: &Judgement) -> String {
+    let Judgement { claim, scope, conditions, cases, .. } = judgement;
+    let mut over: Vec<_> =
+        claim.ranges().map(|(name, range)| format!("{name} in {range}")).collect();
+    let has_any = |text: &str| glossary::words(text).any(|word| word.eq_ignore_ascii_case("any"));
+    if claim.models().iter().flat_map(crate::grid::parts).any(|(_, text)| has_any(&text)) {
+        over.push("laws for `any`".into());
+    }
+    let provided: String = conditions.iter().map(|text| format!(", if {text}")).collect();
+    match (scope, cases.len()) {
+        (Reach::All, _) => format!("proved for all {}{provided}", over.join(", ")),
+        (Reach::Searched, _) if !over.is_empty() => format!("a search of {}", over.join(", ")),
+        (_, 1) => "one listed model".into(),
+        (_, count) => format!("{count} listed models"),
+    }
 }
 
-/// The values that each part of the model takes, or the first few of them.
-fn grid(judgement: &Judgement) -> Row {
-    let models: Table = judgement.cases.iter().map(|case| Row::of_cell(&case.cell)).collect();
-    let values = |name: &str| {
-        let texts: Vec<String> = models.rows.iter().map(|row| row.get(name).line()).collect();
-        let mut values = distinct(texts.iter().map(String::as_str));
-        values.iter_mut().skip(Plot::MOST_SERIES).for_each(|value| *value = "…");
-        (name.into(), Cell::Code(values.join("; ")))
-    };
-    Row(models.filled().into_iter().map(values).collect())
-}
-
-/// Simulated sides against exact ones, and their z-scores; or else left sides against right ones.
-fn plots(judgements: &[Judgement]) -> Vec<Plot> {
-    let (mut simulated, mut scores, mut holding, mut failing) = (vec![], vec![], vec![], vec![]);
-    for case in judgements.iter().flat_map(|judgement| &judgement.cases) {
-        let Some(best) = case.readings.first().and_then(|r| r.sides.as_ref()) else { continue };
-        let points = if case.verdict == Refuted { &mut failing } else { &mut holding };
-        points.push(point(best[1].value, &best[0]));
-        for reading in case.readings.iter().filter(|r| r.difference.route == Route::Simulation) {
-            let sides = reading.sides.iter().flatten().zip(best).zip(reading.side_z);
-            for ((side, exact), z) in sides.filter_map(|(pair, z)| Some((pair, z?))) {
-                simulated.push(point(exact.value, side));
-                scores.push((scores.len() as f64 + 1.0, z));
-            }
-        }
-    }
-    if simulated.is_empty() {
-        let series = [("not refuted", holding), ("refuted", failing)];
-        let plot = diagonal("The two sides in each model", ["right side", "left side"], &series);
-        return vec![plot.unwrap_or_else(|| tally_plot(judgements))];
-    }
-    let title = "Simulated against exact values, with 95% intervals";
-    let values = diagonal(title, ["exact value", "simulated value"], &[("", simulated)]);
-    let band = |z: f64| [(0.0, z), (scores.len() as f64 + 1.0, z)];
-    let title = "How far each simulation misses: about 95% should lie between the lines";
-    let misses = Plot::new(title, "side of a claim in one model, in order", "standard errors")
-        .series("", Mark::Dashes, band(1.96))
-        .series("", Mark::Dashes, band(-1.96))
-        .series("", Mark::Dots, scores);
-    values.into_iter().chain([misses]).collect()
+/// All that a page says of one claim.
+fn section(judgement: &Judgement) -> Vec<Block> {
+    let Judgement { id, states, claim, counterexample, worst, .. } = judgement;
+    let within = claim.tolerance().map(|text| Cell::Formula(text.into()));
+    let row = for_people(judgement).with("scope", scope(judgement)).with("to within", within);
+    let facts = "to within,verdict,expected,scope,counterexample,worst,left side,left - right,evidence,source,note";
+    let mut blocks = vec![
+        Block::Heading(id.clone()),
+        Block::Text(row.get("states").clone()),
+        Block::Facts(row.under(&facts.split(',').collect::<Vec<_>>())),
+    ];
+    blocks.extend(sides::plots(judgement).into_iter().flatten().map(Block::Plot));
+    let (models, ranges) = (claim.models(), claim.ranges().collect::<Vec<_>>());
+    let models: Vec<_> = models.iter().collect();
+    let mended = judgement.correction.as_ref().map(|correction| correction.left.as_str());
+    let formulas: Vec<&str> =
+        [states.as_str()].into_iter().chain(claim.tolerance()).chain(mended).collect();
+    blocks.extend([glossary::facts(&models), glossary::names(&models, &formulas, &ranges).into()]);
+    blocks.extend(counterexample.iter().chain(worst).map(|c| Block::Command(c.command.clone())));
+    blocks.retain(Block::has_content);
+    blocks
 }
 
 /// The number of models with each verdict: all there is to draw when no claim has two numbers.
@@ -281,30 +245,4 @@ fn tally_plot(judgements: &[Judgement]) -> Plot {
     let names = Axis::categories("verdict", Verdict::ALL.map(|verdict| verdict.to_string()).into());
     let bars = Verdict::ALL.into_iter().enumerate().map(bar);
     Plot::new("Models by verdict", names, "models").series("", Mark::Dots, bars)
-}
-
-/// Points about the line y = x. Where sizes vary widely, the axes are logarithmic and each point
-/// is reflected so that x is positive; those that then have no place are counted in the title.
-fn diagonal(title: &str, [x, y]: [&str; 2], series: &[(&str, Vec<Point>)]) -> Option<Plot> {
-    let all = || series.iter().flat_map(|(_, points)| points);
-    let sizes = || all().map(|p| p.x.abs()).filter(|&size| size > 1e-12);
-    let is_wide = sizes().reduce(f64::max) > sizes().reduce(f64::min).map(|least| 100.0 * least);
-    let placed = |p: &Point| {
-        let sign = if is_wide { p.x.signum() } else { 1.0 };
-        let interval = p.interval.map(|(lower, upper)| (sign * lower, sign * upper));
-        let point = Point { x: sign * p.x, y: sign * p.y, interval };
-        (!is_wide || point.x.min(point.y) > 1e-12).then_some(point)
-    };
-    let coordinates = || all().filter_map(placed).flat_map(|p| [p.x, p.y]);
-    let ends = [coordinates().reduce(f64::min)?, coordinates().reduce(f64::max)?];
-    let title = match all().filter(|p| placed(p).is_none()).count() {
-        0 => title.into(),
-        hidden => format!("{title} ({hidden} at or across zero not shown)"),
-    };
-    let axis = |label: &str| if is_wide { Axis::log(&format!("|{label}|")) } else { label.into() };
-    let plot = Plot::new(title, axis(x), axis(y)).series("", Mark::Dashes, ends.map(|x| (x, x)));
-    let add = |plot: Plot, (name, points): &(&str, Vec<Point>)| {
-        plot.series(*name, Mark::Dots, points.iter().filter_map(placed))
-    };
-    Some(series.iter().fold(plot, add))
 }

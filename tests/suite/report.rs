@@ -4,6 +4,7 @@ use crate::binary::run_in;
 use latentcheck::report::{
     Axis, Block, Cell, Format, Mark, Plot, Report, Row, Table, Terminal, Tone,
 };
+use latentcheck::{Claim, ModelSpec, Options};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use std::fs;
@@ -192,7 +193,10 @@ fn a_failed_run_leaves_the_folder_as_it_was() {
 
 #[test]
 fn latex_is_given_only_characters_that_it_can_set() {
-    assert!(render("η ξ ∈ é 中", Format::Latex).contains(r"$\eta$ $\xi$ $\in$ é {[U+4E2D]}"));
+    assert!(
+        render("η ξ ∈ é ŷ 中", Format::Latex)
+            .contains(r"$\eta$ $\xi$ $\in$ \'{e} \^{y} {[U+4E2D]}")
+    );
 }
 
 #[test]
@@ -213,4 +217,109 @@ fn a_fragment_is_the_body_of_the_page_and_styles_only_itself() {
         let selector = rule.split(['(', '{']).next().unwrap();
         assert!(selector.starts_with(".latentcheck ") && !selector.contains(','), "{rule}");
     }
+}
+
+fn report_on(claim: Claim) -> Report {
+    Report::of_judgements(&[claim.check(&Options::default()).unwrap()])
+}
+
+/// The numbers in each attribute `name` of the elements `tag`, below the legend's own mark.
+fn numbers(svg: &str, tag: &str, name: &str) -> Vec<Vec<f64>> {
+    let panel = svg.split_once("<g ").unwrap().1;
+    let start = format!("<{tag}");
+    let values = panel.split(&start).skip(1).map(|element| {
+        let value = element.split_once(&format!(" {name}=\"")).unwrap().1.split('"').next();
+        value.unwrap().split([' ', ',']).filter_map(|x| x.parse().ok()).collect()
+    });
+    values.filter(|values: &Vec<f64>| !values.is_empty()).collect()
+}
+
+#[test]
+fn the_first_plot_is_both_sides_along_the_search_with_the_counterexample_ringed() {
+    // The variance is p, so the sides are the line p and the parabola p^2, which part at p = 2.
+    let model = ModelSpec::general("y ~ poisson(p)");
+    let report = report_on(Claim::new("Var[y] == p^2", &model).search("p", "1..4"));
+    let svg = report.main_plot().unwrap().svg();
+    assert!(svg.contains(">left: Var[y]<") && svg.contains(">counterexample<"), "{svg}");
+    let lines = numbers(&svg, "polyline", "points");
+    // The parabola runs from (1, 1) to (4, 16), which gives the scales.
+    let (&[x0, y0, .., x1, y1], 2) = (&lines[1][..], lines.len()) else { panic!("{svg}") };
+    let read =
+        |x: f64, y: f64| (1.0 + 3.0 * (x - x0) / (x1 - x0), 16f64.powf((y - y0) / (y1 - y0)));
+    for (line, power) in lines.iter().zip([1, 2]) {
+        assert!(line.len() > 100);
+        let mut points = line.chunks(2).map(|place| read(place[0], place[1]));
+        assert!(points.all(|(p, value)| (value / p.powi(power) - 1.0).abs() < 0.01), "{svg}");
+    }
+    let [xs, ys] = ["cx", "cy"].map(|name| numbers(&svg, "circle", name).concat());
+    let rings = xs.iter().zip(ys).map(|(x, y)| read(*x, y)).map(|(p, y)| format!("{p:.1} {y:.1}"));
+    assert_eq!(rings.collect::<Vec<_>>(), ["2.0 2.0", "2.0 4.0"]);
+    let page = report.fragment();
+    assert!(page.find("a search of p in 1..4").unwrap() < page.find("<svg xmlns").unwrap());
+}
+
+#[test]
+fn a_counterexample_at_a_fraction_is_ringed() {
+    let model = ModelSpec::general("y ~ bernoulli(p)");
+    let report = report_on(Claim::new("Var[y] == p", &model).search("p", "0.1..0.9"));
+    assert!(report.fragment().contains("p = 1/2"));
+    assert_eq!(numbers(&report.main_plot().unwrap().svg(), "circle", "cx").len(), 2);
+}
+
+#[test]
+fn a_search_over_a_size_is_plotted_at_whole_numbers() {
+    let model = ModelSpec::new("bernoulli", "beta(2, 3)").size("n");
+    let report = report_on(Claim::new("Var[Ybar] == Var[a]", &model).search("n", "1..12"));
+    let svg = report.main_plot().unwrap().svg();
+    assert_eq!(numbers(&svg, "polyline", "points")[0].len(), 2 * 12);
+}
+
+/// The first column of a page's table of names, as typed.
+fn defined(page: &str) -> Vec<&str> {
+    let table = page.split_once("<th>meaning</th>").unwrap().1.split("</table>").next().unwrap();
+    let rows = table.split("<tr><td><span class=\"formula\" title=\"").skip(1);
+    rows.map(|row| row.split('"').next().unwrap()).collect()
+}
+
+#[test]
+fn a_page_defines_the_names_that_it_uses_and_no_others() {
+    let model = ModelSpec::new("bernoulli", "beta(p, 3)").size(2).m(2);
+    let model = model.define("p = 2").define("h(v, k = 2) = v^k").define("idle = 1");
+    let page = report_on(Claim::new("Var[mu2] <= h(E[Ybar])", &model)).fragment();
+    assert_eq!(defined(&page), ["mu2", "h(v, k = 2)", "Ybar", "p", "Y", "N"]);
+
+    // Here `mu` and `a` are the user's, and the model says what they are.
+    let model = ModelSpec::general("mu = 1; a ~ normal(mu, 1)").m(2);
+    let page = report_on(Claim::new("m * Var[mean(a)] == mu", &model)).fragment();
+    assert_eq!(defined(&page), ["m"]);
+    assert!(page.contains(">mu = 1<") && page.contains(">a ~ normal(mu, 1)<"));
+}
+
+#[test]
+fn a_study_of_many_settings_gives_each_a_row_and_no_tangle_of_lines() {
+    let folder = tempfile::tempdir().unwrap();
+    let study = "[study]\nfamily = 'poisson'\nprior = ['gamma(1, 1)', 'gamma(2, 1)', 'gamma(3, 1)']\n\
+        size = ['uniform(1, 2)', 'uniform(1, 3)']\nm = [1, 5]\nexpressions = ['SD[mu1]']";
+    fs::write(folder.path().join("study.toml"), study).unwrap();
+    run_in(folder.path(), "study study.toml --plot plot.svg").exits(0);
+    let svg = fs::read_to_string(folder.path().join("plot.svg")).unwrap();
+    assert!(!svg.contains("<polyline") && svg.contains(">gamma(3, 1), "), "{svg}");
+}
+
+#[test]
+fn a_formula_in_latex_keeps_its_meaning_and_is_broken_if_long() {
+    let set = |text: &str| {
+        Report::new("", []).show(Block::text(Cell::Formula(text.into()))).render(Format::Latex)
+    };
+    for (formula, math) in [
+        ("η1 * 中 + ŷ_ + _", r"\eta _{1} \, \textrm{{[U+4E2D]}} + \textrm{\^{y}\_} + \mathit{\_}"),
+        ("2 * 0.05^2 * -x", r"2 \cdot {0.05}^{2} \, \left(-x\right)"),
+        ("(x >= 0 or y != 1) and z", r"\left(x \ge 0 \vee y \ne 1\right) \wedge z"),
+    ] {
+        assert_eq!(set(formula), format!("\\[ {math} \\]\n"));
+    }
+    let long = set(&format!("({}) / (x * y)", ["x^2"; 30].join(" + ")));
+    assert!(
+        !long.contains("\\frac") && long.contains(r"\bigr) \mathbin{\big/} \left(x \, y\right)$")
+    );
 }

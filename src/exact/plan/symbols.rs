@@ -71,9 +71,9 @@ impl Planner<'_> {
         let keys: Vec<Expr> =
             needed(used, &self.subject.chain).iter().map(|own| own.var.into()).collect();
         let term = self.given_sample(&x, &1.into(), &keys).map_err(|error| match error {
-            Error::OutOfReach(_) => Error::out_of_reach(format!(
-                "the mean of `{x}` has no formula; ask for `Limit`, `AVar` or `ABias`, or give the symbols values and evaluate it"
-            )),
+            Error::OutOfReach(_) => Error::out_of_reach(
+                "no formula was found for the mean of this function of the sample; ask for `Limit`, `AVar` or `ABias`, or give the symbols values and evaluate it",
+            ),
             other => other,
         })?;
         Ok(Step::Moment(Moment { var: fresh(term.vars())?, of: None, term, given: Vec::new() })
