@@ -262,10 +262,11 @@ impl<'a> Resolver<'a> {
         }))
     }
 
-    /// The definition that `name` has in `frame`, and whether it is the prelude's.
+    /// The definition that `name` has in `frame`, and whether it is a predefined value.
     fn definition(&self, name: &str, frame: &Frame) -> Option<(&'a Definition, bool)> {
         let own = self.scope.names.get(name).filter(|_| frame.sees(name));
-        own.map(|own| (own, false)).or_else(|| Some((PRELUDE.get(name)?, true)))
+        let predefined = || PRELUDE.get(name).filter(|known| known.parameters.is_empty());
+        own.map(|own| (own, false)).or_else(|| Some((predefined()?, true)))
     }
 
     /// The model's variable of this name, unless the user has taken the name over.
@@ -285,6 +286,10 @@ impl<'a> Resolver<'a> {
         let is_function = |(definition, _): &(&Definition, bool)| !definition.parameters.is_empty();
         let own = self.definition(name, frame).filter(is_function);
         own.or_else(|| Some((PRELUDE.get(name)?, true)).filter(is_function))
+    }
+
+    pub fn is_own_function(&self, name: &str, frame: &Frame) -> bool {
+        self.function(name, frame).is_some_and(|(_, in_prelude)| !in_prelude)
     }
 
     pub fn is_function(&self, name: &str, frame: &Frame) -> bool {
@@ -353,7 +358,7 @@ impl<'a> Resolver<'a> {
             }
             _ if self.is_function(name, frame) => {
                 Err(Error::input(format!("`{name}` is a function"))
-                    .cure(format!("write `{name}(...)`")))
+                    .cure(format!("write `{name}(...)`, or give the name a value with `let`")))
             }
             _ => Err(self.unknown(name, frame)),
         }
@@ -438,9 +443,7 @@ impl<'a> Resolver<'a> {
             }
             _ => {
                 let defined = self.scope.names.iter().chain(PRELUDE.iter());
-                let defined = defined.filter(|name| {
-                    self.definition(name, frame).is_some_and(|(d, _)| !d.parameters.is_empty())
-                });
+                let defined = defined.filter(|name| self.function(name, frame).is_some());
                 let known = FUNCTIONS
                     .iter()
                     .map(|(known, _)| *known)

@@ -129,7 +129,11 @@ impl Reader<'_> {
         let is_named = || called(syntax, &role.forms().1).is_some();
         match &syntax.form {
             Form::Operator(_, args) => args.iter().any(|arg| self.has_law(arg, role)),
-            Form::Call(name, _) => !self.resolver.is_function(name, &self.frame),
+            // Here `gamma` is the law, and not the predefined function.
+            Form::Call(name, _) => {
+                is_named() && !self.resolver.is_own_function(name, &self.frame)
+                    || !self.resolver.is_function(name, &self.frame)
+            }
             Form::Name(name) => is_named() && !self.resolver.is_known(name, &self.frame),
             _ => false,
         }

@@ -32,8 +32,8 @@ fn only_a_slip_of_the_keys_gets_a_suggestion() {
 
 #[test]
 fn no_function_or_law_is_offered_for_another() {
-    let functions = "log10 log2 sign gamma beta sin tan rnorm dgamma dchisq dbinom qpois dt df plogis \
-        tetragamma std var sd sinh pexp sort mode pmin lchoose asin probit";
+    let functions = "log10 log2 beta sin tan rnorm dchisq dbinom qpois dt df plogis \
+        tetragamma std sinh pexp sort mode pmin lchoose asinh probit";
     for name in functions.split_whitespace() {
         let message = complaint(&normal(), &format!("E[{name}(y)]"));
         assert!(!message.contains("did you mean"), "{message}");
@@ -47,7 +47,7 @@ fn no_function_or_law_is_offered_for_another() {
 #[test]
 fn another_languages_spelling_is_translated() {
     for (text, cure) in [
-        ("E[var(y)]", "sample variance"),
+        ("E[std(y)]", "`sd(y)`"),
         ("E[ifelse(y > 0, 1, 0)]", "`if(condition, x, y)`"),
         ("E[if (y > 0) 1 else 0]", "`if(condition, x, y)`"),
         ("E[np.mean(y)]", "no dots"),
