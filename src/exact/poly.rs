@@ -62,12 +62,15 @@ fn expand(expansion: &mut Expansion, e: &Expr) -> Option<Poly> {
     let power = |expansion: &mut Expansion, base: &Expr, power: i64| {
         Some(expansion.of(base)?.pow(power).unwrap_or_else(|| Poly::atom(base, power)))
     };
+    // An event about the sample is parted from one about a subject.
+    let is_parted = expansion.active == Vars::SAMPLE && e.has(Vars::SUBJECT);
+    let is_mixed = |c: &Expr| is_parted && c.has(Vars::SAMPLE) != c.has(Vars::SUBJECT);
     match e.as_op()? {
         (Op::Div, [x, y]) if y.has(expansion.active) => {
             expansion.of(x)?.times(&power(expansion, y, -1)?)
         }
         (Op::Pow, [x, y]) => power(expansion, x, y.as_integer()?),
-        (Op::If, _) if e.is_indicator() => None,
+        (Op::If, [condition, ..]) if e.is_indicator() && !is_mixed(condition) => None,
         (Op::If, [condition, x, y]) => {
             choose(condition, [expansion.of(x)?, expansion.of(y)?], expansion.active)
         }
@@ -257,9 +260,6 @@ pub fn inverse(e: &Expr, var: Var, value: &Expr, sign: Option<&Expr>) -> Option<
     let only_if = |condition: Expr, (root, more): (Expr, Expr)| (root, condition.if_else(more, 0));
     let inner = |x, value: Expr| inverse(x, var, &value, sign);
     let is_not_zero = |x: &Expr| x.equals(0).if_else(0, 1);
-    let either = |x, size: Expr| {
-        Some(only_if(Expr::from(0).less(value), inverse(x, var, &(sign? * size), None)?))
-    };
     if let Some((slope, intercept)) = linear(e, var) {
         let divisor =
             if let Some((Op::Div, [_, divisor])) = slope.as_op() { divisor } else { &slope };
@@ -275,18 +275,17 @@ pub fn inverse(e: &Expr, var: Var, value: &Expr, sign: Option<&Expr>) -> Option<
             Some(only_if(is_not_zero(c), inner(x, value / c)?))
         }
         (Op::Div, [x, c]) if !c.has(var) => inner(x, value * c),
-        (Op::Div, [c, x]) if !c.has(var) => Some(only_if(is_not_zero(value), inner(x, c / value)?)),
+        (Op::Div, [c, x]) if !c.has(var) => {
+            Some(only_if(is_not_zero(&(c * value)), inner(x, c / value)?))
+        }
         (Op::Exp, [x]) => Some(only_if(Expr::from(0).less(value), inner(x, value.log())?)),
         (Op::Log, [x]) => inner(x, value.exp()),
         (Op::Sqrt, [x]) => Some(only_if(Expr::from(0).less(value), inner(x, value.pow(2))?)),
-        (Op::Min, [x, c] | [c, x]) if sign.is_some() && c.vars() == Vars::NONE => {
-            Some(only_if(value.less(c), inner(x, value.clone())?))
+        // A double root stays, so that its infinite density is seen.
+        (Op::Pow, [x, k]) if k.is(2) => {
+            let root = inverse(x, var, &(sign? * value.sqrt()), None)?;
+            Some(only_if(Expr::from(0).at_most(value), root))
         }
-        (Op::Max, [x, c] | [c, x]) if sign.is_some() && c.vars() == Vars::NONE => {
-            Some(only_if(c.less(value), inner(x, value.clone())?))
-        }
-        (Op::Abs, [x]) => either(x, value.clone()),
-        (Op::Pow, [x, k]) if k.is(2) => either(x, value.sqrt()),
         _ => None,
     }
 }

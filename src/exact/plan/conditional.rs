@@ -1,21 +1,14 @@
 //! Conditional expectations of one subject.
 
 use super::Planner;
-use super::eliminate::{Chain, at, has_children, needed, vars_of, without};
-use super::pieces::Piece;
+use super::eliminate::{Chain, needed, vars_of, without};
+use super::equations::Equation;
 use super::subject::fresh;
-use crate::exact::poly::{Factors, as_choice, inverse};
+use crate::exact::poly::{Factors, as_choice};
 use crate::lang::{Continuous, Counting, Expr, Head, Law, Var, Vars};
 use crate::model::Variable;
 use crate::number::{Op, Truth};
 use crate::{Error, Result};
-
-/// `left == right`, where the left side has a density. It is the limit of ever narrower windows on their difference.
-#[derive(Clone)]
-pub struct Equation {
-    pub left: Expr,
-    pub right: Expr,
-}
 
 impl Planner<'_> {
     /// E[x | event, keys].
@@ -111,7 +104,7 @@ impl Planner<'_> {
         x: &Expr,
         event: &Expr,
         keys: &[Expr],
-        mut equations: Vec<Equation>,
+        equations: Vec<Equation>,
     ) -> Result<Expr> {
         let as_var = |key: &Expr| {
             if let Head::Var(var) = self.determined(key).head() { Some(*var) } else { None }
@@ -147,22 +140,21 @@ impl Planner<'_> {
         let taken = keys.iter().chain([x, event]).chain(equations.iter().map(|own| &own.right));
         let spare = fresh(taken.map(Expr::vars).collect())?;
         let (left, right) = (self.determined(key), Expr::from(spare));
-        let event = if self.model.support.is_discrete(&left) {
-            self.is_equal(&left, &right).if_else(event, 0)
-        } else if left.contains(|e| {
-            e.has(Vars::SUBJECT) && (as_choice(e).is_some() || e.is_op(|op| op == Op::If))
-        }) || self.has_atoms(&left)
-        {
-            return Err(Error::out_of_reach(format!(
-                "`{key}` may have both atoms and a density, so no exact route conditions on it"
-            )));
+        let is_at = self.is_equal(&left, &right);
+        let at_atom = || self.given_keys(x, &is_at.if_else(event, 0), &others, equations.clone());
+        if self.model.support.is_discrete(&left) {
+            return Ok(at_atom()?.substitute(spare, &self.with_constants(key)));
+        }
+        // Beside an atom, a density at the same place counts for nothing.
+        let mass = if self.may_have_atoms(&left) {
+            numerator(&self.given_keys(&is_at, event, &others, equations.clone())?)
         } else {
-            equations.push(Equation { left, right });
-            event.clone()
+            0.into()
         };
-        Ok(self
-            .given_keys(x, &event, &others, equations)?
-            .substitute(spare, &self.with_constants(key)))
+        let all = [equations.clone(), vec![Equation { left, right }]].concat();
+        let mean = self.given_keys(x, event, &others, all)?;
+        let mean = if mass.is(0) { mean } else { mass.equals(0).if_else(mean, at_atom()?) };
+        Ok(mean.substitute(spare, &self.with_constants(key)))
     }
 
     /// The indicator of `left == right`, which is 0 where `left` divides by 0.
@@ -175,148 +167,17 @@ impl Planner<'_> {
         }
     }
 
-    /// Whether a variable of `e` has both atoms and a density.
-    fn has_atoms(&self, e: &Expr) -> bool {
-        let is_mixed = |own: &Variable| {
-            own.law.leaves().iter().any(|leaf| matches!(leaf, Law::Continuous(_)))
-                && !own.law.is_continuous()
-        };
-        self.subject.chain.iter().any(|own| e.has(own.var) && is_mixed(own))
-    }
-
-    /// E[x | event, keep, equations]. Each equation is solved for its last continuous variable, whose
-    /// density at the solution, over the equation's slope there, becomes a weight.
-    fn given_equations(
-        &self,
-        x: &Expr,
-        event: &Expr,
-        keep: Vars,
-        equations: Vec<Equation>,
-    ) -> Result<Expr> {
-        if equations.is_empty() {
-            return self.mean_given(x, event, keep);
-        }
-        let mut gaps: Vec<Expr> =
-            equations.iter().map(|own| self.determined(&(&own.left - &own.right))).collect();
-        let event = self.determined(&self.given_and(event));
-        let seen = gaps.iter().fold(event.clone(), |seen, gap| seen + gap);
-        let (x, chain, weight) = self.conditioned(&self.determined(x), &seen, keep)?;
-        let (mut x, mut chain) =
-            self.with_totals(&x, &seen, &chain, gaps.iter().map(Expr::vars).collect())?;
-        let mut weight = event * weight;
-        let taken = x.vars() | seen.vars() | weight.vars();
-        let mut may_be_met = true;
-        while let Some(gap) = gaps.pop() {
-            may_be_met &= self.full_range(&gap).contains(0.0);
-            if !gap.has(Vars::RANDOM | Vars::SPARE) {
-                weight = gap.equals(0).if_else(weight, 0);
-                continue;
-            }
-            let unsolved = || {
-                Error::out_of_reach(format!(
-                    "`{gap} == 0` could not be solved for a continuous variable"
-                ))
-            };
-            let is_fit = |own: &&Variable| self.can_solve_for(&gap, own, &chain) == Ok(true);
-            let Variable { var, law, .. } =
-                chain.iter().rfind(is_fit).ok_or_else(unsolved)?.clone();
-            let later = chain
-                .iter()
-                .position(|own| own.var == var)
-                .map_or(Vars::NONE, |place| vars_of(&chain[place + 1..]));
-            // A fair coin picks one of two roots. That halves the weight, which changes no mean.
-            let coin = fresh(taken | vars_of(&chain))?;
-            let sign = 2 * Expr::from(coin) - 1;
-            let (root, condition) =
-                inverse(&gap, var, &0.into(), Some(&sign)).ok_or_else(unsolved)?;
-            if root.has(coin) {
-                let law = Counting::Binomial { trials: 1.into(), p: Expr::fraction(1, 2) };
-                chain.insert(0, Variable::plain(coin, Law::Counting(law)));
-            }
-            if root.has(later) && has_children(&chain, var) {
-                return Err(unsolved());
-            }
-            let slope = gap.derivative(var)?.substitute(var, &root);
-            let slope =
-                if self.full_range(&slope).lo >= 0.0 { slope } else { slope.unary(Op::Abs) };
-            let density = self.density_at(var, &law, &root)? / slope;
-            weight = condition.if_else(weight.substitute(var, &root) * density, 0);
-            gaps.iter_mut().chain([&mut x]).for_each(|e| *e = e.substitute(var, &root));
-            chain = at(&chain, var, &root);
-        }
-        let written = || {
-            equations
-                .iter()
-                .map(|own| format!("`{} == {}`", own.left, own.right))
-                .collect::<Vec<_>>()
-                .join(" and ")
-        };
-        let density = self.eliminate(&weight, &chain)?;
-        let density = if density.has(self.columns().without(keep)) {
-            self.over_sample(&density)?
-        } else {
-            density
-        };
-        if !density.has(Vars::RANDOM | Vars::SPARE) {
-            let unknown = || {
-                Error::out_of_reach(format!(
-                    "the density at {} is not known to be positive and finite",
-                    written()
-                ))
-            };
-            match self.is_zero(&density) {
-                Ok(Truth::No) => {
-                    self.require_defined(&x, &Factors::of(&weight, Vars::RANDOM).condition())?
-                }
-                // Windows about a point of density 0 may still have a chance.
-                Ok(Truth::Yes) if !may_be_met => {
-                    return Err(Error::Undefined(format!("no subject comes near {}", written())));
-                }
-                Ok(_) | Err(Error::Infinite(_) | Error::Undefined(_)) => {
-                    return Err(unknown());
-                }
-                Err(error) => return Err(error),
-            }
-        }
-        let (chain, weight) = self.absorbed(chain, weight, keep);
-        self.quotient(&x, &weight, &chain, keep)
-    }
-
-    /// Whether all of the density of `gap` comes through that of `own`. At an atom of `own`, or where
-    /// `gap` is flat in it, another variable might supply some.
-    pub(super) fn can_solve_for(
-        &self,
-        gap: &Expr,
-        own: &Variable,
-        chain: &[Variable],
-    ) -> Result<bool> {
-        let Variable { var, law, .. } = own;
-        if !gap.has(*var) || !law.leaves().iter().any(|leaf| matches!(leaf, Law::Continuous(_))) {
-            return Ok(false);
-        }
-        let spread = vars_of(chain).without(self.model.support.discrete).without(*var);
-        let is_total = matches!(self.model.variable(*var).law, Law::Total(_));
-        let mut is_flat = false;
-        for Piece { base, shift, .. } in self.pieces(*var, law)? {
-            let atom = match base {
-                Law::Continuous(law) => {
-                    self.collapse_of(&law).map(|(_, atom)| if is_total { 0.into() } else { atom })
-                }
-                Law::Point(x) => Some(x),
-                _ => Some(0.into()),
-            };
-            is_flat |= atom.is_some();
-            if atom.is_some_and(|atom| (atom + shift).has(spread)) {
-                return Ok(false);
-            }
-        }
-        let slope = gap.derivative(*var)?;
-        let with_atoms = self.model.variables.iter().filter(|own| !own.law.is_continuous());
-        let is_rough = slope.has(with_atoms.map(|own| own.var).collect::<Vars>())
-            || slope
-                .contains(|e| e.has(Vars::RANDOM) && (e.is_indicator() || as_choice(e).is_some()));
-        is_flat |= is_rough && self.full_range(&slope).contains(0.0);
-        Ok(!is_flat || !gap.has(spread))
+    /// Whether a key that is not discrete may yet have atoms, as `min(t, 3)` has, or `k * x` for a count k.
+    fn may_have_atoms(&self, key: &Expr) -> bool {
+        let has_atom = |own: &Variable| key.has(own.var) && !own.law.is_continuous();
+        // A total's only atom is where its count is 0.
+        let means = self.observed(&self.subject.chain);
+        let is_mean =
+            means.iter().any(|own| *key == Expr::from(own.total) / self.determined(&own.count));
+        let is_sharp = |e: &Expr| as_choice(e).is_some() || e.is_op(Op::jumps);
+        !is_mean
+            && (self.model.variables.iter().any(has_atom)
+                || key.contains(|e| e.has(Vars::SUBJECT) && is_sharp(e)))
     }
 
     /// `f` and the chain, with each of `summaries` as a variable with a law of its own. `seen` has
@@ -419,7 +280,7 @@ impl Planner<'_> {
 
     /// The chain with as much of `weight` as its laws absorb, and the rest of that, up to a factor in
     /// the kept variables.
-    fn absorbed(&self, mut chain: Chain, weight: Expr, keep: Vars) -> (Chain, Expr) {
+    pub(super) fn absorbed(&self, mut chain: Chain, weight: Expr, keep: Vars) -> (Chain, Expr) {
         let unknown = vars_of(&chain) | self.columns().without(keep);
         let mut weight = Factors::of(&weight, unknown).rest;
         for place in (0..chain.len()).rev() {
@@ -435,5 +296,17 @@ impl Planner<'_> {
             }
         }
         (chain, weight)
+    }
+}
+
+/// What is 0 just where the conditional mean `e` is.
+fn numerator(e: &Expr) -> Expr {
+    match e.as_op() {
+        Some((Op::Whole | Op::Div, [x, ..])) => numerator(x),
+        Some((Op::If, [condition, x, y])) => match [x, y].map(numerator) {
+            [x, y] if x == y => x,
+            [x, y] => condition.if_else(x, y),
+        },
+        _ => e.clone(),
     }
 }

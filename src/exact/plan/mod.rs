@@ -13,6 +13,7 @@ mod defined;
 mod edges;
 mod eliminate;
 mod enumeration;
+mod equations;
 mod gaussian;
 mod integrals;
 mod lattice;

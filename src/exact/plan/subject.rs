@@ -182,6 +182,11 @@ impl Planner<'_> {
     ) -> Result<Expr> {
         let product = Factors::of(weight, vars_of(chain) | Vars::SUBJECT).times(f);
         let (total, chance) = (self.eliminate(&product, chain)?, self.eliminate(weight, chain)?);
+        self.per_chance(total, chance, keep)
+    }
+
+    /// `total` over `chance`, each averaged over the columns that are not kept.
+    pub(super) fn per_chance(&self, total: Expr, chance: Expr, keep: Vars) -> Result<Expr> {
         let unknown = self.columns().without(keep);
         if !total.has(unknown) && !chance.has(unknown) {
             // In one piece, a posterior mean is not taken for the huge masses of which it is the ratio.

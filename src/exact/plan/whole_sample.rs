@@ -28,6 +28,9 @@ impl Planner<'_> {
             };
             keep = keep | *var;
         }
+        if keep == self.columns() && x.has(Vars::SUBJECT.without(keep)) {
+            return self.by_stratum(x, event, keys);
+        }
         let (x, event) =
             (self.with_constants(&self.lower(x)?), self.with_constants(&self.lower(event)?));
         if is_open(&event, keep) || x.has(Vars::SUBJECT.without(keep)) {
@@ -36,6 +39,15 @@ impl Planner<'_> {
             ));
         }
         self.mean_given_sample(&x, keep)
+    }
+
+    /// E[x | event] for one of the sample's own subjects, whose values of the columns `keys` are known.
+    fn by_stratum(&self, x: &Expr, event: &Expr, keys: &[Expr]) -> Result<Expr> {
+        let design = &self.model.design;
+        design.strata.iter().try_fold(Expr::from(0), |others, stratum| {
+            let is_in = Expr::product(keys.iter().map(|key| key.equals(design.at(key, stratum))));
+            Ok(is_in.if_else(self.lower(&x.given(&is_in.if_else(event, 0), &[]))?, others))
+        })
     }
 
     /// E[x] as E[E[x | the first variables of every subject]], which needs x to have a mean or one sign.
