@@ -112,6 +112,11 @@ impl Planner<'_> {
         let of_gamma = |shape: Expr, z: &dyn Fn(&Expr) -> Expr| {
             if shape.is(1) {
                 return between(&|x| -(-z(x)).unary(Op::Expm1), &|x| (-z(x)).exp());
+            } else if let Some(n @ 2..=4) = shape.as_integer().filter(|_| hi.is_none()) {
+                // The chance of fewer than n Poisson events.
+                let term = |z: &Expr, j| z.pow(j) / Expr::from(j).unary(Op::Factorial);
+                let above = |z: Expr| Expr::add_all((0..n).map(|j| term(&z, j))) * (-z).exp();
+                return lo.map_or_else(|| 1.into(), |x| above(z(x)));
             }
             between(&|x| z(x).binary(Op::Pgamma, &shape), &|x| z(x).binary(Op::PgammaUpper, &shape))
         };

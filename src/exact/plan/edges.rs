@@ -2,7 +2,7 @@
 
 use super::Planner;
 use crate::exact::poly::{Poly, linear};
-use crate::lang::{Expr, Head, Var};
+use crate::lang::{Expr, Head, Var, order};
 use crate::number::Op;
 
 /// How deeply a comparison is taken apart.
@@ -225,6 +225,9 @@ impl Planner<'_> {
     /// The sign that `x` has for every subject, but for a set of chance 0, if its range shows one.
     fn sure_sign(&self, x: &Expr) -> Option<std::cmp::Ordering> {
         use std::cmp::Ordering::{Equal, Greater, Less};
+        if let Some(sign) = order(x, &0.into()) {
+            return Some(sign);
+        }
         let range = self.full_range(x);
         let has_density =
             |var: Var| var.place().is_some() && self.model.variable(var).law.is_continuous();

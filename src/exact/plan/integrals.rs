@@ -70,17 +70,11 @@ impl Planner<'_> {
         within: &Range,
     ) -> Result<Expr> {
         let factors = Factors::of(&standardised(f, var), var);
-        if (factors.rest.vars() | Law::Continuous(law.clone()).vars() | within.vars())
-            .meets(Vars::SYMBOL)
-        {
-            return Err(Error::out_of_reach(format!(
-                "the integral over `{var}` has no known closed form"
-            )));
-        }
         let (mut factor, mut own, mut f) = (Expr::from(1), law.clone(), factors.rest.clone());
         let others = Law::Continuous(law.clone()).vars() | within.vars();
         if !self.is_left_to_quadrature(&f, var, others)
-            && f.has(Vars::SUBJECT.without(var) | Vars::SPARE.without(var))
+            && (f.has((Vars::SUBJECT | Vars::SPARE).without(var))
+                || (f.vars() | others).meets(Vars::SYMBOL))
         {
             let tilted = self.tilt(&f, var, &Law::Continuous(law.clone()), Vars::NONE);
             if let Law::Continuous(law) = tilted.law {
@@ -147,6 +141,10 @@ impl Planner<'_> {
                 return self.split(stretch, condition, &region);
             }
         }
+        let integrand = stretch.integrand.rewrite(|e| self.staircase(e, var));
+        if integrand != stretch.integrand {
+            return self.integral(&Stretch { integrand, ..stretch.clone() });
+        }
         let mut points = poles(&parts, var);
         if let Continuous::Laplace { location, .. } = &stretch.law {
             points.push(location.clone());
@@ -155,6 +153,18 @@ impl Planner<'_> {
             Some(point) => self.cut(stretch, point, |part, _| self.integral(part)),
             None => self.smooth_integral(stretch),
         }
+    }
+
+    /// A `floor` as comparisons, if its steps are few and move with another continuous variable.
+    fn staircase(&self, e: &Expr, var: Var) -> Option<Expr> {
+        const MOST_STEPS: f64 = 32.0;
+        let Some((op, args)) = e.as_op().filter(|_| e.has(var)) else { return Some(e.clone()) };
+        let (Op::Floor, [x]) = (op, args) else { return None };
+        let range = self.full_range(x);
+        let is_moving = x.has(Vars::SUBJECT.without(self.model.support.discrete | var));
+        (is_moving && range.hi - range.lo <= MOST_STEPS && range.hi.abs() < 1e15).then_some(())?;
+        let (lo, hi) = (range.lo.floor() as i64, range.hi.floor() as i64);
+        Some((lo..hi).rev().fold(hi.into(), |above, k| x.less(k + 1).if_else(k, above)))
     }
 
     /// The integral, with `condition` settled on each part of `region`.
@@ -224,9 +234,14 @@ impl Planner<'_> {
         if is_whole && let Some(mean) = self.closed_form(f, var, &Law::Continuous(law.clone()))? {
             return Ok(factors.outside(mean));
         }
-        let is_moving = (f.vars() | others).without(var).meets(Vars::RANDOM | Vars::SPARE);
+        let held = (f.vars() | others).without(var);
+        let is_moving = held.meets(Vars::RANDOM | Vars::SPARE | Vars::SYMBOL);
         if is_moving && let Some(mean) = self.by_partial_moments(f, var, &law, &range) {
             return Ok(factors.outside(mean));
+        }
+        if held.meets(Vars::SYMBOL) {
+            let why = format!("the integral over `{var}` has no known closed form");
+            return Err(Error::out_of_reach(why));
         }
         require_no_hidden_edge(f, var)?;
         Ok(factors

@@ -125,7 +125,8 @@ impl Planner<'_> {
                     match flat.contains(is_nested) {
                         _ if self.loses_guard(term, &flat) => e.clone(),
                         true => flat,
-                        false => self.centred(&flat)?,
+                        // A sum cancels against a denominator first, lest the parts have no mean.
+                        false => self.centred(&Poly::of(&flat, Vars::SAMPLE).to_expr())?,
                     }
                 }
                 _ if let Some(fractions) = self.centred_fractions(e)? => fractions,

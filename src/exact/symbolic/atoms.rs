@@ -257,7 +257,7 @@ impl Symbolic<'_> {
             (Op::Exp, [x]) => self.exponential(&of(x)?),
             (Op::Expm1, [x]) => of(&(x.exp() - 1)),
             (Op::Log1p, [x]) => of(&(x + 1).log()),
-            (Op::Log, [x]) if let Some((Op::Exp, [x])) = x.as_op() => of(x),
+            (Op::Log, [x]) if let Some(terms) = self.logarithm(x) => of(&terms),
             (Op::Abs | Op::Min | Op::Max, _) if !e.has(Vars::RANDOM) => {
                 of(&as_choice(e).ok_or_else(|| no_formula(e))?)
             }
@@ -277,6 +277,20 @@ impl Symbolic<'_> {
             }
             (Op::Near | Op::Within, _) => Err(no_formula(e)),
             _ => self.function(op, e),
+        }
+    }
+
+    /// log(x) taken apart, if x is a product or a power of what is positive throughout.
+    fn logarithm(&self, x: &Expr) -> Option<Expr> {
+        let log = |x: &Expr| (self.interval(x).lo > 0.0).then(|| x.log());
+        let x = if let Some(Step::Opaque(inner)) = x.as_step() { inner } else { x };
+        match x.as_op()? {
+            (Op::Exp, [x]) => Some(x.clone()),
+            (Op::Mul, [x, y]) => Some(log(x)? + log(y)?),
+            (Op::Div, [x, y]) => Some(log(x)? - log(y)?),
+            (Op::Pow, [x, k]) => Some(k * log(x)?),
+            (Op::Sqrt, [x]) => Some(log(x)? / 2),
+            _ => None,
         }
     }
 
@@ -332,6 +346,7 @@ impl Symbolic<'_> {
         let positive = Interval::new(TINY, f64::INFINITY);
         let range = match (op, e.args(), Interval::apply(op, at(0), at(1), at(2))) {
             (Op::Pow, _, range) if at(0).lo > 0.0 => range.meet(positive),
+            (Op::Pnorm, _, range) => range.meet(positive),
             (Op::Choose, [n, k], _) if is_count(k) && self.interval(&(n - k + 1)).lo > 0.0 => {
                 positive
             }

@@ -182,7 +182,11 @@ impl<'a> Symbolic<'a> {
             return Ok(());
         }
         let vars = if self.wish_above(factor, true) { Vars::NONE } else { vars };
-        self.assume(format!("{} != 0", self.write(&factor.clone().into())?), vars)
+        let mut text = self.write(&factor.clone().into())?;
+        if text.starts_with('-') {
+            text = self.write(&self.plus(&Fraction::default(), -1, &factor.clone().into())?)?;
+        }
+        self.assume(format!("{text} != 0"), vars)
     }
 
     /// Refuses a lowered divisor unless it is shown, or may be assumed, almost never to be 0.
