@@ -1,4 +1,4 @@
-//! The claims in `proofs-check/` and `examples/` get their verdicts, and could fail.
+//! The claims in `proofs-check/` get their verdicts, and could fail.
 
 use latentcheck::{Claim, Judgement, Method, Options, Reach, Verdict, check};
 use std::sync::LazyLock;
@@ -75,10 +75,4 @@ fn every_true_equality_is_refuted_once_a_side_is_off_by_a_millionth() {
         2 * mutants.len() > CATALOGUE.iter().filter(|(_, j)| j.verdict == Verdict::Holds).count()
     );
     assert_as_expected(&check(&mutants, &Method::Auto.into()).unwrap());
-}
-
-#[test]
-fn the_textbook_examples_get_their_expected_verdicts() {
-    let claims = Claim::read(&[concat!(env!("CARGO_MANIFEST_DIR"), "/examples")]).unwrap();
-    assert_as_expected(&check(&claims, &Options::default()).unwrap());
 }

@@ -1,0 +1,67 @@
+//! Conditioning on one value of something that has kinks, atoms or ends. The values are by hand.
+
+use crate::gallery::assert_exact;
+use latentcheck::{Error, ModelSpec, Options};
+
+const SQUARE: &str = "x ~ uniform(0, 1); y ~ uniform(0, 1); z ~ uniform(0, 1)";
+const COIN: &str = "k ~ bernoulli(0.5); x ~ normal(0, 1)";
+
+fn assert_all(rows: &[(&str, &str, f64)]) {
+    for &(model, expr, truth) in rows {
+        assert_exact(&ModelSpec::general(model), expr, truth);
+    }
+}
+
+#[test]
+fn the_cases_of_an_equation_add_up() {
+    assert_all(&[
+        (SQUARE, "E[x | max(x, y) == 0.8]", 0.6),
+        (SQUARE, "E[x | max(x, y, z) == 0.9]", 0.6),
+        (SQUARE, "E[x | max(x, y) == 0.8, min(x, y) == 0.1]", 0.45),
+        ("t ~ exponential(0.5); c ~ exponential(1)", "E[t | min(t, c) == 1]", 7.0 / 3.0),
+        ("t ~ exponential(1); c ~ uniform_int(1, 3)", "E[c | min(t, c) == 1.5]", 2.5),
+        ("x ~ normal(0, 1); y ~ normal(0, 2)", "E[x^2 | abs(x + y) == 1]", 0.84),
+        (COIN, "E[k | if(k, x, 2 * x) == 0]", 2.0 / 3.0),
+    ]);
+}
+
+#[test]
+fn a_window_sees_half_of_the_end_of_a_support() {
+    assert_all(&[
+        ("k ~ bernoulli(0.5); x ~ uniform(k, k + 2)", "E[k | x == 1]", 1.0 / 3.0),
+        ("k ~ bernoulli(0.5); x ~ uniform(k, k + 2)", "E[k | x == 1, x > 1]", 0.5),
+        ("k ~ bernoulli(0.5); x ~ uniform(0, 1)", "E[k | x + k / 2 == 1]", 2.0 / 3.0),
+        ("t ~ exponential(1); c ~ uniform(1, 3)", "P[t < c | min(t, c) == 1]", 0.8),
+        ("z ~ gamma(2, 2); t ~ exponential(z)", "E[z | t == 0]", 1.5),
+        (COIN, "E[k | abs(x) + k == 1]", 1.0 / (1.0 + 2.0 * (-0.5f64).exp())),
+    ]);
+}
+
+#[test]
+fn a_key_keeps_its_atoms() {
+    assert_all(&[
+        (COIN, "E[E[k | k * x]]", 0.5),
+        (COIN, "Var[E[k | k * x]]", 0.25),
+        (COIN, "Var[E[x | x * (x > 0)]]", 0.5 + std::f64::consts::FRAC_1_PI),
+        ("k ~ bernoulli(0.5); y ~ uniform(1, 2)", "Var[E[y | k / y]]", 1.0 / 24.0),
+        (SQUARE, "E[E[x | max(x, y) - x]]", 0.5),
+        ("t ~ exponential(1)", "Var[E[t | min(t, 1)]]", 1.0 - (-1f64).exp()),
+        ("t ~ exponential(1); c ~ uniform_int(1, 3)", "E[E[t | min(t, c)]]", 1.0),
+        ("x ~ mix(0.5: 0, 0.5: exponential(1)); y ~ normal(x, 1)", "Var[E[y | 2 * x]]", 0.75),
+    ]);
+}
+
+#[test]
+fn an_infinite_density_is_not_passed_over() {
+    let eval = |model, expr| ModelSpec::general(model).build()?.eval(expr, &Options::default());
+    assert!(matches!(eval(COIN, "E[k | x^2 + k == 1]"), Err(Error::OutOfReach(_))));
+    assert!(matches!(eval(SQUARE, "E[x | max(x, y) == 2]"), Err(Error::Undefined(_))));
+}
+
+#[test]
+fn a_column_picks_out_a_subject_beside_a_statistic() {
+    // The subject's covariance with the mean is v / 4.
+    let spec =
+        ModelSpec::general("v ~ fixed(1, 2, 2, 5); w ~ fixed(1, 2, 3, 4); y ~ normal(0, var = v)");
+    assert_exact(&spec, "E[sum(w * E[y * mean(y) | v])]", 31.0 / 4.0);
+}
