@@ -123,13 +123,6 @@ impl<'a> Exact<'a> {
         self.runner(&self.balls).apply(function, values)
     }
 
-    /// The values of a statistic on a lattice, in order, without some of chance near 2^−depth.
-    #[cfg_attr(not(test), expect(dead_code))]
-    pub fn atoms(&self, x: &Expr, depth: u32) -> Result<Option<run::Atoms>> {
-        let lattice = self.planner().lattice_of(&self.lower(x)?, depth)?;
-        lattice.map(|lattice| self.runner(&self.balls).atoms(lattice)).transpose()
-    }
-
     fn runner<'r, T: Backend>(&'r self, memo: &'r Memo<T>) -> Runner<'r, T> {
         self.is_estimated.set(false);
         Runner::new(self.rigour, &self.work, &self.memory, memo, &self.is_estimated)
@@ -263,16 +256,6 @@ impl Oracle for Exact<'_> {
 mod tests {
     use super::*;
     use crate::ModelSpec;
-
-    #[test]
-    fn the_atoms_of_a_statistic_come_in_order() {
-        let model = ModelSpec::new("bernoulli", "point(1 / 2)").m(3).read().unwrap();
-        let (engine, x) = (Exact::new(&model, Rigour::Bound, u64::MAX), "1 / (1 + mean(Y))");
-        let atoms = engine.atoms(&model.scope.read(x).unwrap(), 64).unwrap().unwrap();
-        let expected = [(1, 2, 0.125), (3, 5, 0.375), (3, 4, 0.375), (1, 1, 0.125)];
-        let found = (0..atoms.sorted.len()).map(|i| (atoms.exactly(i), atoms.sorted[i].chance));
-        assert!(found.eq(expected.map(|(p, q, chance)| (Expr::fraction(p, q), chance))));
-    }
 
     #[test]
     fn a_starved_route_is_wider_or_silent_but_never_wrong() {

@@ -151,13 +151,6 @@ impl Planner<'_> {
         self.deep_enough(&flat, x)
     }
 
-    /// The lattice on which `x` is the statistic, if there is one, leaving out a chance of 2^−depth.
-    pub fn lattice_of(&self, x: &Expr, depth: u32) -> Result<Option<Lattice>> {
-        let Some(flat) = self.in_plain_sums(&self.as_statistic(x)) else { return Ok(None) };
-        let form = Form::of(&self.split_irrational(&self.merged(&flat)).unary(Op::Whole));
-        form.map_or(Ok(None), |form| self.lattice(&form, Some(depth)))
-    }
-
     /// `x` in sums that hold no statistic, if that leaves it defined wherever it was.
     fn in_plain_sums(&self, x: &Expr) -> Option<Expr> {
         let is_guard = |e: &Expr| {

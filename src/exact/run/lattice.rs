@@ -199,45 +199,6 @@ impl<T: Backend> Runner<'_, T> {
     }
 }
 
-/// A statistic at one site, and roughly the chance of that site.
-pub struct Atom {
-    pub value: Ball,
-    #[cfg_attr(not(test), expect(dead_code))]
-    pub chance: f64,
-    site: Site,
-}
-
-/// The values of a statistic in the order of their midpoints. Several sites may have one value.
-pub struct Atoms {
-    pub sorted: Vec<Atom>,
-    statistic: Expr,
-}
-
-impl Atoms {
-    /// The value of the numbered atom, as a constant that ties with the statistic there.
-    #[cfg_attr(not(test), expect(dead_code))]
-    pub fn exactly(&self, index: usize) -> Expr {
-        at_site(&self.statistic, &self.sorted[index].site)
-    }
-}
-
-impl Runner<'_, Ball> {
-    pub fn atoms(&self, lattice: Lattice) -> Result<Atoms> {
-        let groups = convert(&lattice.groups, |x| Ok(self.value(x, None)?.most()))?;
-        let law = self.convolver(&lattice, negligible(&lattice, 0)).sum(&groups)?;
-        let (mut statistic, mut sorted) =
-            (Statistic::new(self, &lattice.statistics[0]), Vec::new());
-        for row in &law.rows {
-            for (index, &chance) in row.columns[0].iter().enumerate().filter(|(_, x)| **x > 0.0) {
-                let site = row.site(index);
-                sorted.push(Atom { value: statistic.at(&site)?, chance, site });
-            }
-        }
-        sorted.sort_by(|x, y| x.value.to_f64().total_cmp(&y.value.to_f64()));
-        Ok(Atoms { sorted, statistic: lattice.statistics[0].clone() })
-    }
-}
-
 fn at_site(statistic: &Expr, site: &Site) -> Expr {
     statistic.rewrite(|e| match *e.head() {
         Head::Lookup(axis) => Some(site[axis].into()),

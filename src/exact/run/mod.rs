@@ -19,8 +19,6 @@ mod table;
 mod taylor;
 mod transform;
 
-pub use lattice::Atoms;
-
 use super::Rigour;
 use super::memory::Memory;
 use crate::lang::{Expr, Function, Head, Integral, Step, Tape, Var, Vars};
