@@ -38,7 +38,7 @@ pub struct Moments<'a> {
 }
 
 /// Generalised least squares on the estimators of t, t², …, up to some degree.
-pub struct Fit {
+pub struct LeastSquares {
     /// The sum over sizes of each one's share times the inverse of its covariance matrix.
     information: Matrix,
     /// The variance of an unbiased estimator.
@@ -54,7 +54,7 @@ impl<'a> Moments<'a> {
     }
 
     /// The fit of the highest degree that is of use, or that the prior's tails and the work allow.
-    pub fn best_fit(&mut self, digits: u32) -> Result<Fit> {
+    pub fn best_fit(&mut self, digits: u32) -> Result<LeastSquares> {
         self.reach(1)?;
         let mut best = self.fit(1)?;
         let is_bernoulli = *self.setting.model.family() == Family::Bernoulli;
@@ -116,7 +116,7 @@ impl<'a> Moments<'a> {
         (1..=degree).map(|k| (1..=degree).map(|l| entry(k, l)).collect()).collect()
     }
 
-    fn fit(&self, degree: usize) -> Result<Fit> {
+    fn fit(&self, degree: usize) -> Result<LeastSquares> {
         let (sizes, work) = (&self.setting.sizes, &self.setting.engine.work);
         // One fit may take a quarter of the work that is left.
         work.require(4 * (100 * sizes.len() * degree.pow(3)) as u64)?;
@@ -149,14 +149,14 @@ impl<'a> Moments<'a> {
         weights[spare] = unit(degree, 0).into_iter().enumerate().map(needed).collect();
         let variances =
             weights.iter().zip(&covariances).map(|(w, matrix)| dot(w, &times(matrix, w)));
-        Ok(Fit { information, upper: dot(&self.shares, &variances.collect::<Vec<_>>()) })
+        Ok(LeastSquares { information, upper: dot(&self.shares, &variances.collect::<Vec<_>>()) })
     }
 
     /// The least favourable score among the estimators at size `reference` of the powers of t up
     /// to `degree`, as far as `fit` can tell: its coefficients, and the slope of `mu` along it.
     pub fn direction(
         &self,
-        fit: &Fit,
+        fit: &LeastSquares,
         reference: Option<usize>,
         degree: usize,
     ) -> Result<(Vec<BigBall>, BigBall)> {
@@ -193,19 +193,19 @@ impl<'a> Moments<'a> {
         Ok(Expr::horner((0..=degree).map(coefficient), &t).unary(Op::Whole))
     }
 
-    /// The Cramér-Rao bound along a direction, whose information `ladder` finds if there is one.
+    /// The Cramér-Rao bound along a direction, whose information `table` finds if there is one.
     fn lower(
         &self,
-        fit: &Fit,
+        fit: &LeastSquares,
         degree: usize,
-        ladder: Option<&ThinningTable<Ball>>,
+        table: Option<&ThinningTable<Ball>>,
     ) -> Result<Span> {
         let setting = self.setting;
         let reference = (!setting.is_reached_by_tilts()).then(|| setting.largest());
         let (coefficients, slope) = self.direction(fit, reference, degree)?;
         let score = self.score(&coefficients, reference)?;
-        let information: Ball = match ladder {
-            Some(ladder) => ladder.most_information(setting, &score)?,
+        let information: Ball = match table {
+            Some(table) => table.most_information(setting, &score)?,
             // At the reference size the score is a function of the data, with a known variance.
             None if setting.is_bounded => {
                 let matrix = self.covariances(&self.weighted(degree), reference);
@@ -231,7 +231,7 @@ impl<'a> Moments<'a> {
     }
 }
 
-impl Fit {
+impl LeastSquares {
     pub fn degree(&self) -> usize {
         self.information.len()
     }
@@ -257,14 +257,14 @@ fn climb(setting: &Setting, span: &mut Span, digits: u32) -> Result<()> {
     }
     span.narrow(Span { lower: span.lower.clone(), upper })?;
     let has_table = setting.is_reached_by_tilts() && setting.model.family().total().is_some();
-    let ladder = has_table.then(|| ThinningTable::new(setting).ok()).flatten();
-    // A pass down the ladder costs as much at a low degree as at a high one.
-    let degrees = LOWER_DEGREES.into_iter().step_by(if ladder.is_some() { 2 } else { 1 });
+    let table = has_table.then(|| ThinningTable::new(setting).ok()).flatten();
+    // A pass down the table costs as much at a low degree as at a high one.
+    let degrees = LOWER_DEGREES.into_iter().step_by(if table.is_some() { 2 } else { 1 });
     let mut degrees: Vec<usize> = degrees.map(|degree| degree.min(fit.degree())).collect();
     degrees.dedup();
     for degree in degrees {
         let before = span.lower.clone();
-        span.narrow(moments.lower(&fit, degree, ladder.as_ref())?)?;
+        span.narrow(moments.lower(&fit, degree, table.as_ref())?)?;
         if span.fixes(digits) || degree > 2 && span.lower == before {
             break;
         }

@@ -13,7 +13,7 @@ use crate::work::Work;
 use std::sync::LazyLock;
 
 /// A weighted mean of the subjects' means.
-struct Mean {
+struct WeightedMean {
     name: &'static str,
     note: &'static str,
     statistic: Expr,
@@ -24,8 +24,8 @@ struct Mean {
 }
 
 /// The estimators as the engines know them, and what their intervals need.
-struct Formulas {
-    means: [Mean; 3],
+struct Estimators {
+    means: [WeightedMean; 3],
     model_variance: Expr,
     /// `between`, before it is cut off at 0, and `within`, if size says nothing of a subject.
     pooled: [Expr; 2],
@@ -36,9 +36,9 @@ struct Formulas {
     contrast: Expr,
 }
 
-static FORMULAS: LazyLock<Formulas> = LazyLock::new(|| {
+static ESTIMATORS: LazyLock<Estimators> = LazyLock::new(|| {
     let read = |text: &str| Scope::default().read(text).expect("it uses only predefined names");
-    let mean = |name, note, w: &str| Mean {
+    let mean = |name, note, w: &str| WeightedMean {
         name,
         note,
         statistic: read(name),
@@ -52,7 +52,7 @@ static FORMULAS: LazyLock<Formulas> = LazyLock::new(|| {
     };
     let centre = "if(sum(N == 1) > 1, sum(if(N == 1, Y, 0)) / max(sum(N == 1), 1), mu1)";
     let room = format!("sum(if(N == 1, (Y - {centre})^2, 0)) / max(sum(N == 1) - 1, 1)");
-    Formulas {
+    Estimators {
         means: [
             mean("mu1", "the mean over subjects, whether or not size is informative", "1"),
             mean("mu2", "the mean over observations, in which large subjects count for more", "N"),
@@ -71,7 +71,7 @@ static FORMULAS: LazyLock<Formulas> = LazyLock::new(|| {
 });
 
 /// A row, with what its difference from another group's needs.
-pub struct Estimate {
+pub struct GroupEstimate {
     pub row: Row,
     pub spread: Option<Spread>,
     /// The number of trials at which a mean of binary data has Wilson's interval.
@@ -80,7 +80,7 @@ pub struct Estimate {
     pub influences: Vec<f64>,
 }
 
-pub struct Analysis<'a> {
+pub struct GroupAnalysis<'a> {
     group: &'a Group,
     is_binary: bool,
     options: &'a MeanOptions,
@@ -96,7 +96,7 @@ pub struct Analysis<'a> {
     work: &'a Work,
 }
 
-impl<'a> Analysis<'a> {
+impl<'a> GroupAnalysis<'a> {
     pub fn new(
         group: &'a Group,
         is_binary: bool,
@@ -114,9 +114,9 @@ impl<'a> Analysis<'a> {
 
     /// The three means, and then the variances and the contrast. All follow a shift of the data, so
     /// they are worked out without the offset.
-    pub fn built_in(&self) -> (Vec<Estimate>, [Row; 3]) {
+    pub fn built_in(&self) -> (Vec<GroupEstimate>, [Row; 3]) {
         let jackknife = &mut Jackknife::new(self.group, self.offset, self.work);
-        let means = FORMULAS.means.iter().map(|mean| self.mean(jackknife, mean)).collect();
+        let means = ESTIMATORS.means.iter().map(|mean| self.mean(jackknife, mean)).collect();
         let [between, within] = [0, 1].map(|which| self.variance(jackknife, which));
         (means, [between, within, self.contrast(jackknife)])
     }
@@ -125,7 +125,7 @@ impl<'a> Analysis<'a> {
         if self.group.ids.is_empty() { Vec::new() } else { jackknife.influences() }
     }
 
-    fn mean(&self, jackknife: &mut Jackknife<f64>, mean: &Mean) -> Estimate {
+    fn mean(&self, jackknife: &mut Jackknife<f64>, mean: &WeightedMean) -> GroupEstimate {
         let MeanOptions { interval: rule, level, .. } = *self.options;
         let value = jackknife.sample.value(&mean.statistic) + self.offset;
         let row = Row::new(mean.name, value, mean.note);
@@ -136,10 +136,11 @@ impl<'a> Analysis<'a> {
         };
         let (row, influences) = (row.with_se(spread.se), self.influences(jackknife));
         // Where its weights are undefined, mu3_star is mu1.
-        let mut of_weights = |part: fn(&Mean) -> &Expr| match jackknife.sample.value(part(mean)) {
-            x if x.is_finite() => x,
-            _ => jackknife.sample.value(part(&FORMULAS.means[0])),
-        };
+        let mut of_weights =
+            |part: fn(&WeightedMean) -> &Expr| match jackknife.sample.value(part(mean)) {
+                x if x.is_finite() => x,
+                _ => jackknife.sample.value(part(&ESTIMATORS.means[0])),
+            };
         if rule == Interval::Auto {
             spread.freedom = of_weights(|mean| &mean.freedom);
         }
@@ -158,14 +159,14 @@ impl<'a> Analysis<'a> {
                 _ => row.with_interval("wilson+hall", (lower.max(0.0), upper.min(1.0))),
             }
         } else {
-            let of_model = (mean.name == "mu3_star").then_some(&FORMULAS.model_variance);
+            let of_model = (mean.name == "mu3_star").then_some(&ESTIMATORS.model_variance);
             let of_model = of_model.map_or(0.0, |variance| jackknife.sample.value(variance).sqrt());
             match spread.se.max(of_model) {
                 0.0 => row.remark("the subjects' means are all equal, so there is no interval"),
                 se => self.with_interval(row, Spread { se, ..spread }, t),
             }
         };
-        Estimate { row, spread: Some(spread), trials, influences }
+        GroupEstimate { row, spread: Some(spread), trials, influences }
     }
 
     /// `between` (0) or `within` (1).
@@ -180,9 +181,9 @@ impl<'a> Analysis<'a> {
         if which == 0 && self.freedom == 0.0 {
             return Row::none(name, "there is only one subject");
         }
-        let [none, likely, all] = FORMULAS.by_subject.each_ref().map(|pair| &pair[which]);
+        let [none, likely, all] = ESTIMATORS.by_subject.each_ref().map(|pair| &pair[which]);
         let (statistic, bounds) = if self.options.independent {
-            (&FORMULAS.pooled[which], None)
+            (&ESTIMATORS.pooled[which], None)
         } else if self.sizes.0 > 1.0 {
             (none, None)
         } else {
@@ -217,7 +218,7 @@ impl<'a> Analysis<'a> {
         is_between: bool,
     ) -> Result<(&'static str, f64, Ends), Why> {
         let (mut spread, value) = (jackknife.spread(statistic)?, jackknife.sample.value(statistic));
-        let first = if is_between { jackknife.sample.value(&FORMULAS.of_means) } else { value };
+        let first = if is_between { jackknife.sample.value(&ESTIMATORS.of_means) } else { value };
         // Its terms may cancel in every replicate, which leaves only their rounding.
         if spread.se <= 1e-14 * first * self.freedom.sqrt() {
             spread.se = 0.0;
@@ -238,9 +239,9 @@ impl<'a> Analysis<'a> {
             let why = "there is nothing to test, as the sizes or the means are all equal";
             return Row::new("contrast", 0.0, note).remark(why);
         }
-        let value = jackknife.sample.value(&FORMULAS.contrast);
+        let value = jackknife.sample.value(&ESTIMATORS.contrast);
         let row = Row::new("contrast", value, note);
-        match jackknife.spread(&FORMULAS.contrast) {
+        match jackknife.spread(&ESTIMATORS.contrast) {
             Ok(spread) if spread.se > 1e-9 * value.abs() => {
                 let (name, ends, p) = spread.interval(value, Interval::Student, self.t);
                 row.with_se(spread.se).with_interval(name, ends).with_p_value(p)
@@ -251,7 +252,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// A statistic that need not follow a shift, so an offset is met with twice the precision.
-    pub fn typed(&self, text: &str, statistic: &Expr) -> Estimate {
+    pub fn typed(&self, text: &str, statistic: &Expr) -> GroupEstimate {
         // The standard error that rounding each replicate to a double would give by itself.
         let noise = |value: f64| f64::EPSILON * value.abs() * self.freedom.sqrt();
         if refit::is_needed(statistic) {
@@ -281,7 +282,7 @@ impl<'a> Analysis<'a> {
         {
             return without_se(row, "what one subject changes is lost in rounding").into();
         }
-        Estimate {
+        GroupEstimate {
             row: self.with_spread(row, spread),
             spread: spread.ok(),
             trials: None,
@@ -290,7 +291,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// A statistic that is worked out afresh without each subject.
-    fn refitted(&self, text: &str, statistic: &Expr) -> Estimate {
+    fn refitted(&self, text: &str, statistic: &Expr) -> GroupEstimate {
         let mut jackknife = Jackknife::<f64>::new(self.group, 0.0, self.work);
         let subjects = refit::subjects(&jackknife.sample);
         let data = Data {
@@ -310,7 +311,7 @@ impl<'a> Analysis<'a> {
             row = row.remark(format!("assumes that {assumed}"));
         }
         let spread = jackknife.refitted(&data, value);
-        Estimate {
+        GroupEstimate {
             row: self.with_spread(row, spread),
             spread: spread.ok(),
             trials: None,
@@ -340,7 +341,7 @@ impl<'a> Analysis<'a> {
     }
 }
 
-impl From<Row> for Estimate {
+impl From<Row> for GroupEstimate {
     fn from(row: Row) -> Self {
         Self { row, spread: None, trials: None, influences: Vec::new() }
     }

@@ -52,7 +52,7 @@ pub fn blocks(rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// What a formula reads in one of its inputs.
-pub enum Input<A> {
+pub enum Operand<A> {
     Constant(A),
     /// The column of this number.
     Column(usize),
@@ -71,7 +71,7 @@ pub struct Formula<A> {
 
 impl<A: Number> Formula<A> {
     /// `inputs` has one entry for each of the tape's, and no column is longer than `rows`.
-    pub fn new(tape: &Tape, inputs: Vec<Input<A>>, rows: usize) -> Self {
+    pub fn new(tape: &Tape, inputs: Vec<Operand<A>>, rows: usize) -> Self {
         let is_two = |slot: usize| tape.inputs.get(slot).is_some_and(|e: &Expr| e.is(2));
         let steps = tape.steps.iter().map(|&step| match step {
             (Op::Pow, [x, y, _]) if is_two(y) => (Op::Mul, [x; 3]),
@@ -83,8 +83,8 @@ impl<A: Number> Formula<A> {
             Self { steps, columns: Vec::new(), output: tape.outputs[0], width, slots };
         for (slot, input) in inputs.into_iter().enumerate() {
             match input {
-                Input::Constant(value) => formula.fill(slot, value),
-                Input::Column(column) => formula.columns.push((slot, column)),
+                Operand::Constant(value) => formula.fill(slot, value),
+                Operand::Column(column) => formula.columns.push((slot, column)),
             }
         }
         formula

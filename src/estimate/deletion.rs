@@ -4,9 +4,9 @@
 //! subject, subjects that agree in those parts form a class. The cost is the distinct subjects times
 //! the classes: one for a polynomial, and the distinct sizes for `mu3_star`.
 
-use super::columns::{BLOCK, Formula, Input, Number};
-use super::sample::{Classes, Sample, Total};
-use super::separate::{Term, is_shared, separate};
+use super::columns::{BLOCK, Formula, Number, Operand};
+use super::sample::{Classes, Compensated, Sample};
+use super::separate::{SplitTerm, is_shared, separate};
 use crate::lang::{Expr, Head, Tape, Vars};
 use crate::number::Op;
 use fearless_simd::{Level, dispatch};
@@ -23,7 +23,7 @@ struct Addend<A> {
     keys: Vec<usize>,
     classes: Arc<Classes<A>>,
     /// The sum of `own` in each class.
-    totals: Arc<[Total<A>]>,
+    totals: Arc<[Compensated<A>]>,
 }
 
 /// One of the statistics within another. It reads earlier stages as columns.
@@ -41,11 +41,11 @@ pub struct Deletion<A> {
 }
 
 /// Says whether so many more operations may be taken.
-pub type Budget<'a> = &'a dyn Fn(usize) -> bool;
+pub type Allowance<'a> = &'a dyn Fn(usize) -> bool;
 
-struct Planner<'a, A> {
+struct Stager<'a, A> {
     sample: &'a mut Sample<A>,
-    budget: Budget<'a>,
+    budget: Allowance<'a>,
     stages: Vec<Stage<A>>,
     places: HashMap<Expr, usize>,
     classes: HashMap<Vec<Expr>, Arc<Classes<A>>>,
@@ -53,10 +53,10 @@ struct Planner<'a, A> {
 
 impl<A: Number> Deletion<A> {
     /// Nothing, if that is past the budget.
-    pub fn new(statistic: &Expr, sample: &mut Sample<A>, budget: Budget) -> Option<Self> {
+    pub fn new(statistic: &Expr, sample: &mut Sample<A>, budget: Allowance) -> Option<Self> {
         let block = vec![0.0.into(); BLOCK.min(sample.rows())];
         let (places, classes) = (HashMap::default(), HashMap::default());
-        let mut planner = Planner { sample, budget, stages: Vec::new(), places, classes };
+        let mut planner = Stager { sample, budget, stages: Vec::new(), places, classes };
         planner.stage(statistic)?;
         Some(Self { values: vec![block; planner.stages.len()], stages: planner.stages })
     }
@@ -125,7 +125,7 @@ impl<A: Number> Addend<A> {
     }
 }
 
-impl<A: Number> Planner<'_, A> {
+impl<A: Number> Stager<'_, A> {
     /// The place of a statistic among the stages.
     fn stage(&mut self, statistic: &Expr) -> Option<usize> {
         if let Some(&place) = self.places.get(statistic) {
@@ -148,16 +148,16 @@ impl<A: Number> Planner<'_, A> {
         let fewer = A::from(self.sample.m - 1.0);
         let input = |e: &Expr| {
             if e.has(Vars::SAMPLE) {
-                self.stage(e).map(Input::Column)
+                self.stage(e).map(Operand::Column)
             } else {
-                Some(Input::Constant(e.evaluate(|_| fewer)))
+                Some(Operand::Constant(e.evaluate(|_| fewer)))
             }
         };
         let inputs = tape.inputs.iter().map(input).collect::<Option<_>>()?;
         Some(Formula::new(tape, inputs, self.sample.rows()))
     }
 
-    fn addend(&mut self, term: &Term) -> Option<Addend<A>> {
+    fn addend(&mut self, term: &SplitTerm) -> Option<Addend<A>> {
         let tape = Tape::new(std::slice::from_ref(&term.shared), |e| {
             !is_shared(e) || !e.has(Vars::SUBJECT)
         });

@@ -1,6 +1,6 @@
 //! The difference between the estimates of two groups, which may share subjects.
 
-use super::analysis::Estimate;
+use super::analysis::GroupEstimate;
 use super::interval::{Ends, Interval, Spread, wilson};
 use super::jackknife::spread_of;
 use super::mixture::bisect;
@@ -10,7 +10,11 @@ use crate::number::{Op, apply_f64};
 use libm::{exp, hypot};
 
 /// The first estimate less the second, with an interval and the test that agrees with it.
-pub fn difference(sides: [(&Group, &Estimate); 2], is_binary: bool, options: &MeanOptions) -> Row {
+pub fn difference(
+    sides: [(&Group, &GroupEstimate); 2],
+    is_binary: bool,
+    options: &MeanOptions,
+) -> Row {
     let [(first, x), (second, y)] = sides;
     let Some((from, less)) = x.row.value.zip(y.row.value) else {
         return Row::none(&x.row.quantity, "one of the groups has no estimate");

@@ -2,8 +2,7 @@
 
 use crate::number::{Op, apply_f64};
 use crate::{Error, Result};
-use libm::{cbrt, erfc, exp, log1p};
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use libm::{cbrt, erfc, exp};
 
 /// The confidence level of intervals; by default 0.95.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,15 +68,8 @@ impl Level {
 }
 
 /// P(|T| > |t|) under Student's law, or NaN.
-///
-/// The incomplete beta function of statrs decays as its shapes grow, so past 20,000 degrees of
-/// freedom this uses Hill's transformation to normality, whose error there is below 1e-9.
 pub fn t_tails(t: f64, freedom: f64) -> f64 {
-    match StudentsT::new(0.0, 1.0, freedom) {
-        Ok(law) if t.is_finite() && freedom <= 2e4 => 2.0 * law.sf(t.abs()),
-        Ok(_) if t.is_finite() => erfc(((freedom - 0.5) * log1p(t * t / freedom) / 2.0).sqrt()),
-        _ => f64::NAN,
-    }
+    if t.is_finite() { 2.0 * apply_f64(Op::Pt, -t.abs(), freedom, 0.0) } else { f64::NAN }
 }
 
 /// P(Z > z) under the standard normal law.

@@ -1,6 +1,6 @@
 //! Estimates the mean of the subjects' latent means, in each group and between groups.
 
-use super::analysis::{Analysis, Estimate};
+use super::analysis::{GroupAnalysis, GroupEstimate};
 use super::difference::difference;
 use super::interval::{Interval, Level};
 use super::jackknife::WORK_LIMIT;
@@ -58,11 +58,11 @@ pub fn mean(subjects: &Subjects, options: &MeanOptions) -> Result<Estimates> {
     let headline = if options.independent { "mu3_star" } else { "mu1" };
     let mut results = Estimates { headline: Some(headline.into()), ..Estimates::default() };
     // Each group that has subjects, with the rows that can be compared between groups.
-    let mut compared: Vec<(&Group, Vec<Estimate>)> = Vec::new();
+    let mut compared: Vec<(&Group, Vec<GroupEstimate>)> = Vec::new();
     for group in &subjects.groups {
         let mut rows = census(group);
         if !group.subjects.is_empty() {
-            let analysis = Analysis::new(group, subjects.is_binary, options, &work);
+            let analysis = GroupAnalysis::new(group, subjects.is_binary, options, &work);
             let (mut estimators, others) = analysis.built_in();
             rows.extend(estimators.iter().map(|estimate| estimate.row.clone()).chain(others));
             for (text, statistic) in options.statistics.iter().zip(&statistics) {

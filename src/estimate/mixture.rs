@@ -1,9 +1,9 @@
 //! Poisson counts whose means follow a gamma law, fitted by maximum likelihood.
 
 use super::Counts;
+use crate::number::{Op, apply_f64};
 use libm::{exp, expm1, lgamma, log, log1p};
 use nalgebra::{Matrix2, Vector2};
-use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 /// A shape at which the means are equal, to rounding.
 pub const POISSON_SHAPE: f64 = 1e30;
@@ -16,12 +16,12 @@ const DIRECT: f64 = 40.0;
 
 /// The gamma law of the means, which makes the counts negative binomial.
 #[derive(Clone, Copy, Debug)]
-pub struct Gamma {
+pub struct GammaPrior {
     pub shape: f64,
     pub mean: f64,
 }
 
-impl Gamma {
+impl GammaPrior {
     pub fn is_poisson(self) -> bool {
         self.shape == POISSON_SHAPE
     }
@@ -79,23 +79,23 @@ pub struct Likelihood<'a> {
 
 impl Likelihood<'_> {
     /// The best law of the given shape. Some count must be above the least that can be seen.
-    pub fn fit_mean(&self, shape: f64) -> Gamma {
+    pub fn fit_mean(&self, shape: f64) -> GammaPrior {
         let average = self.counts.least_total() / self.counts.units();
         if !self.truncated && self.counts.open.is_none() {
-            return Gamma { shape, mean: average };
+            return GammaPrior { shape, mean: average };
         }
-        let law = |log_mean: f64| Gamma { shape, mean: exp(log_mean) };
+        let law = |log_mean: f64| GammaPrior { shape, mean: exp(log_mean) };
         let centre = log(average);
-        law(bisect(centre - 70.0, centre + 70.0, |x| self.score(law(x), Gamma::mean_score)))
+        law(bisect(centre - 70.0, centre + 70.0, |x| self.score(law(x), GammaPrior::mean_score)))
     }
 
     /// The best law, which may be the Poisson limit, or `None` if the likelihood is highest as the
     /// shape falls to 0. It compares every maximum of the profile likelihood that a scan of the
     /// shape brackets, each found by bisection on its score to about 1e-12.
-    pub fn fit(&self) -> Option<Gamma> {
+    pub fn fit(&self) -> Option<GammaPrior> {
         let positive = self.counts.units() - self.counts.at(0);
         let least = log(1e-9 * (positive / self.counts.units()).max(1e-200));
-        let slope = |x: f64| self.score(self.fit_mean(exp(x)), Gamma::shape_score);
+        let slope = |x: f64| self.score(self.fit_mean(exp(x)), GammaPrior::shape_score);
         let grid = (0..).map(|i| least + 0.5 * f64::from(i)).take_while(|&x| x < log(MOST_SHAPE));
         let slopes: Vec<(f64, f64)> = grid.map(|x| (x, slope(x))).collect();
         let peaks = slopes.windows(2).filter(|pair| pair[0].1 > 0.0 && pair[1].1 <= 0.0);
@@ -109,11 +109,14 @@ impl Likelihood<'_> {
 
     /// The variance, by the delta method with observed information, of an estimate whose slopes in
     /// the logs of the mean and the shape are `gradient`. NaN if the information is singular.
-    pub fn variance(&self, law: Gamma, gradient: [f64; 2], is_shape_fitted: bool) -> f64 {
+    pub fn variance(&self, law: GammaPrior, gradient: [f64; 2], is_shape_fitted: bool) -> f64 {
         const STEP: f64 = 1e-4;
         let scores = |mean: f64, shape: f64| {
-            let law = Gamma { shape: law.shape * exp(shape), mean: law.mean * exp(mean) };
-            Vector2::new(self.score(law, Gamma::mean_score), self.score(law, Gamma::shape_score))
+            let law = GammaPrior { shape: law.shape * exp(shape), mean: law.mean * exp(mean) };
+            Vector2::new(
+                self.score(law, GammaPrior::mean_score),
+                self.score(law, GammaPrior::shape_score),
+            )
         };
         let changes =
             [scores(-STEP, 0.0) - scores(STEP, 0.0), scores(0.0, -STEP) - scores(0.0, STEP)];
@@ -127,7 +130,7 @@ impl Likelihood<'_> {
 
     /// Pearson's statistic for a law with so many `fitted` parameters, over classes that each expect
     /// five units or more; its degrees of freedom; and its p-value.
-    pub fn misfit(&self, law: Gamma, fitted: u32) -> Option<[f64; 3]> {
+    pub fn misfit(&self, law: GammaPrior, fitted: u32) -> Option<[f64; 3]> {
         const LEAST_EXPECTED: f64 = 5.0;
         let (units, last) =
             (self.counts.units(), self.counts.open.map_or(1000, |(start, _)| start));
@@ -143,24 +146,24 @@ impl Likelihood<'_> {
         classes.push(rest);
         let statistic: f64 = classes.iter().map(|(seen, mean)| (seen - mean).powi(2) / mean).sum();
         let freedom = classes.len() as f64 - f64::from(fitted + 1);
-        let law = ChiSquared::new(freedom).ok().filter(|_| statistic.is_finite())?;
-        Some([statistic, freedom, law.sf(statistic)])
+        let p_value = || apply_f64(Op::PgammaUpper, statistic / 2.0, freedom / 2.0, 0.0);
+        (freedom > 0.0 && statistic.is_finite()).then(|| [statistic, freedom, p_value()])
     }
 
-    fn visible(&self, law: Gamma) -> f64 {
+    fn visible(&self, law: GammaPrior) -> f64 {
         if self.truncated { law.seen() } else { 1.0 }
     }
 
-    fn log_value(&self, law: Gamma) -> f64 {
+    fn log_value(&self, law: GammaPrior) -> f64 {
         let closed: f64 = self.counts.iter().map(|(k, units)| units * law.log_mass(k)).sum();
         let open = self
             .counts
             .open
-            .map_or(0.0, |(start, units)| units * self.tail(law, start, Gamma::mean_score).0);
+            .map_or(0.0, |(start, units)| units * self.tail(law, start, GammaPrior::mean_score).0);
         closed + open - self.counts.units() * log(self.visible(law))
     }
 
-    fn score(&self, law: Gamma, of_count: impl Fn(Gamma, f64) -> f64) -> f64 {
+    fn score(&self, law: GammaPrior, of_count: impl Fn(GammaPrior, f64) -> f64) -> f64 {
         let closed: f64 = self.counts.iter().map(|(k, units)| units * of_count(law, k)).sum();
         let open = self.counts.open;
         let open = open.map_or(0.0, |(start, units)| units * self.tail(law, start, &of_count).1);
@@ -168,12 +171,17 @@ impl Likelihood<'_> {
     }
 
     /// What truncation adds to the score of each unit.
-    fn hidden(&self, law: Gamma, of_count: impl Fn(Gamma, f64) -> f64) -> f64 {
+    fn hidden(&self, law: GammaPrior, of_count: impl Fn(GammaPrior, f64) -> f64) -> f64 {
         if self.truncated { of_count(law, 0.0) / expm1(-law.log_mass(0.0)) } else { 0.0 }
     }
 
     /// The log chance of a count of `start` or more, and its score.
-    fn tail(&self, law: Gamma, start: u64, of_count: impl Fn(Gamma, f64) -> f64) -> (f64, f64) {
+    fn tail(
+        &self,
+        law: GammaPrior,
+        start: u64,
+        of_count: impl Fn(GammaPrior, f64) -> f64,
+    ) -> (f64, f64) {
         // Masses relative to that at `from`, which may itself underflow.
         let sums = |from: u64, to: u64| {
             let (mut mass, mut total, mut score) = (1.0, 0.0, 0.0);

@@ -26,8 +26,8 @@ pub fn rows(counts: &Counts) -> Vec<Row> {
     if let Err(why) = counts.known_to(2) {
         return vec![Row::none("npmle", why)];
     }
-    let (observed, classes) = (counts.units(), Classes::new(counts));
-    let Fit { atoms, gap, is_flat } = classes.fit();
+    let (observed, classes) = (counts.units(), Frequencies::new(counts));
+    let MixingLaw { atoms, gap, is_flat } = classes.fit();
     let row = if gap.is_nan() || gap > GAPS.1 {
         Row::none("npmle", "the fit did not converge")
     } else if is_flat {
@@ -44,7 +44,7 @@ pub fn rows(counts: &Counts) -> Vec<Row> {
     vec![row, Row::new("npmle_gap", observed * gap.max(0.0), note)]
 }
 
-struct Fit {
+struct MixingLaw {
     /// Each Poisson mean, with its share of the species seen.
     atoms: Vec<(f64, f64)>,
     gap: f64,
@@ -52,14 +52,14 @@ struct Fit {
     is_flat: bool,
 }
 
-struct Classes {
+struct Frequencies {
     /// Each count, with the log of its factorial. The open class, if any, follows them.
     closed: Vec<(f64, f64)>,
     open: Option<f64>,
     shares: DVector<f64>,
 }
 
-impl Classes {
+impl Frequencies {
     fn new(counts: &Counts) -> Self {
         let start = counts.open.map_or(ABUNDANT, |(start, _)| start.min(ABUNDANT)) as f64;
         let (closed, mut units): (Vec<_>, Vec<_>) = counts
@@ -96,7 +96,7 @@ impl Classes {
         DMatrix::from_columns(&means.iter().map(|&mean| self.masses(mean).0).collect::<Vec<_>>())
     }
 
-    fn fit(&self) -> Fit {
+    fn fit(&self) -> MixingLaw {
         let top = self.open.or(self.closed.last().map(|&(k, _)| k)).unwrap_or(1.0).sqrt();
         let reach = top + if self.open.is_some() { 6.0 } else { 1.0 };
         let grid: Vec<f64> =
@@ -104,7 +104,7 @@ impl Classes {
         let on_grid = self.matrix(&grid);
         let mut means: Vec<f64> = grid.iter().copied().step_by(25).collect();
         let mut weights = DVector::repeat(means.len(), 1.0 / means.len() as f64);
-        let mut best = Fit { atoms: Vec::new(), gap: f64::INFINITY, is_flat: false };
+        let mut best = MixingLaw { atoms: Vec::new(), gap: f64::INFINITY, is_flat: false };
         let mut best_round = 0;
         for round in 0..MOST_ROUNDS {
             let fitted = self.matrix(&means) * &weights;
@@ -114,7 +114,7 @@ impl Classes {
             let gap = self.matrix(&peaks).tr_mul(&ratios).max().max(heights.max()) - 1.0;
             if gap < best.gap {
                 let atoms = means.iter().copied().zip(weights.iter().copied()).collect();
-                best = Fit { atoms, gap, is_flat: heights.min() > 1.0 - 1e-5 };
+                best = MixingLaw { atoms, gap, is_flat: heights.min() > 1.0 - 1e-5 };
                 best_round = round;
             } else if best.gap < GAPS.1 && round > best_round + PATIENCE {
                 break;

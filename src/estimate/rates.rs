@@ -49,7 +49,7 @@ pub struct CellRiskOptions {
     pub level: Level,
 }
 
-struct Cell {
+struct PoissonCell {
     count: f64,
     expected: f64,
     frequency: f64,
@@ -99,12 +99,12 @@ pub fn cell_risk(table: Table, options: &CellRiskOptions) -> Result<Estimates> {
 }
 
 /// The number of cells with one record.
-fn sample_uniques(cells: &[Cell]) -> f64 {
+fn sample_uniques(cells: &[PoissonCell]) -> f64 {
     cells.iter().filter(|cell| cell.count == 1.0).map(|cell| cell.frequency).sum()
 }
 
 /// Reads the cells, and centres and scales their covariates.
-fn read(table: Table, options: &CellRiskOptions) -> Result<Vec<Cell>> {
+fn read(table: Table, options: &CellRiskOptions) -> Result<Vec<PoissonCell>> {
     let width = options.covariates.len();
     if width > MOST_COVARIATES {
         return Err(Error::input(format!("{width} covariates are more than {MOST_COVARIATES}")));
@@ -124,7 +124,12 @@ fn read(table: Table, options: &CellRiskOptions) -> Result<Vec<Cell>> {
             }
             let terms = DVector::from_row_slice(&row[..width]).insert_row(0, 1.0);
             let frequency = row.get(width + 2).copied().unwrap_or(1.0);
-            cells.push(Cell { count: row[width], expected: row[width + 1], frequency, terms });
+            cells.push(PoissonCell {
+                count: row[width],
+                expected: row[width + 1],
+                frequency,
+                terms,
+            });
         }
         Ok(())
     })?;
@@ -139,7 +144,7 @@ fn read(table: Table, options: &CellRiskOptions) -> Result<Vec<Cell>> {
 }
 
 /// The maximum likelihood coefficients and their covariance, by Fisher scoring with step halving.
-fn fit(cells: &[Cell], link: Link) -> Result<(DVector<f64>, DMatrix<f64>), &'static str> {
+fn fit(cells: &[PoissonCell], link: Link) -> Result<(DVector<f64>, DMatrix<f64>), &'static str> {
     const AT_BOUNDARY: &str = "no fit: the likelihood is highest where a sampling rate is 0 or 1";
     if !cells.iter().any(|cell| cell.count == 0.0) && cells.iter().any(|cell| cell.count == 1.0) {
         let cell_count: f64 = cells.iter().map(|cell| cell.frequency).sum();
@@ -151,7 +156,7 @@ fn fit(cells: &[Cell], link: Link) -> Result<(DVector<f64>, DMatrix<f64>), &'sta
     let width = cells.first().ok_or("there are no cells")?.terms.len();
     // The log likelihood, and the most that rounding can have moved it.
     let log_likelihood = |coefficients: &DVector<f64>| {
-        let of_cell = |cell: &Cell| {
+        let of_cell = |cell: &PoissonCell| {
             let rate = link.rate(cell.terms.dot(coefficients)).0.max(1e-300);
             cell.frequency * (cell.count * log(rate) - cell.expected * rate)
         };

@@ -1,6 +1,6 @@
 //! The risk that a record of a weighted sample is matched to the right member of the population.
 
-use super::mixture::{Gamma, MOST_SHAPE, bisect};
+use super::mixture::{GammaPrior, MOST_SHAPE, bisect};
 use super::table::{Kind, MISSING, Table};
 use super::{Estimates, RecordRisk, Row, association, reciprocal};
 use crate::{Error, Result};
@@ -26,13 +26,13 @@ pub struct RiskOptions {
 
 /// The records that share their keys.
 #[derive(Clone, Copy, Default)]
-struct Cell {
+struct KeyCell {
     count: f64,
     weight: f64,
     squared_weight: f64,
 }
 
-impl Cell {
+impl KeyCell {
     fn add(&mut self, other: Self) {
         self.count += other.count;
         self.weight += other.weight;
@@ -41,9 +41,9 @@ impl Cell {
 }
 
 /// The occupied cells of the table of all keys.
-struct Sample {
+struct Microdata {
     keys: Vec<Box<[u32]>>,
-    cells: Vec<Cell>,
+    cells: Vec<KeyCell>,
     /// For each key, the weight of each of its categories.
     margins: Vec<Vec<f64>>,
 }
@@ -60,7 +60,7 @@ struct Sample {
 /// # Ok::<(), latentcheck::Error>(())
 /// ```
 pub fn risk(table: Table, options: &RiskOptions) -> Result<Estimates> {
-    let (sample, records) = Sample::read(table, options)?;
+    let (sample, records) = Microdata::read(table, options)?;
     let matched = if options.missing_matches { sample.matches()? } else { sample.cells.clone() };
     let risks: Vec<f64> = matched.iter().map(|c| reciprocal::argus(c.count, c.weight)).collect();
     let uniques: Vec<usize> = (0..matched.len()).filter(|&at| matched[at].count == 1.0).collect();
@@ -98,7 +98,7 @@ pub fn risk(table: Table, options: &RiskOptions) -> Result<Estimates> {
     );
 
     let record = |(line, at): (u64, usize)| {
-        let Cell { count, weight, .. } = matched[at];
+        let KeyCell { count, weight, .. } = matched[at];
         RecordRisk { line, count: count as u64, weight, risk: risks[at] }
     };
     let (records, headline) = (records.into_iter().map(record).collect(), "mixed_uniques".into());
@@ -111,7 +111,7 @@ pub(super) fn matches_if(premise: &str) -> String {
 }
 
 /// How many of the population a sample unique stands for, beside itself.
-fn unsampled(cell: Cell) -> f64 {
+fn unsampled(cell: KeyCell) -> f64 {
     (cell.weight - 1.0).max(0.0)
 }
 
@@ -125,7 +125,7 @@ fn pooled(values: impl Iterator<Item = (f64, f64)>) -> Vec<(f64, f64)> {
     bins.into_values().map(|(sum, weight)| (sum / weight, weight)).collect()
 }
 
-impl Sample {
+impl Microdata {
     /// Also returns each record's line and cell, if they are wanted.
     fn read(table: Table, options: &RiskOptions) -> Result<(Self, Vec<(u64, usize)>)> {
         let mut names: Vec<&str> = options.keys.iter().map(|name| name.trim()).collect();
@@ -138,7 +138,7 @@ impl Sample {
         let mut seen = HashSet::default();
         names.retain(|name| seen.insert(reader.header.matches(name)));
         let mut places: HashMap<Box<[u32]>, usize> = HashMap::default();
-        let (mut cells, mut records, mut key) = (Vec::<Cell>::new(), Vec::new(), Vec::new());
+        let (mut cells, mut records, mut key) = (Vec::<KeyCell>::new(), Vec::new(), Vec::new());
         let labels = reader.read(&names, &[(&options.weight, Kind::Positive)], |block| {
             for (row, (&weight, place)) in block.numbers[0].iter().zip(&block.places).enumerate() {
                 if weight.is_nan() {
@@ -151,9 +151,9 @@ impl Sample {
                 let at = places.get(&key[..]).copied().unwrap_or(cells.len());
                 if at == cells.len() {
                     places.insert(key[..].into(), at);
-                    cells.push(Cell::default());
+                    cells.push(KeyCell::default());
                 }
-                cells[at].add(Cell { count: 1.0, weight, squared_weight: weight * weight });
+                cells[at].add(KeyCell { count: 1.0, weight, squared_weight: weight * weight });
                 records.extend(options.records.then_some((place.number(), at)));
             }
             Ok(())
@@ -186,7 +186,7 @@ impl Sample {
     }
 
     /// For each cell, the total of the cells that agree with it wherever both have a key.
-    fn matches(&self) -> Result<Vec<Cell>> {
+    fn matches(&self) -> Result<Vec<KeyCell>> {
         let mut patterns = BTreeMap::<Vec<bool>, Vec<usize>>::new();
         for (at, key) in self.keys.iter().enumerate() {
             patterns.entry(key.iter().map(|&k| k != MISSING).collect()).or_default().push(at);
@@ -199,7 +199,7 @@ impl Sample {
                 self.cells.len()
             )));
         }
-        let mut matched = vec![Cell::default(); self.cells.len()];
+        let mut matched = vec![KeyCell::default(); self.cells.len()];
         for (own, members) in &patterns {
             for (other, candidates) in &patterns {
                 let shared = |at: usize| -> Vec<u32> {
@@ -208,7 +208,7 @@ impl Sample {
                         .map(|k| self.keys[at][k])
                         .collect()
                 };
-                let mut totals = HashMap::<Vec<u32>, Cell>::default();
+                let mut totals = HashMap::<Vec<u32>, KeyCell>::default();
                 candidates
                     .iter()
                     .for_each(|&at| totals.entry(shared(at)).or_default().add(self.cells[at]));
@@ -241,7 +241,7 @@ impl Sample {
         let mean = |at: usize| n * self.categories(at, &shares).product::<f64>();
         let means: Vec<f64> = (0..self.cells.len()).map(mean).collect();
         let score = |shape: f64| {
-            let score = |mean: f64, count: f64| Gamma { shape, mean }.shape_score(count);
+            let score = |mean: f64, count: f64| GammaPrior { shape, mean }.shape_score(count);
             let occupied = means.iter().zip(counts()).map(|(&x, k)| score(x, k) - score(x, 0.0));
             all.iter().map(|&(mean, cells)| cells * score(mean, 0.0)).chain(occupied).sum()
         };

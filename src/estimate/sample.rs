@@ -1,6 +1,6 @@
 //! The subjects of one large sample, and sums over them.
 
-use super::columns::{BLOCK, Formula, Input, Number, blocks};
+use super::columns::{BLOCK, Formula, Number, Operand, blocks};
 use crate::lang::{Expr, Head, Tape, Var, Vars};
 use crate::number::Op;
 use fearless_simd::{Level, dispatch};
@@ -15,12 +15,12 @@ pub const PART: usize = 1 << 15;
 
 /// A sum that keeps its rounding errors, so that any one term can be taken out again.
 #[derive(Clone, Copy)]
-pub struct Total<A> {
+pub struct Compensated<A> {
     sum: A,
     lost: A,
 }
 
-impl<A: Number> Total<A> {
+impl<A: Number> Compensated<A> {
     fn zero() -> Self {
         Self { sum: 0.0.into(), lost: 0.0.into() }
     }
@@ -64,7 +64,7 @@ pub struct Sample<A> {
     pub copies: Vec<f64>,
     pub m: f64,
     /// The total of each term.
-    totals: HashMap<Expr, Total<A>>,
+    totals: HashMap<Expr, Compensated<A>>,
 }
 
 impl<A: Number> Sample<A> {
@@ -100,9 +100,9 @@ impl<A: Number> Sample<A> {
         let tape = Tape::new(std::slice::from_ref(expr), |e| !e.has(Vars::SUBJECT));
         let input = |e: &Expr| {
             if e.has(Vars::SUBJECT) {
-                Input::Column(usize::from(e.has(Var::Y)) + 2 * usize::from(e.has(Var::S2)))
+                Operand::Column(usize::from(e.has(Var::Y)) + 2 * usize::from(e.has(Var::S2)))
             } else {
-                Input::Constant(self.value(e))
+                Operand::Constant(self.value(e))
             }
         };
         let inputs = tape.inputs.iter().map(input).collect();
@@ -132,7 +132,7 @@ impl<A: Number> Sample<A> {
     }
 
     /// The sum of a term over the subjects.
-    fn total(&mut self, term: &Expr) -> Total<A> {
+    fn total(&mut self, term: &Expr) -> Compensated<A> {
         if let Some(&known) = self.totals.get(term) {
             return known;
         }
@@ -142,25 +142,27 @@ impl<A: Number> Sample<A> {
         let parts = self.by_parts(&formula, start, |[sums, losses], values, rows| {
             let terms = values.iter().zip(&self.copies[rows]);
             dispatch!(Level::new(), _simd => for ((sum, lost), (x, &copies)) in sums.iter_mut().zip(losses).zip(terms) {
-                let total = Total { sum: *sum, lost: *lost }.plus(x.with(Op::Mul, copies.into()));
+                let total = Compensated { sum: *sum, lost: *lost }.plus(x.with(Op::Mul, copies.into()));
                 (*sum, *lost) = (total.sum, total.lost);
             });
         });
         let places =
             parts.iter().flat_map(|[sums, losses]| sums.iter().zip(losses)).take(self.rows());
-        let total = places.map(|(&sum, &lost)| Total { sum, lost }).fold(Total::zero(), Total::and);
+        let total = places
+            .map(|(&sum, &lost)| Compensated { sum, lost })
+            .fold(Compensated::zero(), Compensated::and);
         *self.totals.entry(term.clone()).or_insert(total)
     }
 
     /// The sum of a term over the subjects of each class.
-    pub fn totals(&mut self, term: &Expr, classes: &Classes<A>) -> Vec<Total<A>> {
+    pub fn totals(&mut self, term: &Expr, classes: &Classes<A>) -> Vec<Compensated<A>> {
         if classes.of_row.is_empty() {
             return vec![self.total(term)];
         }
         let (formula, count) = (self.formula(term), classes.members.len());
         let parts = self.by_parts(
             &formula,
-            || vec![Total::zero(); count],
+            || vec![Compensated::zero(); count],
             |totals, values, rows| {
                 for (x, row) in values.iter().zip(rows) {
                     let total = &mut totals[classes.of_row[row] as usize];
@@ -169,7 +171,7 @@ impl<A: Number> Sample<A> {
             },
         );
         (0..count)
-            .map(|k| parts.iter().map(|part| part[k]).fold(Total::zero(), Total::and))
+            .map(|k| parts.iter().map(|part| part[k]).fold(Compensated::zero(), Compensated::and))
             .collect()
     }
 

@@ -13,7 +13,7 @@ const MOST_TERMS: usize = 32;
 const MOST_FACTORS: i64 = 8;
 
 /// One product in the split summand.
-pub struct Term {
+pub struct SplitTerm {
     /// Depends on the subject alone.
     pub own: Expr,
     /// The factors that depend on the sample. One that cannot be split, such as
@@ -27,7 +27,7 @@ pub fn is_shared(expr: &Expr) -> bool {
 }
 
 /// Terms that add up to `summand`. `value` gives that of a statistic on the whole sample.
-pub fn separate(summand: &Expr, value: impl FnMut(&Expr) -> f64) -> Vec<Term> {
+pub fn separate(summand: &Expr, value: impl FnMut(&Expr) -> f64) -> Vec<SplitTerm> {
     let value = RefCell::new(value);
     let centred = |statistic: &Expr| {
         let centre =
@@ -42,7 +42,7 @@ pub fn separate(summand: &Expr, value: impl FnMut(&Expr) -> f64) -> Vec<Term> {
     let poly = Expansion::new(Vars::SAMPLE | Var::M, rule).of(summand).unwrap_or_default();
     let term = |(monomial, own): (Monomial, Expr)| {
         let factors = monomial.iter().flat_map(|(atom, power)| repeat_n(atom, *power as usize));
-        Term { own, shared: factors.fold(1.into(), |all: Expr, x| all.binary(Op::Mul, x)) }
+        SplitTerm { own, shared: factors.fold(1.into(), |all: Expr, x| all.binary(Op::Mul, x)) }
     };
     poly.0.into_iter().map(term).collect()
 }

@@ -1,7 +1,7 @@
 //! Estimates how many species there are, seen and unseen.
 
 use super::interval::Level;
-use super::mixture::{Gamma, Likelihood, POISSON_SHAPE};
+use super::mixture::{GammaPrior, Likelihood, POISSON_SHAPE};
 use super::{Counts, Estimates, Row, Sites, npmle};
 use crate::lang::{Expr, Head, Var};
 use crate::number::Op;
@@ -53,7 +53,7 @@ pub fn species_by_site(Sites(sites): &Sites, options: &SpeciesOptions) -> Result
 
 fn rows(mut counts: Counts, options: &SpeciesOptions) -> Vec<Row> {
     let absent = counts.closed.remove(&0).unwrap_or(0.0);
-    let survey = Survey { counts: &counts, observed: counts.units(), z: options.level.z() };
+    let survey = Abundances { counts: &counts, observed: counts.units(), z: options.level.z() };
     let mut rows = vec![Row::new("observed", survey.observed, "species seen")];
     rows.extend(Row::tally("absent", absent as u64, "species listed with a count of 0, left out"));
     rows.extend(counts.missing_row());
@@ -76,7 +76,7 @@ fn rows(mut counts: Counts, options: &SpeciesOptions) -> Vec<Row> {
     rows
 }
 
-struct Survey<'a> {
+struct Abundances<'a> {
     counts: &'a Counts,
     observed: f64,
     z: f64,
@@ -92,7 +92,7 @@ fn statistics() -> [Expr; 5] {
     [0, 1, 2, 3, 4].map(|i| Var::Spare(i).into())
 }
 
-impl Survey<'_> {
+impl Abundances<'_> {
     fn evaluate(&self, formula: &Expr, cutoff: u64) -> f64 {
         let rare = self.counts.iter().take_while(|&(k, _)| k <= cutoff as f64);
         formula.evaluate(|leaf| match leaf.head() {
@@ -186,7 +186,7 @@ impl Survey<'_> {
             return BY_LIKELIHOOD.map(|name| Row::none(name, &why)).into();
         }
         let likelihood = Likelihood { counts: self.counts, truncated: true };
-        let estimate = |name: &str, premise: &str, law: Gamma| {
+        let estimate = |name: &str, premise: &str, law: GammaPrior| {
             let unseen = self.observed * exp(law.log_mass(0.0)) / law.seen();
             let gradient =
                 [law.mean_score(0.0), law.shape_score(0.0)].map(|x| x * unseen / law.seen());

@@ -1,7 +1,7 @@
 //! Predicts the sum of the Poisson means of the units that have a given count.
 
 use super::interval::{Level, symmetric};
-use super::mixture::{Gamma, Likelihood, NO_FIT};
+use super::mixture::{GammaPrior, Likelihood, NO_FIT};
 use super::{Counts, Estimates, Row, typed};
 use crate::lang::{Tape, Var, Vars};
 use crate::{Error, Result};
@@ -121,7 +121,7 @@ fn plug_in(counts: &Counts, at: u64, is_shape_fitted: bool, z: f64) -> Row {
         (true, Ok(())) => likelihood.fit(),
         (true, Err(why)) => return Row::none(name, why),
     };
-    let Some(law @ Gamma { shape, mean }) = law else {
+    let Some(law @ GammaPrior { shape, mean }) = law else {
         return Row::none(name, NO_FIT);
     };
     let (units, k, q) = (counts.at(at), at as f64, mean / (mean + shape));
@@ -131,8 +131,12 @@ fn plug_in(counts: &Counts, at: u64, is_shape_fitted: bool, z: f64) -> Row {
         let [zero, g, two] = [0.0, 1.0, 2.0].map(|k| libm::exp(law.log_mass(k)) / law.seen());
         let n = counts.units();
         let slope =
-            |score: fn(Gamma, f64) -> f64| n * g * (score(law, 1.0) + zero * score(law, 0.0));
-        (n * g, n * (g * g + 2.0 * two), [Gamma::mean_score, Gamma::shape_score].map(slope))
+            |score: fn(GammaPrior, f64) -> f64| n * g * (score(law, 1.0) + zero * score(law, 0.0));
+        (
+            n * g,
+            n * (g * g + 2.0 * two),
+            [GammaPrior::mean_score, GammaPrior::shape_score].map(slope),
+        )
     } else {
         let value = units * (k + shape) * q;
         (value, value * q, [value * (1.0 - q), units * q * (1.0 - q) * (mean - k)])

@@ -19,19 +19,19 @@ pub const MOST_VARIABLES: usize = 3;
 const MOST_UNIFORMS: u64 = 30;
 
 /// Independent copies of a function of one source.
-struct Term {
+struct Copies {
     copies: u64,
     source: Variable,
     value: Expr,
 }
 
 /// A variable, and the terms whose sum it is.
-type Total = (Var, Vec<Term>);
+type NamedSum = (Var, Vec<Copies>);
 
 /// A statistic in variables that each stand for a sum of terms.
 pub struct Sums {
     f: Expr,
-    sums: Vec<Total>,
+    sums: Vec<NamedSum>,
 }
 
 /// A variable whose law is known only by its transform.
@@ -88,7 +88,7 @@ impl Planner<'_> {
                 *value = &*value + lead * design.at(monomial, stratum);
             }
         }
-        let mut sums: Vec<Total> = Vec::new();
+        let mut sums: Vec<NamedSum> = Vec::new();
         for (direction, var) in directions.iter().zip(x.vars().fresh()) {
             values
                 .iter_mut()
@@ -100,7 +100,7 @@ impl Planner<'_> {
             let (stratum, source) = (&design.strata[place], &sourced.sources[source]);
             let source = Variable::plain(source.var, source.law.map(|e| design.at(e, stratum)));
             if source.law.is_continuous() {
-                sums[group].1.push(Term { copies: stratum.subjects, source, value });
+                sums[group].1.push(Copies { copies: stratum.subjects, source, value });
             } else if !value.substitute(source.var, &0.into()).is(0) {
                 return Ok(None);
             }
@@ -113,11 +113,11 @@ impl Planner<'_> {
     }
 
     /// The sum as a multiple of a variable with a named law, and that law.
-    fn closed_sum(&self, terms: &[Term]) -> Option<(Expr, Law)> {
+    fn closed_sum(&self, terms: &[Copies]) -> Option<(Expr, Law)> {
         use Continuous::{Gamma, Normal, Student, Uniform};
         let Some(first) = terms.first() else { return Some((0.into(), Law::Point(0.into()))) };
         let slope =
-            |term: &Term| Some(linear(&term.value, term.source.var).filter(|x| x.1.is(0))?.0);
+            |term: &Copies| Some(linear(&term.value, term.source.var).filter(|x| x.1.is(0))?.0);
         let (unit, mut shares) = (slope(first)?, Vec::new());
         let Law::Continuous(kind) = &first.source.law else { return None };
         for term in terms {
@@ -144,7 +144,7 @@ impl Planner<'_> {
     }
 
     /// The statistic in the named laws of its sums, and the sums that have none.
-    fn closed_sums<'s>(&self, sums: &'s Sums) -> (Expr, Vec<Variable>, Vec<&'s Total>) {
+    fn closed_sums<'s>(&self, sums: &'s Sums) -> (Expr, Vec<Variable>, Vec<&'s NamedSum>) {
         let (mut f, mut named, mut open) = (sums.f.clone(), Vec::new(), Vec::new());
         for sum @ (var, terms) in &sums.sums {
             match self.closed_sum(terms) {
@@ -171,7 +171,7 @@ impl Planner<'_> {
         };
         let (mut summands, mut means, mut variances) = (Vec::new(), Vec::new(), Vec::new());
         let mut support = Interval::ZERO;
-        for Term { copies, source, value } in terms {
+        for Copies { copies, source, value } in terms {
             let ends = source.law.support();
             let end = |end: Option<Expr>| end.map_or(Interval::ALL, |x| x.constant());
             let own = Interval::new(end(ends.lo).lo, end(ends.hi).hi);

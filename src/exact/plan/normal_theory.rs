@@ -16,14 +16,14 @@ use dashu_ratio::RBig;
 use std::sync::Arc;
 
 /// Axes that enter the forms in the same proportions, and so make up one variable.
-struct Group<'a> {
+struct Eigenspace<'a> {
     /// The multiple of the variable in each form. It is 1 in the `lead`.
     shares: Vec<Ball>,
     lead: usize,
     axes: Vec<&'a Axis>,
 }
 
-impl Group<'_> {
+impl Eigenspace<'_> {
     fn fits(&self, axis: &Axis) -> bool {
         [&axis.squares, &axis.slopes].iter().all(|row| {
             row.iter().zip(&self.shares).all(|(x, share)| may_be_zero(*x - row[self.lead] * *share))
@@ -45,8 +45,8 @@ fn simplest(x: Ball) -> Expr {
     x.bounds().map_or_else(Expr::undefined, |(lo, hi)| RBig::simplest_in(lo, hi).into())
 }
 
-fn groups(axes: &[Axis]) -> Result<Vec<Group<'_>>> {
-    let mut groups: Vec<Group> = Vec::new();
+fn groups(axes: &[Axis]) -> Result<Vec<Eigenspace<'_>>> {
+    let mut groups: Vec<Eigenspace> = Vec::new();
     for axis in axes {
         let lead = |row: &Vec<Ball>| row.iter().position(|x| !may_be_zero(*x));
         let mut rows = [&axis.squares, &axis.slopes].into_iter();
@@ -59,10 +59,10 @@ fn groups(axes: &[Axis]) -> Result<Vec<Group<'_>>> {
             return Err(tangled());
         }
         let shares = row.iter().map(|x| *x / row[lead]).collect();
-        groups.push(Group { shares, lead, axes: vec![axis] });
+        groups.push(Eigenspace { shares, lead, axes: vec![axis] });
     }
     // Three integrals within each other are too slow, unless one is over a linear form.
-    let is_linear = |group: &Group| group.axes[0].squares.iter().all(|x| may_be_zero(*x));
+    let is_linear = |group: &Eigenspace| group.axes[0].squares.iter().all(|x| may_be_zero(*x));
     (groups.len() < MOST_VARIABLES || groups.iter().any(is_linear))
         .then_some(groups)
         .ok_or_else(tangled)

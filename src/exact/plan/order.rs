@@ -19,7 +19,7 @@ const MOST_STEPS: f64 = 30.0;
 
 /// Subjects who each succeed with one chance, and fail with the other.
 #[derive(Clone)]
-struct Group {
+struct Trials {
     subjects: i64,
     success: Expr,
     failure: Expr,
@@ -143,9 +143,9 @@ impl Planner<'_> {
     }
 
     /// The strata with these chances, or the whole sample if they do not differ.
-    fn groups(&self, success: &Expr, failure: &Expr) -> Vec<Group> {
+    fn groups(&self, success: &Expr, failure: &Expr) -> Vec<Trials> {
         let design = &self.model.design;
-        let group = |subjects: u64, stratum| Group {
+        let group = |subjects: u64, stratum| Trials {
             subjects: subjects as i64,
             success: design.at(success, stratum),
             failure: design.at(failure, stratum),
@@ -158,11 +158,11 @@ impl Planner<'_> {
     }
 
     /// The chance of k successes in all, or of k or more. Nothing is subtracted, so tails keep their digits.
-    fn successes(&self, groups: &[Group], k: i64, or_more: bool) -> Result<Expr> {
+    fn successes(&self, groups: &[Trials], k: i64, or_more: bool) -> Result<Expr> {
         let mut left: i64 = groups.iter().map(|group| group.subjects).sum();
         // The chance of each number of successes that is still wanted.
         let (mut wanted, mut reached) = (BTreeMap::from([(k, Expr::from(1))]), Vec::new());
-        for Group { subjects: n, success, failure } in groups {
+        for Trials { subjects: n, success, failure } in groups {
             left -= n;
             for (k, chance) in std::mem::take(&mut wanted) {
                 if or_more && k == *n && k > MANY {

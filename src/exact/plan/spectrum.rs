@@ -22,7 +22,7 @@ pub struct Axis {
 
 /// A form without its constant. Sources go by their places, and linear sums by their numbers.
 #[derive(Default)]
-struct Quadratic {
+struct QuadraticForm {
     /// The weight, in the design's columns, of each product of two of a subject's sources.
     own: BTreeMap<Vec<usize>, Expr>,
     linear: Vec<usize>,
@@ -53,13 +53,13 @@ impl Planner<'_> {
         sourced: &Sourced,
         form: &Expr,
         sums: &mut Vec<(usize, Expr)>,
-    ) -> Result<(Expr, Quadratic)> {
+    ) -> Result<(Expr, QuadraticForm)> {
         let mut number = |(places, weight): (Vec<usize>, Expr)| {
             let sum = (places[0], weight);
             sums.extend((!sums.contains(&sum)).then(|| sum.clone()));
             sums.iter().take_while(|known| **known != sum).count()
         };
-        let (mut poly, mut quadratic) = (Poly::of(form, Vars::SAMPLE), Quadratic::default());
+        let (mut poly, mut quadratic) = (Poly::of(form, Vars::SAMPLE), QuadraticForm::default());
         let constant = poly.take_constant();
         for (monomial, coefficient) in &poly.0 {
             let factor = |i: usize| sourced.factors(&monomial[i].0).ok_or_else(tangled);
@@ -82,7 +82,7 @@ impl Planner<'_> {
         let (design, k) = (&self.model.design, sourced.sources.len());
         let (mut sums, mut axes) = (Vec::new(), Vec::new());
         let read = forms.iter().map(|form| self.quadratic(sourced, form, &mut sums));
-        let (constants, forms): (Vec<Expr>, Vec<Quadratic>) = read.collect::<Result<_>>()?;
+        let (constants, forms): (Vec<Expr>, Vec<QuadraticForm>) = read.collect::<Result<_>>()?;
         // For each A of the forms: the number of subjects, and each stratum's weights in the sums.
         let mut classes = BTreeMap::<Vec<u64>, (Vec<DMatrix<f64>>, u64, Vec<f64>)>::new();
         for stratum in &design.strata {
@@ -133,7 +133,7 @@ impl Planner<'_> {
 
 /// The axes of the forms within some units, which stand for `df` copies of themselves.
 fn diagonalise(
-    forms: &[Quadratic],
+    forms: &[QuadraticForm],
     sums: &[(usize, Expr)],
     units: &[Unit],
     df: i64,

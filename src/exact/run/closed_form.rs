@@ -12,12 +12,12 @@ const MOST_POWER: u64 = 10_000;
 const MOST_EXPANDED: i64 = 200;
 
 /// The monomial aⁱ (1 − a)ʲ exp(−s a), as (i, j, s).
-type Key = (i64, i64, RBig);
+type ExpMonomial = (i64, i64, RBig);
 
 /// A sum of such monomials with rational coefficients.
-type Terms = Polynomial<Key, RBig>;
+type ExpPolynomial = Polynomial<ExpMonomial, RBig>;
 
-impl PowerProduct for Key {
+impl PowerProduct for ExpMonomial {
     const MOST_PAIRS: usize = 100_000;
 
     fn times(&self, (i, j, s): &Self) -> Option<Self> {
@@ -25,7 +25,7 @@ impl PowerProduct for Key {
     }
 }
 
-impl Terms {
+impl ExpPolynomial {
     /// aⁱ (1 − a)ʲ.
     fn powers(i: i64, j: i64) -> Self {
         Self::term((i, j, RBig::ZERO), RBig::ONE)
@@ -120,12 +120,13 @@ impl Runner<'_, Rational> {
             };
             *e = value.into();
         }
-        let by_powers = |range: &Range, h: &Terms| self.polynomial_integral(&law, range, h, env);
+        let by_powers =
+            |range: &Range, h: &ExpPolynomial| self.polynomial_integral(&law, range, h, env);
         let value = match law {
             Continuous::Typed { .. } => by_powers(&range, &h)?,
             _ if is_whole && let Some(mean) = moments(&law, &h) => Some(mean),
             Continuous::Uniform { .. } | Continuous::Beta { .. } => {
-                let mass = by_powers(&law.support(), &Terms::constant(RBig::ONE))?;
+                let mass = by_powers(&law.support(), &ExpPolynomial::constant(RBig::ONE))?;
                 by_powers(&range, &h)?
                     .zip(mass.filter(|mass| !mass.is_zero()))
                     .map(|(part, mass)| part / mass)
@@ -135,19 +136,21 @@ impl Runner<'_, Rational> {
         Ok(value.map_or(Rational::Unknown, Rational::Value))
     }
 
-    fn expand(&self, e: &Expr, var: Var, env: Env<Rational>) -> Result<Option<Terms>> {
+    fn expand(&self, e: &Expr, var: Var, env: Env<Rational>) -> Result<Option<ExpPolynomial>> {
         let complement = 1 - Expr::from(var);
         let tape = Tape::new(std::slice::from_ref(e), |e| !e.has(var) || *e == complement);
         let mut slots = Vec::new();
         for input in &tape.inputs {
             slots.push(match input.head() {
-                _ if !input.has(var) => self.value(input, env)?.into_ratio().map(Terms::constant),
-                Head::Var(_) => Some(Terms::powers(1, 0)),
-                _ => (*input == complement).then(|| Terms::powers(0, 1)),
+                _ if !input.has(var) => {
+                    self.value(input, env)?.into_ratio().map(ExpPolynomial::constant)
+                }
+                Head::Var(_) => Some(ExpPolynomial::powers(1, 0)),
+                _ => (*input == complement).then(|| ExpPolynomial::powers(0, 1)),
             });
         }
         for &(op, args) in &tape.steps {
-            let terms = Terms::apply(op, args.map(|slot| slots[slot].as_ref()));
+            let terms = ExpPolynomial::apply(op, args.map(|slot| slots[slot].as_ref()));
             self.work.spend(
                 terms.as_ref().map_or(10, |terms| 60 * (1 + terms.0.len().pow(2) / 4) as u64),
             )?;
@@ -161,7 +164,7 @@ impl Runner<'_, Rational> {
         &self,
         law: &Continuous,
         range: &Range,
-        h: &Terms,
+        h: &ExpPolynomial,
         env: Env<Rational>,
     ) -> Result<Option<RBig>> {
         let density = self.expand(&law.kernel(&Var::Argument.into()), Var::Argument, env)?;
@@ -182,7 +185,7 @@ impl Runner<'_, Rational> {
 }
 
 /// E[h] under a named law, if every term has a finite rational mean.
-fn moments(law: &Continuous, h: &Terms) -> Option<RBig> {
+fn moments(law: &Continuous, h: &ExpPolynomial) -> Option<RBig> {
     let h = if matches!(law, Continuous::Beta { .. }) { h.clone() } else { h.expanded()? };
     h.0.iter().try_fold(RBig::ZERO, |total, ((i, j, s), coefficient)| {
         let moment = match law {

@@ -14,7 +14,7 @@ use foldhash::HashMap;
 
 /// Weights, over a common denominator, on the values of the denominators packed into one integer.
 #[derive(Clone)]
-struct Measure {
+struct PackedLaw {
     weights: HashMap<UBig, IBig>,
     divisor: UBig,
 }
@@ -32,7 +32,7 @@ fn on_lattice<'a>(values: impl Iterator<Item = &'a Rational> + Clone) -> Option<
     ))
 }
 
-impl Measure {
+impl PackedLaw {
     fn new<'a>(keys: &[UBig], weights: impl Iterator<Item = &'a Rational> + Clone) -> Option<Self> {
         let (whole, divisor) = on_lattice(weights)?;
         let mut measure = Self { weights: HashMap::default(), divisor };
@@ -80,13 +80,13 @@ impl Runner<'_, Rational> {
         };
         let Some((keys, digits)) = pack(&cells, ratio.m) else { return Ok(Rational::Unknown) };
         let block =
-            |block: usize| Measure::new(&keys, cells.iter().map(move |cell| &cell.blocks[block]));
-        let Some(one) = Measure::new(&keys, cells.iter().map(|cell| &cell.chance)) else {
+            |block: usize| PackedLaw::new(&keys, cells.iter().map(move |cell| &cell.blocks[block]));
+        let Some(one) = PackedLaw::new(&keys, cells.iter().map(|cell| &cell.chance)) else {
             return Ok(Rational::Unknown);
         };
         self.work.spend(cost(&one, ratio.m, partitions.len()))?;
 
-        let mut idle = Measure {
+        let mut idle = PackedLaw {
             weights: [(UBig::ZERO, IBig::ONE)].into_iter().collect(),
             divisor: UBig::ONE,
         };
@@ -145,7 +145,7 @@ fn pack(cells: &[Cell<Rational>], m: u64) -> Option<(Vec<UBig>, Vec<Digit>)> {
 }
 
 /// The steps of m convolutions, and of adding up a fraction for each value that they reach.
-fn cost(one: &Measure, m: u64, partitions: usize) -> u64 {
+fn cost(one: &PackedLaw, m: u64, partitions: usize) -> u64 {
     let (keys, m) = (one.weights.keys(), m as f64);
     let least = keys.clone().min().cloned().unwrap_or_default();
     let gaps: Vec<UBig> = keys.map(|key| key - &least).filter(|gap| !gap.is_zero()).collect();

@@ -8,14 +8,14 @@ use crate::lang::{Enumeration, Var};
 use crate::number::Op;
 
 /// A cell's chance, and the subjects that its group brings: none unless it is the group's first.
-struct Cell<T> {
+struct Bin<T> {
     chance: T,
     joining: u64,
     is_last: bool,
 }
 
-struct Walk<'a, T> {
-    cells: Vec<Cell<T>>,
+struct Listing<'a, T> {
+    cells: Vec<Bin<T>>,
     counts: Vec<u64>,
     statistic: Body<'a, T>,
     sum: Sum<T>,
@@ -28,7 +28,7 @@ impl<T: Backend> Runner<'_, T> {
         for (subjects, chances) in &enumeration.groups {
             for (index, chance) in chances.iter().enumerate() {
                 let joining = if index == 0 { *subjects } else { 0 };
-                cells.push(Cell {
+                cells.push(Bin {
                     chance: self.value(chance, None)?,
                     joining,
                     is_last: index + 1 == chances.len(),
@@ -36,7 +36,7 @@ impl<T: Backend> Runner<'_, T> {
             }
         }
         let statistic = Body::new(self, &enumeration.statistic, Var::Argument.into());
-        let mut walk = Walk {
+        let mut walk = Listing {
             counts: vec![0; cells.len()],
             cells,
             statistic,
@@ -48,10 +48,10 @@ impl<T: Backend> Runner<'_, T> {
     }
 }
 
-impl<T: Backend> Walk<'_, T> {
+impl<T: Backend> Listing<'_, T> {
     /// Goes through the counts of the cells from `cell` on, with `left` subjects to place.
     fn share(&mut self, cell: usize, left: u64, chance: T) -> Result<()> {
-        let Some(&Cell { joining, is_last, .. }) = self.cells.get(cell) else {
+        let Some(&Bin { joining, is_last, .. }) = self.cells.get(cell) else {
             return self.visit(&chance);
         };
         let left = left + joining;

@@ -8,11 +8,11 @@ use dashu_ratio::RBig;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The power of each numbered atom, without trailing zeros. Their order is the lexicographic one.
-pub type Powers = Vec<u32>;
+pub type Exponents = Vec<u32>;
 
-pub type Polynomial = lang::Polynomial<Powers, RBig>;
+pub type Polynomial = lang::Polynomial<Exponents, RBig>;
 
-impl PowerProduct for Powers {
+impl PowerProduct for Exponents {
     /// The work limit stands in for a limit.
     const MOST_PAIRS: usize = usize::MAX;
 
@@ -26,12 +26,12 @@ pub fn occurring(powers: &[u32]) -> impl Iterator<Item = (usize, u32)> {
     powers.iter().copied().enumerate().filter(|(_, power)| *power > 0)
 }
 
-fn combined(x: &[u32], y: &[u32], join: impl Fn(u32, u32) -> Option<u32>) -> Option<Powers> {
+fn combined(x: &[u32], y: &[u32], join: impl Fn(u32, u32) -> Option<u32>) -> Option<Exponents> {
     let at = |powers: &[u32], i: usize| powers.get(i).copied().unwrap_or(0);
     (0..x.len().max(y.len())).map(|i| join(at(x, i), at(y, i))).collect::<Option<_>>().map(trimmed)
 }
 
-fn trimmed(mut powers: Powers) -> Powers {
+fn trimmed(mut powers: Exponents) -> Exponents {
     powers.truncate(powers.iter().rposition(|&power| power > 0).map_or(0, |last| last + 1));
     powers
 }
@@ -89,8 +89,8 @@ impl Polynomial {
     }
 
     /// Each monomial in the main atoms, with its coefficient in the others.
-    pub fn by(&self, is_main: impl Fn(usize) -> bool) -> BTreeMap<Powers, Self> {
-        let mut groups: BTreeMap<Powers, Self> = BTreeMap::new();
+    pub fn by(&self, is_main: impl Fn(usize) -> bool) -> BTreeMap<Exponents, Self> {
+        let mut groups: BTreeMap<Exponents, Self> = BTreeMap::new();
         for (powers, c) in &self.0 {
             let part = |side: bool| {
                 let kept = |(i, &power): (usize, &u32)| if is_main(i) == side { power } else { 0 };

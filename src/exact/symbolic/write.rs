@@ -12,7 +12,7 @@ use dashu_ratio::RBig;
 use std::collections::BTreeMap;
 
 /// Whether it is subtracted, and its text.
-type Term = (bool, String);
+type Signed = (bool, String);
 
 /// The signs and parentheses outside square brackets.
 fn length(text: &str) -> usize {
@@ -30,7 +30,7 @@ pub fn closed(text: &str) -> String {
 }
 
 /// The sum, which starts with a term that is added if there is one.
-fn joined(mut terms: Vec<Term>) -> String {
+fn joined(mut terms: Vec<Signed>) -> String {
     let Some(first) = terms.iter().position(|term| !term.0).or(terms.first().map(|_| 0)) else {
         return "0".into();
     };
@@ -136,7 +136,7 @@ impl Symbolic<'_> {
         top: &Factors,
         bottom: &Factors,
         is_alone: bool,
-    ) -> Result<Term> {
+    ) -> Result<Signed> {
         // 1 − p reads better than p − 1.
         let all = || top.iter().chain(bottom).filter(|(factor, _)| factor.0.len() > 1);
         let mut turned: Vec<_> =
