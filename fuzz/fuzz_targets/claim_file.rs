@@ -1,12 +1,23 @@
-//! Reads a file as claims and as a study.
+//! Reads a file as a study and as claims, and judges the claims for a moment.
 #![no_main]
 
-use latentcheck::{Claim, Study};
+use latentcheck::{Claim, Effort, Error, Options, Replicates, Study, Task, check};
+use std::time::Duration;
+
+/// A sound file may ask for any amount of work, so running out of time is no fault.
+const PATIENCE: Duration = Duration::from_millis(200);
+
+fn judge(text: &str) -> Result<(), Error> {
+    let claims = Claim::parse_file("fuzz.toml", text)?;
+    claims.iter().try_for_each(Claim::proofread)?;
+    let mut options = Options::default();
+    (options.effort, options.replicates) = (Effort::Quick, Replicates::Exactly(1000));
+    let mut task = Task::start(Some(1), move || check(&claims, &options).map(drop))?;
+    task.wait(PATIENCE).unwrap_or(Ok(()))
+}
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let claims = Claim::parse_file("fuzz.toml", text);
-    let read = claims.and_then(|claims| claims.iter().try_for_each(Claim::proofread));
-    for error in [read.err(), Study::parse_file("fuzz.toml", text).err()].into_iter().flatten() {
-        assert!(!error.to_string().is_empty());
+    for error in [judge(text).err(), Study::parse_file("fuzz.toml", text).err()].iter().flatten() {
+        assert!(!matches!(error, Error::Fault(_)) && !error.to_string().is_empty(), "{error}");
     }
 });

@@ -7,8 +7,9 @@ use latentcheck::{Claim, Effort, ModelSpec, Options, Replicates};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let mut lines = text.lines();
-    let [expression, family, prior, size, m, given] = ["mu", "poisson", "gamma(2, 3)", "2", "3", "1"]
-        .map(|default| lines.next().filter(|line| !line.is_empty()).unwrap_or(default));
+    let [expression, family, prior, size, m, given] =
+        ["mu", "poisson", "gamma(2, 3)", "2", "3", "1"]
+            .map(|default| lines.next().filter(|line| !line.is_empty()).unwrap_or(default));
     let subject = if family.contains('~') {
         ModelSpec::general(family)
     } else {
