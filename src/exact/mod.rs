@@ -84,7 +84,7 @@ impl<'a> Exact<'a> {
     pub fn fraction(&self, e: &Expr) -> Result<RBig> {
         let value = self.query(e, |plan| self.run(&self.fractions, plan))?;
         value.into_ratio().ok_or_else(|| {
-            Error::out_of_reach("it is not known to be a fraction of moderate length; the method `auto` gives decimals")
+            Error::out_of_reach("it is not known to be a fraction of moderate length")
         })
     }
 

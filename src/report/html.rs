@@ -99,7 +99,9 @@ fn table(table: &Table, sections: &HashMap<&str, usize>) -> String {
         }
         for cell in asides.iter().map(|name| row.get(name)).filter(|cell| **cell != Cell::Empty) {
             let (span, text) = (columns.len().max(1), entry(cell));
-            html += &format!("</tr>\n<tr class=\"remark\"><td colspan=\"{span}\">{text}</td>");
+            html += &format!(
+                "</tr>\n<tr class=\"remark\"><td colspan=\"{span}\"><div>{text}</div></td>"
+            );
         }
         html + "</tr>\n"
     };

@@ -1,7 +1,7 @@
 //! The plot of a claim: its formula against the truth, with the counterexample ringed.
 
 use super::values::point;
-use super::{Axis, Mark, Plot, Row, Table};
+use super::{Axis, Cell, Mark, Plot, Row, Table};
 use crate::{Estimate, Judgement};
 
 /// Sides that differ by less than this share of a plot's height get a plot of their difference.
@@ -45,7 +45,7 @@ pub fn plots(judgement: &Judgement) -> Option<Vec<Plot>> {
         points.splice(..0, ring.clone());
         points.sort_by(|p, q| p.0.total_cmp(&q.0));
         points.dedup_by_key(|(x, _)| *x);
-        free.retain(|own| **own != name);
+        free.retain(|own| **own != name && home.get(own) != &Cell::Empty);
         let by = format!(
             " by {name}{}{}",
             if free.is_empty() { "" } else { ", at " },

@@ -44,7 +44,8 @@ impl Row {
             ("model" | "family" | "prior", text) => text.into_owned(),
             (name, text) => format!("{name} = {text}"),
         };
-        names.iter().map(part).collect::<Vec<_>>().join(", ")
+        let filled = names.iter().filter(|name| *self.get(name) != Cell::Empty);
+        filled.map(part).collect::<Vec<_>>().join(", ")
     }
 
     /// The cell of that name as a number, if it reads as a decimal or a fraction.

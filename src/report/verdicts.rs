@@ -203,7 +203,7 @@ fn scope(judgement: &Judgement) -> String {
     if claim.models().iter().flat_map(crate::grid::parts).any(|(_, text)| has_any(&text)) {
         over.push("laws for `any`".into());
     }
-    let provided: String = conditions.iter().map(|text| format!(", if {text}")).collect();
+    let provided = if conditions.is_empty() { "" } else { ", under conditions" };
     match (scope, cases.len()) {
         (Reach::All, _) => format!("proved for all {}{provided}", over.join(", ")),
         (Reach::Searched, _) if !over.is_empty() => format!("a search of {}", over.join(", ")),
