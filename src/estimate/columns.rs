@@ -60,7 +60,7 @@ pub enum Operand<A> {
 
 /// A tape, with a block of values in each slot.
 #[derive(Clone)]
-pub struct Formula<A> {
+pub struct BlockTape<A> {
     steps: Vec<(Op, [usize; 3])>,
     /// Each input that is a column, and that column.
     columns: Vec<(usize, usize)>,
@@ -69,7 +69,7 @@ pub struct Formula<A> {
     slots: Vec<A>,
 }
 
-impl<A: Number> Formula<A> {
+impl<A: Number> BlockTape<A> {
     /// `inputs` has one entry for each of the tape's, and no column is longer than `rows`.
     pub fn new(tape: &Tape, inputs: Vec<Operand<A>>, rows: usize) -> Self {
         let is_two = |slot: usize| tape.inputs.get(slot).is_some_and(|e: &Expr| e.is(2));

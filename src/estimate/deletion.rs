@@ -4,7 +4,7 @@
 //! subject, subjects that agree in those parts form a class. The cost is the distinct subjects times
 //! the classes: one for a polynomial, and the distinct sizes for `mu3_star`.
 
-use super::columns::{BLOCK, Formula, Number, Operand};
+use super::columns::{BLOCK, BlockTape, Number, Operand};
 use super::sample::{Classes, Compensated, Sample};
 use super::separate::{SplitTerm, is_shared, separate};
 use crate::lang::{Expr, Head, Tape, Vars};
@@ -17,8 +17,8 @@ use std::sync::Arc;
 /// One term of a sum.
 #[derive(Clone)]
 struct Addend<A> {
-    own: Formula<A>,
-    shared: Formula<A>,
+    own: BlockTape<A>,
+    shared: BlockTape<A>,
     /// The inputs of `shared` that take a class's keys.
     keys: Vec<usize>,
     classes: Arc<Classes<A>>,
@@ -29,7 +29,7 @@ struct Addend<A> {
 /// One of the statistics within another. It reads earlier stages as columns.
 #[derive(Clone)]
 enum Stage<A> {
-    Plain(Formula<A>),
+    Plain(BlockTape<A>),
     Sum(Vec<Addend<A>>),
 }
 
@@ -144,7 +144,7 @@ impl<A: Number> Stager<'_, A> {
     }
 
     /// A tape in statistics. Its inputs of a subject are left for the caller to fill.
-    fn formula(&mut self, tape: &Tape) -> Option<Formula<A>> {
+    fn formula(&mut self, tape: &Tape) -> Option<BlockTape<A>> {
         let fewer = A::from(self.sample.m - 1.0);
         let input = |e: &Expr| {
             if e.has(Vars::SAMPLE) {
@@ -154,7 +154,7 @@ impl<A: Number> Stager<'_, A> {
             }
         };
         let inputs = tape.inputs.iter().map(input).collect::<Option<_>>()?;
-        Some(Formula::new(tape, inputs, self.sample.rows()))
+        Some(BlockTape::new(tape, inputs, self.sample.rows()))
     }
 
     fn addend(&mut self, term: &SplitTerm) -> Option<Addend<A>> {

@@ -25,8 +25,7 @@ pub fn subjects(sample: &Sample<f64>) -> Vec<[f64; 3]> {
 pub fn require_smooth(statistic: &Expr) -> Result<(), Why> {
     let has_step = |e: &Expr| {
         let Some(root) = e.as_root() else { return false };
-        let jumps =
-            |op: Op| op.jumps() || root.is_maximum && matches!(op, Op::Abs | Op::Min | Op::Max);
+        let jumps = |op: Op| op.jumps() || root.is_maximum && op.kinks();
         e.contains(|e| e.has(Vars::SPARE) && e.is_op(jumps))
     };
     if statistic.contains(|e| *e.head() == Head::OrderStat) {

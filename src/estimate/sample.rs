@@ -1,6 +1,6 @@
 //! The subjects of one large sample, and sums over them.
 
-use super::columns::{BLOCK, Formula, Number, Operand, blocks};
+use super::columns::{BLOCK, BlockTape, Number, Operand, blocks};
 use crate::lang::{Expr, Head, Tape, Var, Vars};
 use crate::number::Op;
 use fearless_simd::{Level, dispatch};
@@ -96,7 +96,7 @@ impl<A: Number> Sample<A> {
     }
 
     /// An expression of one subject, as a formula in the columns of data.
-    pub fn formula(&mut self, expr: &Expr) -> Formula<A> {
+    pub fn formula(&mut self, expr: &Expr) -> BlockTape<A> {
         let tape = Tape::new(std::slice::from_ref(expr), |e| !e.has(Vars::SUBJECT));
         let input = |e: &Expr| {
             if e.has(Vars::SUBJECT) {
@@ -106,18 +106,18 @@ impl<A: Number> Sample<A> {
             }
         };
         let inputs = tape.inputs.iter().map(input).collect();
-        Formula::new(&tape, inputs, self.rows())
+        BlockTape::new(&tape, inputs, self.rows())
     }
 
     /// The values of such a formula in a block of rows.
-    pub fn run<'f>(&self, formula: &'f mut Formula<A>, rows: &Range<usize>) -> &'f [A] {
+    pub fn run<'f>(&self, formula: &'f mut BlockTape<A>, rows: &Range<usize>) -> &'f [A] {
         &formula.load(|column| &self.columns[column][rows.clone()]).run()[..rows.len()]
     }
 
     /// What `add` makes of each part of the rows, a block of the term's values at a time.
     fn by_parts<S: Send>(
         &self,
-        term: &Formula<A>,
+        term: &BlockTape<A>,
         start: impl Fn() -> S + Sync,
         add: impl Fn(&mut S, &[A], Range<usize>) + Sync,
     ) -> Vec<S> {

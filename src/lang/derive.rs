@@ -126,7 +126,7 @@ fn may_jump(e: &Expr, var: Var) -> bool {
     let has = |test: &dyn Fn(Op, &[Expr]) -> bool| {
         e.contains(|e| e.has(var) && e.as_op().is_some_and(|(op, args)| test(op, args)))
     };
-    let has_kink = || has(&|op, _| matches!(op, Op::Abs | Op::Min | Op::Max));
+    let has_kink = || has(&|op, _| op.kinks());
     has(&|op, _| op.jumps())
         || has_kink()
             && has(&|op, args| op == Op::Div && args[1].has(var) && args[1].has(Vars::RANDOM))

@@ -5,9 +5,9 @@ use dashu_ratio::RBig;
 
 /// A value in any arithmetic, with operators so that formulas can be read.
 #[derive(Clone)]
-struct Term<A>(A);
+struct Infix<A>(A);
 
-impl<A: Algebra> Term<A> {
+impl<A: Algebra> Infix<A> {
     fn of(x: f64) -> Self {
         Self(A::ratio(&RBig::try_from(x).unwrap_or_default()))
     }
@@ -45,9 +45,9 @@ impl<A: Algebra> Term<A> {
 
 /// The density at x, within its support, of the law that `op` belongs to.
 pub fn density<A: Algebra>(op: Op, x: &A, p: &A, q: &A) -> A {
-    let [x, p, q] = [x, p, q].map(|x| Term(x.clone()));
-    let square = || x.with(Op::Pow, &Term::of(2.0));
-    let power = |x: &Term<A>, p: &Term<A>| x.with(Op::Pow, &p.plus(-1.0));
+    let [x, p, q] = [x, p, q].map(|x| Infix(x.clone()));
+    let square = || x.with(Op::Pow, &Infix::of(2.0));
+    let power = |x: &Infix<A>, p: &Infix<A>| x.with(Op::Pow, &p.plus(-1.0));
     let density = match op {
         Op::Pnorm | Op::Qnorm => {
             let root = x.unary(Op::Pi).times(2.0).unary(Op::Sqrt);
@@ -56,7 +56,9 @@ pub fn density<A: Algebra>(op: Op, x: &A, p: &A, q: &A) -> A {
         Op::Pt | Op::Qt => {
             let decay =
                 square().with(Op::Div, &p).plus(1.0).with(Op::Pow, &p.plus(1.0).times(-0.5));
-            decay.over_exp(&p.times(0.5).log_beta(&Term::of(0.5))).with(Op::Div, &p.unary(Op::Sqrt))
+            decay
+                .over_exp(&p.times(0.5).log_beta(&Infix::of(0.5)))
+                .with(Op::Div, &p.unary(Op::Sqrt))
         }
         Op::Pbeta | Op::Qbeta => {
             power(&x, &p).with(Op::Mul, &power(&x.complement(), &q)).over_exp(&p.log_beta(&q))
@@ -82,14 +84,14 @@ pub(super) trait Bounded: Algebra {
 fn geometric<A: Bounded>(
     x: &A,
     ratio: Interval,
-    lead: impl FnOnce() -> Term<A>,
-) -> Option<Term<A>> {
-    let factor = || Term(x.near_one((ratio / (Interval::ONE - ratio)).hi));
+    lead: impl FnOnce() -> Infix<A>,
+) -> Option<Infix<A>> {
+    let factor = || Infix(x.near_one((ratio / (Interval::ONE - ratio)).hi));
     (x.is_positive() && ratio.lo >= 0.0 && ratio.hi <= 0.4).then(|| lead().with(Op::Mul, &factor()))
 }
 
 /// The lower tail of the beta law, from its hypergeometric series (DLMF 8.17.8).
-fn beta_tail<A: Bounded>(x: &Term<A>, p: &Term<A>, q: &Term<A>) -> Option<Term<A>> {
+fn beta_tail<A: Bounded>(x: &Infix<A>, p: &Infix<A>, q: &Infix<A>) -> Option<Infix<A>> {
     let (a, b) = (p.0.values(), q.0.values());
     let growth = Interval::point(((a + b) / (a + Interval::ONE)).hi.max(1.0));
     geometric(&x.0, growth * Interval::point(x.0.extent().1), || {
@@ -101,17 +103,17 @@ fn beta_tail<A: Bounded>(x: &Term<A>, p: &Term<A>, q: &Term<A>) -> Option<Term<A
 /// A distribution function with constant, positive parameters, where x is far out on either side.
 pub(super) fn far_tail<A: Bounded>(op: Op, x: &A, p: &A, q: &A) -> Option<A> {
     let ((least, most), shape, values) = (x.extent(), p.values(), x.values());
-    let [x, p, q] = [x, p, q].map(|x| Term(x.clone()));
+    let [x, p, q] = [x, p, q].map(|x| Infix(x.clone()));
     let (lower, upper) = match op {
         Op::Pbeta => (beta_tail(&x, &p, &q), beta_tail(&x.complement(), &q, &p)),
         Op::Pt => {
-            let share = p.with(Op::Div, &x.with(Op::Pow, &Term::of(2.0)).with(Op::Add, &p));
-            let tail = beta_tail(&share, &p.times(0.5), &Term::of(0.5)).map(|x| x.times(0.5));
+            let share = p.with(Op::Div, &x.with(Op::Pow, &Infix::of(2.0)).with(Op::Add, &p));
+            let tail = beta_tail(&share, &p.times(0.5), &Infix::of(0.5)).map(|x| x.times(0.5));
             (tail.clone().filter(|_| values.hi < 0.0), tail.filter(|_| values.lo > 0.0))
         }
         // DLMF 8.7.1, and 8.11.2 with the integral for its remainder.
         _ => {
-            let lead = || Term(density(op, &x.0, &p.0, &p.0));
+            let lead = || Infix(density(op, &x.0, &p.0, &p.0));
             let below = Interval::point(most) / (shape + Interval::ONE);
             let above = || (shape - Interval::ONE).abs() / Interval::point(least);
             let lower = geometric(&x.0, below, || lead().with(Op::Mul, &x).with(Op::Div, &p));
@@ -124,14 +126,14 @@ pub(super) fn far_tail<A: Bounded>(op: Op, x: &A, p: &A, q: &A) -> Option<A> {
 
 /// A quantile with constant, positive parameters, on the real line, where x is near 0 or 1.
 pub(super) fn far_quantile<A: Bounded>(op: Op, x: &A, p: &A, q: &A) -> Option<A> {
-    let [x, p, q] = [x, p, q].map(|x| Term(x.clone()));
-    let is_small = |x: &Term<A>| x.0.is_positive() && x.0.values().hi < 0.25;
+    let [x, p, q] = [x, p, q].map(|x| Infix(x.clone()));
+    let is_small = |x: &Infix<A>| x.0.is_positive() && x.0.values().hi < 0.25;
     let (upper, rest) = (!is_small(&x), x.complement());
     let level = Some(if upper { &rest } else { &x }).filter(|level| is_small(level))?;
     let quantile = match op {
         Op::Qt => {
             let share =
-                small_quantile(Op::Qbeta, &level.times(2.0), &p.times(0.5), &Term::of(0.5))?;
+                small_quantile(Op::Qbeta, &level.times(2.0), &p.times(0.5), &Infix::of(0.5))?;
             let size = p.with(Op::Mul, &share.complement()).with(Op::Div, &share).unary(Op::Sqrt);
             if upper { size } else { size.unary(Op::Neg) }
         }
@@ -143,7 +145,7 @@ pub(super) fn far_quantile<A: Bounded>(op: Op, x: &A, p: &A, q: &A) -> Option<A>
             let ratio = (quartile / Interval::point(4.0).log()).hull(Interval::ONE);
             let middle = Some(ratio.mid()).filter(|_| ratio.is_bounded())?;
             let spread = x.0.near_one((ratio / Interval::point(middle) - Interval::ONE).most());
-            level.unary(Op::Log).times(-middle).with(Op::Mul, &Term(spread))
+            level.unary(Op::Log).times(-middle).with(Op::Mul, &Infix(spread))
         }
     };
     Some(quantile.0)
@@ -153,10 +155,10 @@ pub(super) fn far_quantile<A: Bounded>(op: Op, x: &A, p: &A, q: &A) -> Option<A>
 /// somewhere below t of the density's other factor, exp(−t) or (1 − t)^(q − 1).
 fn small_quantile<A: Bounded>(
     op: Op,
-    level: &Term<A>,
-    p: &Term<A>,
-    q: &Term<A>,
-) -> Option<Term<A>> {
+    level: &Infix<A>,
+    p: &Infix<A>,
+    q: &Infix<A>,
+) -> Option<Infix<A>> {
     let (a, b) = (p.0.values(), q.0.values());
     let top = Interval::point(level.0.values().hi);
     let below = Interval::new(0.0, Interval::apply(op, &top, &a, &b).hi);
@@ -166,6 +168,6 @@ fn small_quantile<A: Bounded>(
     };
     let most = (-log_other / a).unary(Op::Expm1).most();
     let scaled = level.with(Op::Mul, p).with(Op::Mul, &log_normaliser.unary(Op::Exp));
-    let lead = scaled.with(Op::Pow, &Term::of(1.0).with(Op::Div, p));
-    (most <= 0.5).then(|| lead.with(Op::Mul, &Term(level.0.near_one(most))))
+    let lead = scaled.with(Op::Pow, &Infix::of(1.0).with(Op::Div, p));
+    (most <= 0.5).then(|| lead.with(Op::Mul, &Infix(level.0.near_one(most))))
 }

@@ -130,4 +130,9 @@ impl Op {
     pub fn jumps(self) -> bool {
         self.is_comparison() || self == Self::Floor
     }
+
+    /// Whether it is continuous, but its slope jumps.
+    pub fn kinks(self) -> bool {
+        matches!(self, Self::Abs | Self::Min | Self::Max)
+    }
 }

@@ -5,7 +5,7 @@
 //! unproved, but a false one is never proved.
 
 use super::Symbolic;
-use super::fraction::{Factors, Fraction, TINY};
+use super::fraction::{Denominator, Quotient, TINY};
 use super::polynomial::Polynomial;
 use crate::exact::plan::Oracle;
 use crate::exact::poly::as_choice;
@@ -21,21 +21,21 @@ const MOST_TERMS: i64 = 200;
 pub struct Atom {
     /// As a user would type it. It identifies the atom.
     pub text: String,
-    pub kind: Kind,
+    pub kind: Role,
     pub range: Interval,
     /// What it varies with. [`Vars::MODEL`] marks what depends on a law that is `any`.
     pub vars: Vars,
 }
 
 #[derive(Clone)]
-pub enum Kind {
+pub enum Role {
     Plain,
     Symbol(Symbol),
     Variable,
     /// The exponential of this.
-    Exp(Fraction),
+    Exp(Quotient),
     /// The square root of this.
-    Root(Fraction),
+    Root(Quotient),
     Indicator,
     /// A power, which needs parentheses to be raised again.
     Power,
@@ -57,7 +57,7 @@ impl Symbolic<'_> {
         self.atoms.borrow()[index].clone()
     }
 
-    pub(super) fn named(&self, text: String, kind: Kind, range: Interval, vars: Vars) -> Fraction {
+    pub(super) fn named(&self, text: String, kind: Role, range: Interval, vars: Vars) -> Quotient {
         let mut atoms = self.atoms.borrow_mut();
         let index = atoms.iter().position(|atom| atom.text == text).unwrap_or_else(|| {
             let range = Interval::new(range.lo, range.hi);
@@ -67,25 +67,25 @@ impl Symbolic<'_> {
         Polynomial::atom(index).into()
     }
 
-    pub(super) fn vars(&self, x: &Fraction) -> Vars {
+    pub(super) fn vars(&self, x: &Quotient) -> Vars {
         x.atoms().into_iter().map(|atom| self.atom(atom).vars).collect()
     }
 
     /// The normal form of a lowered expression.
-    pub(super) fn normal(&self, e: &Expr) -> Result<Fraction> {
+    pub(super) fn normal(&self, e: &Expr) -> Result<Quotient> {
         if let Some(known) = self.done.borrow().get(e) {
             return known.clone();
         }
         self.exact.work.spend(200)?;
         let (planner, model) = (self.planner(), self.exact.model);
         let x = match (e.head(), e.args()) {
-            (Head::Number(x), _) => Ok(Fraction::number(x.clone())),
+            (Head::Number(x), _) => Ok(Quotient::number(x.clone())),
             (Head::Symbol(own), _) => {
-                Ok(self.named(own.name.into(), Kind::Symbol(**own), own.range, Vars::SYMBOL))
+                Ok(self.named(own.name.into(), Role::Symbol(**own), own.range, Vars::SYMBOL))
             }
             (Head::Var(var), _) if var.place().is_some() => {
                 let mark = if e.has(model.any_vars()) { Vars::MODEL } else { Vars::NONE };
-                Ok(self.named(e.to_string(), Kind::Variable, planner.range(e), e.vars() | mark))
+                Ok(self.named(e.to_string(), Role::Variable, planner.range(e), e.vars() | mark))
             }
             (Head::Sum, [term]) => self.summed(
                 "sum",
@@ -102,7 +102,7 @@ impl Symbolic<'_> {
         x
     }
 
-    fn step(&self, e: &Expr, step: &Step) -> Result<Fraction> {
+    fn step(&self, e: &Expr, step: &Step) -> Result<Quotient> {
         match step {
             Step::Opaque(x) => self.normal(x),
             Step::Moment(moment) => self.expected(moment),
@@ -113,11 +113,11 @@ impl Symbolic<'_> {
                 self.normal(&Expr::add_all((lo..=hi).map(|k| term.substitute(*var, &k.into()))))
             }
             _ if e.vars() != Vars::MODEL => Err(no_formula(e)),
-            _ if let Ok(x) = self.exact.fraction(e) => Ok(Fraction::number(x)),
+            _ if let Ok(x) = self.exact.fraction(e) => Ok(Quotient::number(x)),
             _ => {
                 let range = Some(self.exact.interval(e)).filter(|range| range.is_bounded());
                 let text = format!("constant{}", e.digest());
-                Ok(self.named(text, Kind::Opaque, range.ok_or_else(|| no_formula(e))?, Vars::NONE))
+                Ok(self.named(text, Role::Opaque, range.ok_or_else(|| no_formula(e))?, Vars::NONE))
             }
         }
     }
@@ -125,22 +125,22 @@ impl Symbolic<'_> {
     /// A linear operation over `vars`, which `apply` carries out on each part that has no other factor.
     fn linear(
         &self,
-        x: &Fraction,
+        x: &Quotient,
         vars: Vars,
-        apply: impl Fn(&Fraction) -> Result<Fraction>,
-    ) -> Result<Fraction> {
+        apply: impl Fn(&Quotient) -> Result<Quotient>,
+    ) -> Result<Quotient> {
         let is_inside = |atom: usize| self.atom(atom).vars.meets(vars);
-        let (inside, outside): (Factors, Factors) =
+        let (inside, outside): (Denominator, Denominator) =
             x.bottom.clone().into_iter().partition(|(f, _)| f.atoms().into_iter().any(is_inside));
-        let mut sum = Fraction::default();
+        let mut sum = Quotient::default();
         for (powers, c) in x.top.by(is_inside) {
-            let part = Fraction::reduced(Polynomial::term(powers, RBig::ONE), inside.clone());
+            let part = Quotient::reduced(Polynomial::term(powers, RBig::ONE), inside.clone());
             sum = self.plus(&sum, 1, &self.times(&c.into(), &apply(&part)?)?)?;
         }
-        self.times(&sum, &Fraction { top: Polynomial::constant(1), bottom: outside })
+        self.times(&sum, &Quotient { top: Polynomial::constant(1), bottom: outside })
     }
 
-    fn summed(&self, name: &str, term: &Expr, vars: Vars, count: &Expr) -> Result<Fraction> {
+    fn summed(&self, name: &str, term: &Expr, vars: Vars, count: &Expr) -> Result<Quotient> {
         let count = self.normal(count)?;
         self.linear(&self.normal(term)?, vars, |part| {
             if part.as_number().is_some() {
@@ -149,11 +149,11 @@ impl Symbolic<'_> {
             let range = self.range(part)?.binary(Op::Mul, self.range(&count)?);
             let own = self.vars(part).without(vars) | self.vars(&count);
             let own = if vars == Vars::SUBJECT { own | Vars::SAMPLE } else { own };
-            Ok(self.named(format!("{name}({})", self.write(part)?), Kind::Plain, range, own))
+            Ok(self.named(format!("{name}({})", self.write(part)?), Role::Plain, range, own))
         })
     }
 
-    fn expected(&self, Moment { var, of, term, given }: &Moment) -> Result<Fraction> {
+    fn expected(&self, Moment { var, of, term, given }: &Moment) -> Result<Quotient> {
         let (vars, term) = match of {
             Some(of) if term.has(*of) || given.iter().any(|(_, x)| x.has(*of)) => {
                 return Err(Error::out_of_reach(format!(
@@ -177,7 +177,7 @@ impl Symbolic<'_> {
             let own = (self.vars(part) | parents).without(vars);
             let own = if own.meets(Vars::SUBJECT) { own } else { own.without(Vars::OBSERVATION) };
             let (mut keys, atoms) = (keys.clone(), self.atoms.borrow().clone());
-            for atom in atoms.iter().filter(|atom| matches!(atom.kind, Kind::Variable)) {
+            for atom in atoms.iter().filter(|atom| matches!(atom.kind, Role::Variable)) {
                 if own.meets(atom.vars.only(Vars::SUBJECT)) && !keys.contains(&atom.text) {
                     keys.push(atom.text.clone());
                 }
@@ -187,12 +187,12 @@ impl Symbolic<'_> {
             let means: Vec<_> = part
                 .atoms()
                 .into_iter()
-                .filter(|&i| !matches!(atoms[i].kind, Kind::Variable))
+                .filter(|&i| !matches!(atoms[i].kind, Role::Variable))
                 .collect();
             let is_power = is_product && means.is_empty();
             let mut order = of.filter(|_| is_power).map(|of| (of, part.top.degree()));
             if let [mean] = means[..]
-                && let Kind::Mean(text, own_order) = &atoms[mean].kind
+                && let Role::Mean(text, own_order) = &atoms[mean].kind
                 && is_product
                 && part.top.0.keys().all(|powers| powers[mean] == 1)
             {
@@ -203,16 +203,16 @@ impl Symbolic<'_> {
             let bar = if keys.is_empty() { "" } else { " | " };
             let text = format!("E[{inner}{bar}{}]", keys.join(", "));
             let kind = if keys.iter().any(|key| key.contains("==")) {
-                Kind::Plain
+                Role::Plain
             } else {
-                Kind::Mean(inner, order)
+                Role::Mean(inner, order)
             };
             Ok(self.named(text, kind, self.range(part)?, own))
         })
     }
 
     /// 1 / e, factor by factor. A random divisor has been looked at before it was planned.
-    fn reciprocal(&self, e: &Expr) -> Result<Fraction> {
+    fn reciprocal(&self, e: &Expr) -> Result<Quotient> {
         match e.as_op() {
             Some((Op::Mul, [x, y])) => self.times(&self.reciprocal(x)?, &self.reciprocal(y)?),
             Some((Op::Pow, [x, k])) if let Some(k @ 1..100) = k.as_integer() => {
@@ -232,7 +232,7 @@ impl Symbolic<'_> {
         }
     }
 
-    fn operate(&self, op: Op, e: &Expr) -> Result<Fraction> {
+    fn operate(&self, op: Op, e: &Expr) -> Result<Quotient> {
         let of = |e: &Expr| self.normal(e);
         let whole = |k: &Expr| {
             let k = of(k).ok()?.as_number().filter(RBig::is_int)?;
@@ -241,7 +241,7 @@ impl Symbolic<'_> {
         match (op, e.args()) {
             (Op::Add, [x, y]) => self.plus(&of(x)?, 1, &of(y)?),
             (Op::Sub, [x, y]) => self.plus(&of(x)?, -1, &of(y)?),
-            (Op::Neg, [x]) => self.plus(&Fraction::default(), -1, &of(x)?),
+            (Op::Neg, [x]) => self.plus(&Quotient::default(), -1, &of(x)?),
             (Op::Mul, [x, y]) => self.times(&of(x)?, &of(y)?),
             (Op::Div, [x, y]) => self.times(&of(x)?, &self.reciprocal(y)?),
             (Op::Whole, [x]) => of(x),
@@ -295,17 +295,17 @@ impl Symbolic<'_> {
     }
 
     /// A product of powers of exp(term / 2), so that most exponentials combine as they should.
-    fn exponential(&self, x: &Fraction) -> Result<Fraction> {
-        let mut product = Fraction::number(1);
+    fn exponential(&self, x: &Quotient) -> Result<Quotient> {
+        let mut product = Quotient::number(1);
         for (powers, c) in &x.top.0 {
             let halves = c * RBig::from(2);
             let count = i8::try_from(halves.numerator()).ok().filter(|_| halves.is_int());
             let count = count.unwrap_or(if *c < RBig::ZERO { -1 } else { 1 });
             let unit = Polynomial::term(powers.clone(), c / RBig::from(count));
-            let unit = Fraction::reduced(unit, x.bottom.clone());
+            let unit = Quotient::reduced(unit, x.bottom.clone());
             let (text, range) = (format!("exp({})", self.write(&unit)?), self.range(&unit)?.exp());
             let range = range.clamp(TINY, f64::INFINITY);
-            let atom = self.named(text, Kind::Exp(unit.clone()), range, self.vars(&unit));
+            let atom = self.named(text, Role::Exp(unit.clone()), range, self.vars(&unit));
             let atom = if count < 0 { self.inverse(&atom)? } else { atom };
             product = self.times(&product, &self.power(&atom, count.unsigned_abs().into())?)?;
         }
@@ -313,10 +313,10 @@ impl Symbolic<'_> {
     }
 
     /// A comparison of constants must come out the same over the symbols' whole ranges.
-    fn compared(&self, op: Op, x: &Fraction, y: &Fraction) -> Result<Fraction> {
+    fn compared(&self, op: Op, x: &Quotient, y: &Quotient) -> Result<Quotient> {
         let gap = self.plus(x, -1, y)?;
         if let Some(truth) = self.range(&gap)?.binary(op, Interval::ZERO).as_whole() {
-            return Ok(Fraction::number(truth as i64));
+            return Ok(Quotient::number(truth as i64));
         }
         let sign = match op {
             Op::Less => "<",
@@ -329,15 +329,15 @@ impl Symbolic<'_> {
             self.wish_above(&gap.top, true);
             return Err(Error::out_of_reach(format!("its formula depends on whether `{text}`")));
         }
-        Ok(self.named(format!("({text})"), Kind::Indicator, Interval::new(0.0, 1.0), vars))
+        Ok(self.named(format!("({text})"), Role::Indicator, Interval::new(0.0, 1.0), vars))
     }
 
-    fn function(&self, op: Op, e: &Expr) -> Result<Fraction> {
+    fn function(&self, op: Op, e: &Expr) -> Result<Quotient> {
         let args = e.args().iter().map(|x| self.normal(x)).collect::<Result<Vec<_>>>()?;
-        if let Some(numbers) = args.iter().map(Fraction::as_number).collect::<Option<Vec<_>>>()
+        if let Some(numbers) = args.iter().map(Quotient::as_number).collect::<Option<Vec<_>>>()
             && let Some(x) = Expr::op(op, numbers.into_iter().map(Expr::from)).as_number()
         {
-            return Ok(Fraction::number(x.clone()));
+            return Ok(Quotient::number(x.clone()));
         }
         let texts = args.iter().map(|x| self.write(x)).collect::<Result<Vec<_>>>()?;
         let ranges = args.iter().map(|x| self.range(x)).collect::<Result<Vec<_>>>()?;
@@ -369,9 +369,9 @@ impl Symbolic<'_> {
             self.assume(format!("defined({text})"), vars)?;
         }
         let kind = match op {
-            Op::Sqrt => Kind::Root(args[0].clone()),
-            Op::Pow => Kind::Power,
-            _ => Kind::Plain,
+            Op::Sqrt => Role::Root(args[0].clone()),
+            Op::Pow => Role::Power,
+            _ => Role::Plain,
         };
         Ok(self.named(text, kind, if range.is_undefined() { Interval::ALL } else { range }, vars))
     }

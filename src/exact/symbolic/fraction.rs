@@ -2,7 +2,7 @@
 //! greatest common divisor, and a function is 0 just when its numerator has no term.
 
 use super::Symbolic;
-use super::atoms::Kind;
+use super::atoms::Role;
 use super::polynomial::{Polynomial, occurring};
 use crate::lang;
 use crate::number::{Algebra, Interval, Op};
@@ -15,21 +15,21 @@ const MOST_DEGREE: u32 = 200;
 const TERM: u64 = 40;
 
 /// Primitive polynomials, each with its power.
-pub type Factors = BTreeMap<Polynomial, u32>;
+pub type Denominator = BTreeMap<Polynomial, u32>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Fraction {
+pub struct Quotient {
     pub top: Polynomial,
-    pub bottom: Factors,
+    pub bottom: Denominator,
 }
 
-impl From<Polynomial> for Fraction {
+impl From<Polynomial> for Quotient {
     fn from(top: Polynomial) -> Self {
-        Self { top, bottom: Factors::new() }
+        Self { top, bottom: Denominator::new() }
     }
 }
 
-impl Fraction {
+impl Quotient {
     pub fn number(c: impl Into<RBig>) -> Self {
         Polynomial::constant(c).into()
     }
@@ -48,7 +48,7 @@ impl Fraction {
     }
 
     /// `top` over `bottom`, without the factors that they share.
-    pub fn reduced(mut top: Polynomial, mut bottom: Factors) -> Self {
+    pub fn reduced(mut top: Polynomial, mut bottom: Denominator) -> Self {
         for (factor, power) in &mut bottom {
             while let Some(quotient) = (*power > 0).then(|| top.over(factor)).flatten() {
                 (top, *power) = (quotient, *power - 1);
@@ -73,12 +73,12 @@ impl Symbolic<'_> {
     }
 
     /// x + c y.
-    pub(super) fn plus(&self, x: &Fraction, c: impl Into<RBig>, y: &Fraction) -> Result<Fraction> {
+    pub(super) fn plus(&self, x: &Quotient, c: impl Into<RBig>, y: &Quotient) -> Result<Quotient> {
         let mut bottom = x.bottom.clone();
         for (factor, &power) in &y.bottom {
             bottom.entry(factor.clone()).and_modify(|own| *own = power.max(*own)).or_insert(power);
         }
-        let raised = |x: &Fraction| {
+        let raised = |x: &Quotient| {
             let mut lacking = bottom.iter().flat_map(|(factor, power)| {
                 (x.bottom.get(factor).copied().unwrap_or(0)..*power).map(move |_| factor)
             });
@@ -86,27 +86,27 @@ impl Symbolic<'_> {
             lacking.try_fold(x.top.clone(), |top, factor| self.product(&top, factor))
         };
         let top = raised(x)?.plus_times(c, &raised(y)?);
-        Ok(Fraction::reduced(top, bottom))
+        Ok(Quotient::reduced(top, bottom))
     }
 
-    pub(super) fn times(&self, x: &Fraction, y: &Fraction) -> Result<Fraction> {
-        let first = Fraction::reduced(x.top.clone(), y.bottom.clone());
-        let Fraction { top, mut bottom } = Fraction::reduced(y.top.clone(), x.bottom.clone());
+    pub(super) fn times(&self, x: &Quotient, y: &Quotient) -> Result<Quotient> {
+        let first = Quotient::reduced(x.top.clone(), y.bottom.clone());
+        let Quotient { top, mut bottom } = Quotient::reduced(y.top.clone(), x.bottom.clone());
         for (factor, power) in first.bottom {
             let own = bottom.entry(factor).or_default();
             *own = Some(*own + power).filter(|&power| power <= MOST_DEGREE).ok_or_else(too_high)?;
         }
         let top = self.product(&first.top, &top)?;
-        self.without_squares(if top.0.is_empty() { top.into() } else { Fraction { top, bottom } })
+        self.without_squares(if top.0.is_empty() { top.into() } else { Quotient { top, bottom } })
     }
 
     /// `x` with the square of each root and indicator written out.
-    fn without_squares(&self, mut x: Fraction) -> Result<Fraction> {
+    fn without_squares(&self, mut x: Quotient) -> Result<Quotient> {
         for index in x.atoms() {
             let atom = Polynomial::atom(index);
             let square = match &self.atom(index).kind {
-                Kind::Root(square) => square.clone(),
-                Kind::Indicator => atom.clone().into(),
+                Role::Root(square) => square.clone(),
+                Role::Indicator => atom.clone().into(),
                 _ => continue,
             };
             if let Some(power) = x.bottom.get_mut(&atom).filter(|power| **power > 1) {
@@ -116,20 +116,20 @@ impl Symbolic<'_> {
             let high = x.top.0.extract_if(.., |powers, _| powers.get(index) > Some(&1)).collect();
             if let Some(top) = atom.power(2).and_then(|square| lang::Polynomial(high).over(&square))
             {
-                let high = self.times(&Fraction { top, bottom: x.bottom.clone() }, &square)?;
+                let high = self.times(&Quotient { top, bottom: x.bottom.clone() }, &square)?;
                 return self.plus(&self.without_squares(x)?, 1, &high);
             }
         }
         Ok(x)
     }
 
-    pub(super) fn power(&self, x: &Fraction, k: u32) -> Result<Fraction> {
+    pub(super) fn power(&self, x: &Quotient, k: u32) -> Result<Quotient> {
         (k <= MOST_DEGREE).then_some(()).ok_or_else(too_high)?;
-        (0..k).try_fold(Fraction::number(1), |product, _| self.times(&product, x))
+        (0..k).try_fold(Quotient::number(1), |product, _| self.times(&product, x))
     }
 
     /// 1 / x, which it is for the caller to show defined.
-    pub(super) fn inverse(&self, x: &Fraction) -> Result<Fraction> {
+    pub(super) fn inverse(&self, x: &Quotient) -> Result<Quotient> {
         if x.is_zero() {
             return Err(Error::Undefined("it divides by 0".into()));
         }
@@ -137,13 +137,13 @@ impl Symbolic<'_> {
         self.divisors.borrow_mut().extend(bottom.keys().cloned());
         let mut factors = x.bottom.iter().flat_map(|(factor, &k)| (0..k).map(move |_| factor));
         let top = Polynomial::constant(RBig::ONE / c);
-        Ok(Fraction { top: factors.try_fold(top, |top, f| self.product(&top, f))?, bottom })
+        Ok(Quotient { top: factors.try_fold(top, |top, f| self.product(&top, f))?, bottom })
     }
 
     /// A number times factors, which need not be irreducible. It finds earlier divisors, the factors
     /// that lack some atom, and the simplest linear ones.
-    pub(super) fn factored(&self, x: &Polynomial) -> Result<(RBig, Factors)> {
-        let ((c, mut rest), mut factors) = (x.primitive(), Factors::new());
+    pub(super) fn factored(&self, x: &Polynomial) -> Result<(RBig, Denominator)> {
+        let ((c, mut rest), mut factors) = (x.primitive(), Denominator::new());
         let mut take = |rest: &mut Polynomial, factor: Polynomial| {
             self.exact.work.spend(TERM * rest.0.len() as u64)?;
             while let Some(quotient) = rest.over(&factor) {
@@ -160,7 +160,7 @@ impl Symbolic<'_> {
                 self.factored(&shortest)?.1.into_keys().try_for_each(|f| take(&mut rest, f))?;
             }
         }
-        let is_plain = |atom: &usize| !matches!(self.atom(*atom).kind, Kind::Exp(_));
+        let is_plain = |atom: &usize| !matches!(self.atom(*atom).kind, Role::Exp(_));
         let atoms: Vec<_> =
             rest.atoms().into_iter().filter(is_plain).map(Polynomial::atom).collect();
         let linear = match &atoms[..] {
@@ -188,11 +188,11 @@ impl Symbolic<'_> {
     /// `x` with other values for some of its atoms.
     pub(super) fn replaced(
         &self,
-        x: &Fraction,
-        values: &BTreeMap<usize, Fraction>,
-    ) -> Result<Fraction> {
+        x: &Quotient,
+        values: &BTreeMap<usize, Quotient>,
+    ) -> Result<Quotient> {
         let at = |x: &Polynomial| {
-            let mut sum = Fraction::default();
+            let mut sum = Quotient::default();
             for (powers, rest) in x.by(|atom| values.contains_key(&atom)) {
                 let term = occurring(&powers).try_fold(rest.into(), |term, (atom, k)| {
                     self.times(&term, &self.power(&values[&atom], k)?)
@@ -214,7 +214,7 @@ impl Symbolic<'_> {
     }
 
     /// A range that holds `x` wherever it has a value.
-    pub(super) fn range(&self, x: &Fraction) -> Result<Interval> {
+    pub(super) fn range(&self, x: &Quotient) -> Result<Interval> {
         let (c, top) = self.factored(&x.top)?;
         let above = top.iter().map(|(f, &k)| (self.polynomial_range(f), f64::from(k)));
         let below = x.bottom.iter().map(|(f, &k)| (self.polynomial_range(f), -f64::from(k)));

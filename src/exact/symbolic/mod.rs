@@ -13,9 +13,9 @@ use crate::lang::{Expr, Head, Symbol, Var, Vars};
 use crate::model::Model;
 use crate::number::{Ball, Interval, Op};
 use crate::{Error, Result};
-use atoms::{Atom, Kind};
+use atoms::{Atom, Role};
 use foldhash::HashMap;
-use fraction::Fraction;
+use fraction::Quotient;
 use polynomial::Polynomial;
 use std::cell::{Cell, RefCell};
 use std::cmp::Ordering;
@@ -32,7 +32,7 @@ pub struct Symbolic<'a> {
     may_assume: bool,
     atoms: RefCell<Vec<Rc<Atom>>>,
     divisors: RefCell<BTreeSet<Polynomial>>,
-    done: RefCell<HashMap<Expr, Result<Fraction>>>,
+    done: RefCell<HashMap<Expr, Result<Quotient>>>,
     assumed: RefCell<BTreeSet<String>>,
     /// Why a constant in the planner's hands may have no value. The planner may have gone on regardless.
     doubt: RefCell<Option<Error>>,
@@ -57,7 +57,7 @@ impl<'a> Symbolic<'a> {
         Planner { oracle: self, ..self.exact.planner() }
     }
 
-    fn value(&self, e: &Expr) -> Result<Fraction> {
+    fn value(&self, e: &Expr) -> Result<Quotient> {
         let is_searched_for = |e: &Expr| {
             matches!(
                 e.head(),
@@ -76,8 +76,7 @@ impl<'a> Symbolic<'a> {
         }
         // Which side of a kink a limit takes is a sign that the expansion would go on without.
         let is_kink = |e: &Expr| {
-            let is_sharp =
-                |op: Op| op.is_comparison() || matches!(op, Op::Abs | Op::Min | Op::Max | Op::If);
+            let is_sharp = |op: Op| op.is_comparison() || op.kinks() || op == Op::If;
             e.has(Vars::SAMPLE)
                 && e.as_op().is_some_and(|(op, args)| {
                     is_sharp(op) && (op != Op::If || args[0].has(Vars::SAMPLE))
@@ -103,7 +102,7 @@ impl<'a> Symbolic<'a> {
     pub fn formula(&self, e: &Expr) -> Result<String> {
         let text = self.write(&self.value(e)?)?;
         let is_in =
-            |atom: &Rc<Atom>| matches!(atom.kind, Kind::Opaque) && text.contains(&atom.text);
+            |atom: &Rc<Atom>| matches!(atom.kind, Role::Opaque) && text.contains(&atom.text);
         if self.atoms.borrow().iter().any(is_in) {
             return Err(Error::out_of_reach(
                 "it needs a sum or an integral that has no closed form",
@@ -118,11 +117,11 @@ impl<'a> Symbolic<'a> {
         let is_open = |atom: &&Rc<Atom>| !atom.range.is_bounded() && !atom.vars.meets(Vars::RANDOM);
         for atom in self.atoms.borrow().iter().filter(is_open) {
             match atom.kind {
-                Kind::Mean(_, Some((var, order))) => {
+                Role::Mean(_, Some((var, order))) => {
                     let known = highest.entry(Var::place(var)).or_insert((0, String::new()));
                     *known = known.clone().max((order, atom.text.clone()));
                 }
-                Kind::Mean(..) => moments.push(atom.text.clone()),
+                Role::Mean(..) => moments.push(atom.text.clone()),
                 _ => {}
             }
         }
@@ -145,7 +144,7 @@ impl<'a> Symbolic<'a> {
         let (&[atom], 1, Some(slope)) = (&atoms[..], x.degree(), x.0.values().next_back()) else {
             return false;
         };
-        let Kind::Symbol(symbol) = self.atom(atom).kind else { return false };
+        let Role::Symbol(symbol) = self.atom(atom).kind else { return false };
         let root = (-x.coefficient(&Vec::new()) / slope).to_f64().value();
         let is_wish = (symbol.is_whole || !only_if_whole)
             && symbol.range.lo <= root
@@ -184,7 +183,7 @@ impl<'a> Symbolic<'a> {
         let vars = if self.wish_above(factor, true) { Vars::NONE } else { vars };
         let mut text = self.write(&factor.clone().into())?;
         if text.starts_with('-') {
-            text = self.write(&self.plus(&Fraction::default(), -1, &factor.clone().into())?)?;
+            text = self.write(&self.plus(&Quotient::default(), -1, &factor.clone().into())?)?;
         }
         self.assume(format!("{text} != 0"), vars)
     }

@@ -1,8 +1,8 @@
 //! A normal form as a person would write it: the shortest of a few arrangements.
 
 use super::Symbolic;
-use super::atoms::Kind;
-use super::fraction::{Factors, Fraction, too_high};
+use super::atoms::Role;
+use super::fraction::{Denominator, Quotient, too_high};
 use super::polynomial::{Polynomial, occurring};
 use crate::Result;
 use crate::lang::{Var, Vars, parts_of};
@@ -42,7 +42,7 @@ fn joined(mut terms: Vec<Signed>) -> String {
 
 impl Symbolic<'_> {
     /// Each variable's moments are central if that is no longer.
-    pub(super) fn write(&self, x: &Fraction) -> Result<String> {
+    pub(super) fn write(&self, x: &Quotient) -> Result<String> {
         let (mut x, mut best) = (x.clone(), self.arranged(x)?);
         for any in self.exact.model.any_laws() {
             let values = self.central_moments(&x, any.var)?;
@@ -58,21 +58,21 @@ impl Symbolic<'_> {
     }
 
     /// The higher moments of `var` in `x`, by E[yⁿ] = Σ C(n, k) μⁿ⁻ᵏ E[(y − μ)ᵏ].
-    fn central_moments(&self, x: &Fraction, var: Var) -> Result<BTreeMap<usize, Fraction>> {
+    fn central_moments(&self, x: &Quotient, var: Var) -> Result<BTreeMap<usize, Quotient>> {
         let mut values = BTreeMap::new();
         for index in x.atoms() {
-            let Kind::Mean(_, Some((of, order @ 2..=24))) = self.atom(index).kind else { continue };
+            let Role::Mean(_, Some((of, order @ 2..=24))) = self.atom(index).kind else { continue };
             if of != var || self.atom(index).vars.meets(Vars::RANDOM) {
                 continue;
             }
             let range = self.exact.model.support.of_variable(var);
-            let kind = Kind::Mean(var.to_string(), Some((var, 1)));
+            let kind = Role::Mean(var.to_string(), Some((var, 1)));
             let (mean, mut sum) =
-                (self.named(format!("E[{var}]"), kind, range, Vars::MODEL), Fraction::default());
+                (self.named(format!("E[{var}]"), kind, range, Vars::MODEL), Quotient::default());
             for (ways, k) in parts_of(&[order.into()]) {
-                let named = |text| self.named(text, Kind::Plain, Interval::ALL, Vars::MODEL);
+                let named = |text| self.named(text, Role::Plain, Interval::ALL, Vars::MODEL);
                 let central = match k[0] {
-                    k @ 0..2 => Fraction::number(1 - k),
+                    k @ 0..2 => Quotient::number(1 - k),
                     2 => named(format!("Var[{var}]")),
                     k => named(format!("E[({var} - E[{var}])^{k}]")),
                 };
@@ -85,7 +85,7 @@ impl Symbolic<'_> {
     }
 
     /// As one quotient, or term by term in some of its atoms with a quotient for each coefficient.
-    fn arranged(&self, x: &Fraction) -> Result<String> {
+    fn arranged(&self, x: &Quotient) -> Result<String> {
         let atoms = x.top.atoms();
         let those =
             |test: &dyn Fn(usize) -> bool| atoms.iter().copied().filter(|&i| test(i)).collect();
@@ -103,7 +103,7 @@ impl Symbolic<'_> {
             let is_alone = groups.len() == 1;
             let terms = groups.into_iter().map(|(powers, c)| {
                 let top = c.times(&Polynomial::term(powers, RBig::ONE)).ok_or_else(too_high)?;
-                let Fraction { top, bottom } = Fraction::reduced(top, x.bottom.clone());
+                let Quotient { top, bottom } = Quotient::reduced(top, x.bottom.clone());
                 let (c, top) = self.factored(&top)?;
                 self.quotient(c, &top, &bottom, is_alone)
             });
@@ -121,7 +121,7 @@ impl Symbolic<'_> {
         let mut terms = Vec::new();
         for (powers, c) in &x.0 {
             let factors = occurring(powers).map(|(atom, k)| (Polynomial::atom(atom), k)).collect();
-            let term = self.quotient(c.clone(), &factors, &Factors::new(), false)?;
+            let term = self.quotient(c.clone(), &factors, &Denominator::new(), false)?;
             let name = term.1.trim_start_matches(|c: char| !c.is_alphabetic()).to_owned();
             terms.push((std::cmp::Reverse(powers.iter().sum::<u32>()), name, term));
         }
@@ -133,8 +133,8 @@ impl Symbolic<'_> {
     fn quotient(
         &self,
         mut c: RBig,
-        top: &Factors,
-        bottom: &Factors,
+        top: &Denominator,
+        bottom: &Denominator,
         is_alone: bool,
     ) -> Result<Signed> {
         // 1 − p reads better than p − 1.
@@ -170,10 +170,10 @@ impl Symbolic<'_> {
                 };
                 let text = match atom.as_ref().map(|atom| &atom.kind) {
                     _ if k == 1 => base,
-                    Some(Kind::Exp(x)) => {
-                        format!("exp({})", self.write(&self.plus(&Fraction::default(), k, x)?)?)
+                    Some(Role::Exp(x)) => {
+                        format!("exp({})", self.write(&self.plus(&Quotient::default(), k, x)?)?)
                     }
-                    Some(Kind::Power) => format!("({base})^{k}"),
+                    Some(Role::Power) => format!("({base})^{k}"),
                     _ => format!("{base}^{k}"),
                 };
                 side.push((text.contains('['), text.contains('('), text.len(), text));

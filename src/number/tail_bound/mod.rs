@@ -12,7 +12,7 @@ use super::{Algebra, Ball, Interval, Op, Real};
 use dashu_ratio::RBig;
 use form::Form;
 use rules::{Failure, Outcome};
-use series::{Scope, Series, TIE, Term};
+use series::{HalfLine, TIE, Term, Transseries};
 
 const INF: f64 = f64::INFINITY;
 
@@ -21,7 +21,7 @@ const INF: f64 = f64::INFINITY;
 pub struct TailBound {
     outcome: Outcome,
     /// Nothing, for a constant.
-    scope: Option<Scope>,
+    scope: Option<HalfLine>,
 }
 
 /// How the variable of a tail depends on u.
@@ -78,19 +78,19 @@ impl TailBound {
             Course::Left => rules::variable(-1.0, 0.0, 1.0),
             Course::Count => rules::variable(1.0, 1.0, 0.0),
         };
-        Self { outcome: Ok(form), scope: Some(Scope::new(start, false)) }
+        Self { outcome: Ok(form), scope: Some(HalfLine::new(start, false)) }
     }
 
     /// The same variable, for [`TailBound::diverges`] alone: exponents that are equal to within
     /// rounding will count as equal.
     pub fn with_ties(self) -> Self {
-        Self { scope: self.scope.map(|scope| Scope { ties: true, ..scope }), ..self }
+        Self { scope: self.scope.map(|scope| HalfLine { ties: true, ..scope }), ..self }
     }
 
     pub fn constant(x: &Ball) -> Self {
         let scale = if x.is_known() { x.scale } else { 0 };
         let outcome = rules::from_range(x.scale2(-scale).into()).map(|form| Form {
-            exponent: Series::constant(Interval::point(scale as f64) * Interval::LN_2),
+            exponent: Transseries::constant(Interval::point(scale as f64) * Interval::LN_2),
             ..form
         });
         Self { outcome, scope: None }
@@ -106,8 +106,8 @@ impl TailBound {
         self.outcome.is_ok()
     }
 
-    fn scope(&self) -> Scope {
-        self.scope.unwrap_or(Scope { start: 2.0, log_start: Interval::LN_2, ties: false })
+    fn scope(&self) -> HalfLine {
+        self.scope.unwrap_or(HalfLine { start: 2.0, log_start: Interval::LN_2, ties: false })
     }
 
     /// A bound on the function, which need not fall.
@@ -134,7 +134,7 @@ impl TailBound {
             slopes.push(Term { coefficient: c * b, rate: a, power: b - Interval::ONE });
         }
         slopes.retain(|term| !term.coefficient.is(0.0));
-        let decay = -Series::new(slopes, &scope).range(&scope).hi;
+        let decay = -Transseries::new(slopes, &scope).range(&scope).hi;
         let envelope =
             Envelope { start: start.lo, log_height: height.hi, decay, power: power.hi.min(0.0) };
         (height.hi < INF && decay > -INF && size.is_bounded()).then_some(envelope)
@@ -161,7 +161,7 @@ impl TailBound {
         let (Ok(form), scope) = (&self.outcome, self.scope()) else { return false };
         let lead = form.factor.collapse(&scope);
         let line = Term::new(scope.sum(lead.rate, Interval::point(rate)), 0.0, 1.0);
-        let log = form.exponent.add(&Series::term(line), &scope).collapse(&scope);
+        let log = form.exponent.add(&Transseries::term(line), &scope).collapse(&scope);
         let outruns_powers = log.dwarfs(&Term::new(Interval::ONE, 0.0, 0.0));
         let is_level = log.coefficient.lo >= 0.0 || !log.may_grow() && log.coefficient.lo > -INF;
         lead.coefficient.least() > 0.0

@@ -1,7 +1,7 @@
 //! Each operation on forms.
 
 use super::form::Form;
-use super::series::{Scope, Series, Term};
+use super::series::{HalfLine, Term, Transseries};
 use crate::number::{Interval, Op};
 
 /// Why there is no form.
@@ -27,7 +27,7 @@ pub fn from_range(range: Interval) -> Outcome {
 }
 
 /// Anything between the two.
-pub fn either(x: &Form, y: &Form, scope: &Scope) -> Form {
+pub fn either(x: &Form, y: &Form, scope: &HalfLine) -> Form {
     let (a, b) = (x.range(scope), y.range(scope));
     if a.hull(b).is_bounded() && !a.contains(0.0) && !b.contains(0.0) {
         return a.hull(b).into();
@@ -36,7 +36,7 @@ pub fn either(x: &Form, y: &Form, scope: &Scope) -> Form {
 }
 
 /// Any operation but `If` and those of laws with parameters.
-pub fn apply(op: Op, x: &Form, y: &Form, scope: &Scope) -> Outcome {
+pub fn apply(op: Op, x: &Form, y: &Form, scope: &HalfLine) -> Outcome {
     let by_range = || {
         let [x, y] = [x, y].map(|x| x.range(scope)).map(|x| Interval::new(x.lo, x.hi));
         from_range(x.binary(op, y))
@@ -91,7 +91,7 @@ pub fn apply(op: Op, x: &Form, y: &Form, scope: &Scope) -> Outcome {
 }
 
 /// A negative base is taken to have a whole exponent, unless the exponent's range rules that out.
-fn power(x: &Form, y: &Form, scope: &Scope) -> Outcome {
+fn power(x: &Form, y: &Form, scope: &HalfLine) -> Outcome {
     let whole = y.as_constant().and_then(Interval::as_whole);
     match whole {
         Some(0.0) => return Ok(Form::number(1.0)),
@@ -121,14 +121,15 @@ fn power(x: &Form, y: &Form, scope: &Scope) -> Outcome {
     if result.maybe_undefined || range.lo <= 0.0 || !top.coefficient.is_bounded() {
         return Err(Failure::Unknown);
     }
-    let most = Form { factor: Series::term(top), ..size }.pow(y, scope).ok_or(Failure::Unknown)?;
+    let most =
+        Form { factor: Transseries::term(top), ..size }.pow(y, scope).ok_or(Failure::Unknown)?;
     Ok(most.scale(Interval::new(if result.lo < 0.0 { -1.0 } else { 0.0 }, 1.0)))
 }
 
 /// log Γ or ψ of a positive function that tends to 0 or ∞. For all x > 0,
 /// log Γ(x) = (x − ½) log x − x + log √(2π) + θ/(12x) and ψ(x) = log x − (1 + θ)/(2x), with
 /// each θ between 0 and 1.
-fn gamma(op: Op, x: &Form, scope: &Scope) -> Option<Form> {
+fn gamma(op: Op, x: &Form, scope: &HalfLine) -> Option<Form> {
     let range = x.range(scope);
     if range.is_bounded() && range.lo > 0.0 {
         return None;
@@ -146,7 +147,7 @@ fn gamma(op: Op, x: &Form, scope: &Scope) -> Option<Form> {
 }
 
 /// For all x > 0, the derivative of ψ of order n is ±(n − 1)!(1 + θn/x)/xⁿ, with ½ ≤ θ ≤ 1.
-fn polygamma(x: &Form, order: &Form, scope: &Scope) -> Option<Form> {
+fn polygamma(x: &Form, order: &Form, scope: &HalfLine) -> Option<Form> {
     let (n, range) = (order.as_constant()?.as_whole().filter(|&n| n >= 1.0)?, x.range(scope));
     if range.is_bounded() && range.lo > 0.0 {
         return None;
@@ -158,7 +159,7 @@ fn polygamma(x: &Form, order: &Form, scope: &Scope) -> Option<Form> {
 }
 
 /// Φ(−x) for x ≥ 1: between φ(x)/x and x²/(1 + x²) times that.
-fn normal_tail(x: &Form, scope: &Scope) -> Outcome {
+fn normal_tail(x: &Form, scope: &HalfLine) -> Outcome {
     let least = Interval::point(x.range(scope).lo);
     let share =
         Interval::new((Interval::ONE / (Interval::ONE + Interval::ONE / (least * least))).lo, 1.0);
@@ -168,7 +169,7 @@ fn normal_tail(x: &Form, scope: &Scope) -> Outcome {
 }
 
 /// For p ≤ ½, the normal quantile lies between −√(−2 log p) and 0.
-fn qnorm(p: &Form, scope: &Scope) -> Option<Form> {
+fn qnorm(p: &Form, scope: &HalfLine) -> Option<Form> {
     let lower = |p: &Form| {
         let square =
             p.log(scope).filter(|_| p.range(scope).hi <= 0.5)?.scale(Interval::point(-2.0));
@@ -179,7 +180,7 @@ fn qnorm(p: &Form, scope: &Scope) -> Option<Form> {
 }
 
 /// A `k` that varies is taken to be whole.
-fn choose(n: &Form, k: &Form, scope: &Scope) -> Option<Form> {
+fn choose(n: &Form, k: &Form, scope: &HalfLine) -> Option<Form> {
     let (one, range) = (Form::number(1.0), k.range(scope));
     if let Some(k @ 0.0..=16.0) = range.as_whole() {
         let factor =
@@ -203,5 +204,5 @@ fn choose(n: &Form, k: &Form, scope: &Scope) -> Option<Form> {
 
 /// The variable itself: ±u, or exp(u).
 pub fn variable(sign: f64, rate: f64, power: f64) -> Form {
-    Series::term(Term::new(Interval::point(sign), rate, power)).into()
+    Transseries::term(Term::new(Interval::point(sign), rate, power)).into()
 }

@@ -12,7 +12,7 @@ pub const TIE: f64 = 1e-13;
 
 /// Where a series holds.
 #[derive(Clone, Copy, Debug)]
-pub struct Scope {
+pub struct HalfLine {
     /// It holds for u ≥ `start` > 1.
     pub start: f64,
     pub log_start: Interval,
@@ -21,7 +21,7 @@ pub struct Scope {
     pub ties: bool,
 }
 
-impl Scope {
+impl HalfLine {
     pub fn new(start: f64, ties: bool) -> Self {
         Self { start, log_start: Interval::point(start).log(), ties }
     }
@@ -74,7 +74,7 @@ impl Term {
         lead > lag || lead == lag && self.power.lo > other.power.hi
     }
 
-    pub fn range(&self, scope: &Scope) -> Interval {
+    pub fn range(&self, scope: &HalfLine) -> Interval {
         let lo = -scope.top(-self.rate.lo, -self.power.lo);
         self.coefficient * Interval::new(lo, scope.top(self.rate.hi, self.power.hi)).exp()
     }
@@ -106,7 +106,7 @@ impl Term {
     }
 
     /// The sum of two terms of which neither dwarfs the other.
-    fn merge(&self, other: &Self, scope: &Scope) -> Self {
+    fn merge(&self, other: &Self, scope: &HalfLine) -> Self {
         let (rate, power) = (self.rate.hull(other.rate), self.power.hull(other.power));
         let narrow = |x: Interval| x.lo == x.hi || scope.ties && x.hi - x.lo < TIE * x.most();
         let (x, y) = (self.coefficient, other.coefficient);
@@ -121,9 +121,9 @@ impl Term {
 
 /// Terms in falling order of growth. None at all means 0.
 #[derive(Clone, Debug, Default)]
-pub struct Series(pub Vec<Term>);
+pub struct Transseries(pub Vec<Term>);
 
-impl Series {
+impl Transseries {
     pub fn term(term: Term) -> Self {
         Self(if term.coefficient.is(0.0) { vec![] } else { vec![term] })
     }
@@ -133,7 +133,7 @@ impl Series {
     }
 
     /// The sum of `terms`, with the least of them absorbed in the last one kept.
-    pub fn new(mut terms: Vec<Term>, scope: &Scope) -> Self {
+    pub fn new(mut terms: Vec<Term>, scope: &HalfLine) -> Self {
         let order = |t: &Term| (t.rate.hi, t.power.hi);
         terms.sort_by(|x, y| order(y).partial_cmp(&order(x)).unwrap_or(std::cmp::Ordering::Equal));
         terms.dedup_by(|next, kept| {
@@ -151,7 +151,7 @@ impl Series {
         Self(terms)
     }
 
-    pub fn add(&self, other: &Self, scope: &Scope) -> Self {
+    pub fn add(&self, other: &Self, scope: &HalfLine) -> Self {
         Self::new([&self.0[..], &other.0[..]].concat(), scope)
     }
 
@@ -164,7 +164,7 @@ impl Series {
         self.scale(-Interval::ONE)
     }
 
-    pub fn mul(&self, other: &Self, scope: &Scope) -> Self {
+    pub fn mul(&self, other: &Self, scope: &HalfLine) -> Self {
         let mut terms = Vec::with_capacity(self.0.len() * other.0.len());
         for x in &self.0 {
             terms.extend(other.0.iter().map(|y| Term {
@@ -177,11 +177,11 @@ impl Series {
     }
 
     /// The whole series as one term.
-    pub fn collapse(&self, scope: &Scope) -> Term {
+    pub fn collapse(&self, scope: &HalfLine) -> Term {
         if self.0.is_empty() { Term::new(Interval::ZERO, 0.0, 0.0) } else { absorb(&self.0, scope) }
     }
 
-    pub fn range(&self, scope: &Scope) -> Interval {
+    pub fn range(&self, scope: &HalfLine) -> Interval {
         let by_terms = self.0.iter().fold(Interval::ZERO, |sum, term| sum + term.range(scope));
         match &self.0[..] {
             [lead, _, ..] if lead.may_grow() => by_terms.meet(self.collapse(scope).range(scope)),
@@ -195,7 +195,7 @@ impl Series {
         &self,
         slope: impl Fn(Interval) -> Interval,
         bend: impl Fn(Interval) -> Interval,
-        scope: &Scope,
+        scope: &HalfLine,
     ) -> Self {
         if self.0.is_empty() {
             return Self::default();
@@ -209,18 +209,18 @@ impl Series {
     }
 
     /// log(1 + x), for x > −1.
-    pub fn log1p(&self, scope: &Scope) -> Self {
+    pub fn log1p(&self, scope: &HalfLine) -> Self {
         let slope = |x: Interval| Interval::ONE / (Interval::ONE + x).clamp(0.0, INF);
         self.through(slope, |x| slope(x) * slope(x) * Interval::point(-0.5), scope)
     }
 
-    pub fn expm1(&self, scope: &Scope) -> Self {
+    pub fn expm1(&self, scope: &HalfLine) -> Self {
         self.through(Interval::exp, |x| x.exp() * Interval::point(0.5), scope)
     }
 }
 
 /// The first of `terms`, with the others taken into its coefficient.
-fn absorb(terms: &[Term], scope: &Scope) -> Term {
+fn absorb(terms: &[Term], scope: &HalfLine) -> Term {
     let lead = terms[0];
     let shares = terms[1..].iter().map(|term| term.beside(&lead).range(scope));
     Term { coefficient: shares.fold(lead.coefficient, |sum, share| sum + share), ..lead }

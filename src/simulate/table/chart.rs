@@ -301,9 +301,7 @@ impl Logarithm {
         let at_anchor = |e: &Expr| e.evaluate(|_| Interval::ZERO);
         let is_plain = |x: Interval| x.is_bounded() && !x.maybe_undefined;
         Some(at_anchor(e)).filter(|&x| is_plain(x) && x.contains(0.0))?;
-        if e.contains(|e| {
-            e.is_op(|op| op.jumps() || matches!(op, Op::Min | Op::Max | Op::Abs | Op::If))
-        }) {
+        if e.contains(|e| e.is_op(|op| op.jumps() || op.kinks() || op == Op::If)) {
             return None;
         }
         let first = e.derivative(Var::Argument).ok()?;
