@@ -14,6 +14,9 @@ use rayon::prelude::*;
 const STEPS: u32 = 80;
 const SIMULATED_STEPS: u32 = 12;
 
+/// A value of a name, and the two sides there.
+type SidesAt = (f64, [Estimate; 2]);
+
 impl Judgement {
     /// The texts of the two numbers that are compared in `cell`, unless the claim is almost-sure.
     pub(crate) fn sides(&self, cell: &Cell) -> Option<[String; 2]> {
@@ -23,7 +26,7 @@ impl Judgement {
 
     /// The first searched name of `cell`, and the sides at values all over its range, with the
     /// rest of `cell` held fixed. Values at which a quick attempt finds none are left out.
-    pub(crate) fn curve(&self, cell: &Cell) -> Option<(String, Vec<(f64, [Estimate; 2])>)> {
+    pub(crate) fn curve(&self, cell: &Cell) -> Option<(String, Vec<SidesAt>)> {
         let has = |name: &str| name == "m" || cell.names.iter().any(|(own, _)| own == name);
         let mut ranges = Range::parse_all(&self.claim.search).ok()?.into_iter();
         let range = ranges.find(|range| range.lo < range.hi && has(&range.name))?;

@@ -105,7 +105,7 @@ impl Reader<'_> {
             }
             Form::Call(..) | Form::Name(_) if is_prior => return self.named(syntax, role),
             // These are functions here, but laws to a reader of textbooks or of BUGS.
-            Form::Call(name, _) if name == "exp" || name == "dnorm" => {
+            Form::Call(name, _) if ["exp", "dnorm", "dgamma"].contains(&name.as_str()) => {
                 return self.named(syntax, role);
             }
             _ => {}

@@ -77,10 +77,12 @@ pub fn names(models: &[&ModelSpec], formulas: &[&str], ranges: &[(&str, &str)]) 
     let declared: foldhash::HashSet<&str> = lefts.flat_map(names_in).collect();
     let definitions = models.iter().flat_map(|model| &model.definitions);
     let definitions: Vec<_> = definitions.map(|line| split(line)).collect();
-    let texts = formulas.iter().copied().chain(parts.iter().map(|part| part.1.as_str()));
+    let mut texts =
+        [formulas.to_vec(), parts.iter().map(|part| part.1.as_str()).collect()].concat();
     // Each word, and whether the user's meaning holds for it, as it does not within the prelude.
     let mut open: std::collections::VecDeque<_> =
-        texts.flat_map(words).map(|word| (word, true)).collect();
+        texts.iter().flat_map(|text| words(text)).map(|word| (word, true)).collect();
+    texts.extend(definitions.iter().map(|(_, right)| *right));
     let (mut seen, mut rows) = (foldhash::HashSet::default(), Vec::new());
     while let Some((word, is_users)) = open.pop_front() {
         if !seen.insert((word, is_users)) {
@@ -89,7 +91,11 @@ pub fn names(models: &[&ModelSpec], formulas: &[&str], ranges: &[(&str, &str)]) 
         let is_own = |left: &str| names_in(left).any(|name| name == word);
         let is_users = is_users || ["a", "v", "N", "Y", "S2"].contains(&word);
         let mut own = definitions.iter().filter(|(left, _)| is_users && is_own(left)).peekable();
-        let predefined = PRELUDE.get(word).filter(|_| !is_standard(word));
+        // In `normal(0, sd = 2)`, `sd` is not the function.
+        let is_called = || !is_users || texts.iter().any(|text| text.contains(&format!("{word}(")));
+        let predefined = PRELUDE
+            .get(word)
+            .filter(|own| !is_standard(word) && (own.parameters.is_empty() || is_called()));
         let (name, meaning) = if let Some((_, range)) =
             ranges.iter().find(|own| is_users && own.0 == word && word != "m")
         {
@@ -145,5 +151,6 @@ fn split(line: &str) -> (&str, &str) {
 
 /// Whether a predefined name is a function that R has too, such as `pchisq`, and so needs no formula.
 fn is_standard(word: &str) -> bool {
-    word.starts_with(['d', 'p', 'q']) || ["tanh", "atanh", "trigamma", "lbeta"].contains(&word)
+    const OTHERS: &str = "tanh atanh asin acos atan gamma trigamma lbeta sign ceil ceiling round";
+    word.starts_with(['d', 'p', 'q']) || words(OTHERS).any(|other| other == word)
 }

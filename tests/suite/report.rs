@@ -288,6 +288,10 @@ fn a_page_defines_the_names_that_it_uses_and_no_others() {
     let page = report_on(Claim::new("Var[mu2] <= h(E[Ybar])", &model)).fragment();
     assert_eq!(defined(&page), ["mu2", "h(v, k = 2)", "Ybar", "p", "Y", "N"]);
 
+    let model = ModelSpec::general("x ~ gamma(2, 1); y ~ normal(x, sd = 2)").m(2);
+    let page = report_on(Claim::new("E[var(y)] == 6", &model)).fragment();
+    assert_eq!(defined(&page), ["var(x)", "m"]);
+
     // Here `mu` and `a` are the user's, and the model says what they are.
     let model = ModelSpec::general("mu = 1; a ~ normal(mu, 1)").m(2);
     let page = report_on(Claim::new("m * Var[mean(a)] == mu", &model)).fragment();

@@ -66,7 +66,11 @@ fn another_languages_spelling_is_translated() {
 
 #[test]
 fn a_function_that_looks_like_a_law_is_not_taken_for_a_constant() {
-    for (law, cure) in [("exp(1)", "`exponential(rate)`"), ("dnorm(0, 1)", "`normal(mean, sd)`")] {
+    for (law, cure) in [
+        ("exp(1)", "`exponential(rate)`"),
+        ("dgamma(2, 1)", "`gamma(shape, rate)`"),
+        ("dnorm(0, 1)", "`normal(mean, sd)`"),
+    ] {
         assert!(complaint(&ModelSpec::general(format!("y ~ {law}")), "E[y]").contains(cure));
     }
 }
