@@ -56,8 +56,7 @@ impl Analysis<'_> {
                 let mut kinds = kinds.clone();
                 for at in within(&kinds, focus, over) {
                     for &(source, z) in ray {
-                        kinds[at.kind].draws[source][at.slot] =
-                            Draw { z, reach: 0.0, is_far: true };
+                        kinds[at.kind].draws[source][at.slot] = Draw::far(z, 1.0);
                     }
                 }
                 match self.mass(x, order, &kinds, &[], 0.0) {
@@ -80,11 +79,13 @@ impl Analysis<'_> {
                 }
             }
         }
-        self.work.refill(self.steps() / 2);
+        self.work.refill(6 * self.steps());
         // Subjects that are all alike but one would make any sum of squares touch 0.
-        let kinds = self.start(x, 0, 16, random);
+        let has_counts = self.sources.iter().any(|own| !matches!(own.law, Standard::Density(_)));
+        let numbers = if has_counts { &[0, 2][..] } else { &[0] };
+        let starts: Vec<_> = numbers.iter().filter_map(|&n| self.start(x, n, 10, random)).collect();
         let is_spike = |pole: &Expr| {
-            kinds.as_ref().is_some_and(|kinds| self.has_spike(x, order, pole, keys, kinds))
+            starts.iter().any(|kinds| self.has_spike(x, order, pole, keys, kinds) == Some(true))
         };
         borderline
             .map(Divergence::Borderline)
@@ -140,7 +141,7 @@ impl Analysis<'_> {
     ) -> Option<Value> {
         let mut sample = Sample::new(self, kinds);
         pins.iter().for_each(|(e, at, value)| sample.pin(e, *at, value.clone()));
-        let is_far = |&kind: &usize| kinds[kind].draws.iter().any(|draw| draw[0].is_far);
+        let is_far = |&kind: &usize| kinds[kind].draws.iter().any(|draw| draw[0].is_far());
         let own = (0..kinds.len()).find(is_far).or(pins.first().map(|pin| pin.1.kind))?;
         let size = sample.value(x, Place::of(own)).unary(Op::Abs);
         (!size.is_steady() && size.range().lo > 1e100 && sample.is_possible()).then_some(())?;

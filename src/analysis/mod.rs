@@ -16,12 +16,13 @@ mod sample;
 mod size;
 mod smallness;
 mod sources;
+mod spike;
 #[cfg(test)]
 mod tests;
 mod value;
 mod witness;
 
-pub use witness::Witness;
+pub use witness::{Witness, branch};
 
 use crate::lang::{Expr, Var};
 use crate::model::Model;

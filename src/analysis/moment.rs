@@ -67,7 +67,7 @@ impl Analysis<'_> {
                 name(source)
             )),
             Some(Divergence::Spike(pole)) => Error::out_of_reach(format!(
-                "`{x}` seems to have no {moment}, as {} touches 0",
+                "`{x}` seems to have no {moment}, as {} is seen to be too often near 0",
                 self.as_typed(&pole, x)
             )),
             Some(Divergence::Borderline(source)) => Error::out_of_reach(format!(

@@ -8,15 +8,16 @@ use super::value::{NEAR_ONE, Value};
 use crate::lang::{Expr, Head, Vars};
 use crate::number::{Interval, Op};
 
-/// A part of a denominator that must vanish, for all the subjects or observations in a scope.
-type Zero = (Expr, Vars);
+/// A part of a denominator that must vanish, for all the subjects or observations in a scope, and its power there.
+type Zero = (Expr, Vars, f64);
 /// The value to which an expression is confined at a place.
 pub type Pin = (Expr, Place, Value);
 /// A box, the pins that confine it, and the codimension c: they leave a share t⁻ᶜ of it.
 type Approach = (Vec<Kind>, Vec<Pin>, f64);
 
 impl Analysis<'_> {
-    /// Makes each part of `denominator` of order 1/t, by draws on which the keys do not depend.
+    /// Makes the terms of `denominator` vanish at one rate, with its first part of order 1/t,
+    /// by draws on which the keys do not depend.
     ///
     /// A Lipschitz function that changes sign in a box is near 1/t on a share of order 1/t of it.
     pub(super) fn close_in(
@@ -27,9 +28,9 @@ impl Analysis<'_> {
         mut kinds: Vec<Kind>,
         focus: usize,
     ) -> Option<Approach> {
-        let mut zeros = zeros(facts, denominator, Vars::NONE);
-        zeros.dedup();
-        if let [(gap, scope)] = &zeros[..]
+        let mut zeros = zeros(facts, denominator, Vars::NONE, 1.0);
+        zeros.dedup_by(|x, y| (&x.0, x.1) == (&y.0, y.1));
+        if let [(gap, scope, _)] = &zeros[..]
             && let Some(binder) = centred(gap, self.model.m)
         {
             let is_told =
@@ -41,7 +42,8 @@ impl Analysis<'_> {
                 .then(|| self.gather(gap, binder, places, kinds))?;
         }
         let (mut pins, mut codimension, mut held) = (Vec::new(), 0.0, keys.to_vec());
-        for ((gap, scope), done) in zeros.iter().zip(0..) {
+        for ((gap, scope, power), done) in zeros.iter().zip(0..) {
+            let speed = zeros[0].2 / power;
             let is_single = gap.has(Vars::OBSERVATION);
             let is_shared = gap.has(Vars::SUBJECT) && gap.has(Vars::SAMPLE)
                 || is_single && gap.contains(|e| *e.head() == Head::Total);
@@ -69,7 +71,7 @@ impl Analysis<'_> {
                     Some((source, self.cross(gap, at, source, &movers, width, &kinds)?))
                 });
                 let Some((source, crossed)) = crossing else {
-                    kinds = self.corner(gap, at, &free, &kinds)?;
+                    kinds = self.corner(gap, at, speed, &free, &kinds)?;
                     continue;
                 };
                 kinds = crossed;
@@ -79,8 +81,8 @@ impl Analysis<'_> {
                     &Sample::new(self, &kinds).shares(&self.sources[source].copies, at)[at.slot];
                 let count = subjects * if is_single { copies.range().hi } else { 1.0 };
                 (!is_shared || count <= 1.0 && places.len() == 1).then_some(())?;
-                codimension += count;
-                pins.push((gap.clone(), at, Value::power(NEAR_ONE, -1.0)));
+                codimension += count * speed;
+                pins.push((gap.clone(), at, Value::power(NEAR_ONE, -speed)));
             }
             held.push(gap.clone());
         }
@@ -92,6 +94,7 @@ impl Analysis<'_> {
         &self,
         gap: &Expr,
         at: Place,
+        speed: f64,
         sources: &[usize],
         kinds: &[Kind],
     ) -> Option<Vec<Kind>> {
@@ -103,59 +106,11 @@ impl Analysis<'_> {
                 // Each has its own pace, so that a numerator such as x − y does not vanish.
                 let pace = (1 + source + at.kind * self.sources.len()) as f64;
                 let z = if ends >> bit & 1 == 0 { -pace } else { pace };
-                kinds[at.kind].draws[source][at.slot] = Draw { z, reach: 0.0, is_far: true };
+                kinds[at.kind].draws[source][at.slot] = Draw::far(z, speed);
             }
             let value = Sample::new(self, &kinds).value(gap, at);
             (!value.is_steady() && value.range().most() < 1.0).then_some(kinds)
         })
-    }
-
-    /// Whether `denominator` touches 0 as one draw moves, and |x|ᵖ grows there like 1 over the distance.
-    /// A line through an arbitrary sample meets only such zeros as have codimension 1.
-    pub(super) fn has_spike(
-        &self,
-        x: &Expr,
-        p: f64,
-        denominator: &Expr,
-        keys: &[Expr],
-        kinds: &[Kind],
-    ) -> bool {
-        const CLOSER: f64 = 64.0;
-        let is_free = |Source { law, leaf, .. }: &Source| {
-            matches!(law, Standard::Density(_))
-                && self.mentions(denominator, leaf)
-                && !keys.iter().any(|key| self.mentions(key, leaf))
-        };
-        // All observations but one are alike, which is not arbitrary where totals are compared.
-        let parts = denominator.parts(|_| true);
-        let totals = parts.iter().filter(|e| *e.head() == Head::Total).count();
-        let is_arbitrary = kinds[0].subjects == 1 && kinds[0].leading == 1 && totals <= 1;
-        (0..self.sources.len())
-            .filter(|&source| is_arbitrary && is_free(&self.sources[source]))
-            .any(|source| {
-                let range = |e: &Expr, by: f64| {
-                    let kinds = moved(kinds, source, &[Place::of(0)], by, 0.0);
-                    let mut sample = Sample::new(self, &kinds);
-                    let range = sample.value(e, Place::of(0)).range();
-                    if sample.is_possible() { range } else { Interval::ALL }
-                };
-                let (mut by, mut step, mut least) = (0.0, 1.0, range(denominator, 0.0).most());
-                while f64::abs(step) > 1e-13 && f64::abs(by) < 1e9 && self.visit() {
-                    let size = range(denominator, by + step).most();
-                    (by, step, least) = if size < least {
-                        (by + step, 2.0 * step, size)
-                    } else {
-                        (by, -0.5 * step, least)
-                    };
-                }
-                let grows = |side: f64| {
-                    let [far, near] = [1, 2].map(|k| range(x, by + side / CLOSER.powi(k)));
-                    (near.least() / far.most()).powf(p) > 0.9 * CLOSER
-                };
-                least.is_finite()
-                    && range(denominator, by).contains(0.0)
-                    && (grows(1.0) || grows(-1.0))
-            })
     }
 
     /// Puts the terms of `binder` into one box, where each is `gap` from their mean. By the
@@ -230,12 +185,12 @@ fn moved(kinds: &[Kind], source: usize, movers: &[Place], by: f64, reach: f64) -
 }
 
 /// Parts whose vanishing makes `e` vanish: each term of a sum of squares, or else `e` itself.
-fn zeros(facts: &Facts, e: &Expr, over: Vars) -> Vec<Zero> {
+fn zeros(facts: &Facts, e: &Expr, over: Vars, power: f64) -> Vec<Zero> {
     let inside = |x: &Expr, over: Vars| {
         let small = factors(x, 1.0)
             .into_iter()
             .filter(|(x, p)| *p > 0.0 && facts.size(x, -1.0).rate() > 0.0);
-        small.last().map_or(Vec::new(), |(x, _)| zeros(facts, &x, over))
+        small.last().map_or(Vec::new(), |(x, p)| zeros(facts, &x, over, power * p))
     };
     match (e.head(), e.args()) {
         _ if !facts.analysis.visit() => Vec::new(),
@@ -252,7 +207,7 @@ fn zeros(facts: &Facts, e: &Expr, over: Vars) -> Vec<Zero> {
         {
             inside(x, over | Vars::OBSERVATION)
         }
-        _ => vec![(e.clone(), over)],
+        _ => vec![(e.clone(), over, power)],
     }
 }
 

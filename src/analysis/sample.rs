@@ -15,8 +15,18 @@ pub struct Draw {
     pub z: f64,
     /// How far the box reaches from `z`, beyond a sliver.
     pub reach: f64,
-    /// Whether it runs off to the end of the support on the side of `z`, at the pace |`z`|.
-    pub is_far: bool,
+    /// Unless this is 0, it runs off to the end of the support on the side of `z`, as |`z`| times this power of t.
+    pub speed: f64,
+}
+
+impl Draw {
+    pub fn far(z: f64, speed: f64) -> Self {
+        Self { z, reach: 0.0, speed }
+    }
+
+    pub fn is_far(&self) -> bool {
+        self.speed > 0.0
+    }
 }
 
 /// Subjects of one stratum whose draws lie in one box.
@@ -214,12 +224,13 @@ impl<'a> Sample<'a> {
         let reach = draw.reach + SLACK * (1.0 + draw.z.abs());
         let z = Interval::new(draw.z - reach, draw.z + reach);
         // A normal draw runs off as √t, so that it is about as unlikely as a gamma draw of t.
-        let speed = if matches!(law, Continuous::Normal { .. }) { 0.5 } else { 1.0 };
+        let speed = draw.speed * if matches!(law, Continuous::Normal { .. }) { 0.5 } else { 1.0 };
         let odds = |z: f64| if z < 0.0 { 1.0 / (1.0 - z) } else { 1.0 + z };
         let far = |k: f64| Value::power(NEAR_ONE * Interval::point(draw.z.abs()), k * speed);
-        let u = if draw.is_far { far(side) } else { Interval::new(odds(z.lo), odds(z.hi)).into() };
+        let u =
+            if draw.is_far() { far(side) } else { Interval::new(odds(z.lo), odds(z.hi)).into() };
         let (x, width) = match (lo, hi) {
-            (None, None) if draw.is_far => {
+            (None, None) if draw.is_far() => {
                 (far(1.0).binary(Op::Mul, &Interval::point(side).into()), far(1.0))
             }
             (None, None) => (z.into(), u),
@@ -235,7 +246,7 @@ impl<'a> Sample<'a> {
                 (from.binary(Op::Add, &step), step.unary(Op::Abs))
             }
         };
-        if !draw.is_far && !is_typed {
+        if !draw.is_far() && !is_typed {
             return Some((x, 1.into()));
         }
         let density = self.kernel(&law.kernel(&Var::Argument.into()), &x, at);
@@ -253,7 +264,7 @@ impl<'a> Sample<'a> {
         let mean = self.value(&mean, at);
         if !mean.is_steady() && mean.range().lo > 1.0 / SLACK {
             return Some((mean.binary(Op::Mul, &NEAR_ONE.into()), 1.into()));
-        } else if draw.is_far && top.is_none() {
+        } else if draw.is_far() && top.is_none() {
             let k = Value::power(NEAR_ONE, 1.0);
             return Some((k.clone(), self.kernel(&mass(), &k, at).binary(Op::Mul, &k)));
         }

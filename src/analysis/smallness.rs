@@ -43,10 +43,17 @@ impl Facts<'_> {
             let (index, source) = self.analysis.source(draw).filter(|_| self.has_one_sign(e))?;
             Some(Size::of_tail(index, self.order_at(source, Some(end))))
         };
-        // A sum of terms of one sign is at least each of them.
+        // A sum of terms of one sign is at least each of them, and so any geometric mean of them.
+        let both = |x: Size, y: Size| {
+            let share = y.rate() / (x.rate() + y.rate());
+            let is_mean = share > 0.0 && share < 1.0;
+            let mean = is_mean.then(|| x.clone().pow(share).times(y.clone().pow(1.0 - share)));
+            mean.into_iter().fold(x.or(y), Size::or)
+        };
         let greatest = |args: &[Expr]| {
             let sure = args.iter().filter(|x| self.is_nonzero(x)).map(|x| self.size(x, -1.0));
-            sure.fold(args.iter().map(|x| self.size_unless_zero(x)).sum(), Size::or)
+            let any = args.iter().map(|x| self.size_unless_zero(x)).sum();
+            sure.reduce(both).into_iter().fold(any, Size::or)
         };
         let by_form = match (e.head(), e.args()) {
             _ if let Some((x, count)) = self.spacing(e) => {

@@ -230,7 +230,7 @@ fn spread(random: &mut Pcg64) -> f64 {
 }
 
 /// The comparison on which `e` turns, if it is one or is `min`, `max` or `abs`.
-fn branch(e: &Expr) -> Option<Expr> {
+pub fn branch(e: &Expr) -> Option<Expr> {
     match e.as_op().filter(|_| e.has(Vars::RANDOM))? {
         (op, _) if op.is_comparison() => Some(e.clone()),
         (Op::Min | Op::Max, [x, y]) => Some(x.less(y)),

@@ -2,6 +2,7 @@
 
 use super::Evaluator;
 use super::routes::QUICK;
+use super::validate::of_doubtful_mass;
 use crate::analysis::Assurance;
 use crate::exact::{Exact, Rigour};
 use crate::lang::{Expr, Head, Vars};
@@ -15,12 +16,26 @@ pub struct Caveats {
     pub doubt: Option<String>,
     /// What is assumed of it.
     pub note: Option<String>,
+    /// A moment in it that is not shown to exist.
+    pub unproved: Option<Expr>,
 }
 
 impl Caveats {
     pub fn add(&mut self, more: Self) {
         self.doubt = self.doubt.take().or(more.doubt);
         self.note = self.note.take().or(more.note);
+        self.unproved = self.unproved.take().or(more.unproved);
+    }
+
+    /// Refuses a long run whose own draws put in doubt a moment that is only assumed to exist. Where
+    /// there is no mean, one replicate nearly always supplies a tenth of the sum of squares.
+    pub fn heed_tail(&self, dominance: f64, replicates: u64) -> Result<()> {
+        let is_heavy = dominance > 10.0 && replicates >= 10_000;
+        self.unproved.as_ref().filter(|_| is_heavy).map_or(Ok(()), |moment| {
+            Err(Error::out_of_reach(format!(
+                "`{moment}` may be infinite: it is not shown to exist, and a few replicates outweigh the rest; condition on a narrower range, or ask for a probability"
+            )))
+        })
     }
 
     /// Adds an assumption to the note.
@@ -44,6 +59,8 @@ impl Evaluator<'_> {
                     assumed.push(format!("`{x}` is defined with probability 1"));
                 }
             }
+            let massless = of_doubtful_mass(engine, self.model);
+            assumed.extend(massless.map(|var| format!("the law of `{var}` always has mass")));
             let first = moment(engine, bracket, 1)?;
             if first == Assurance::Assumed {
                 assumed.push(format!("`{bracket}` is finite"));
@@ -63,7 +80,8 @@ impl Evaluator<'_> {
             };
             let note = (!assumed.is_empty())
                 .then(|| format!("assumes that {}", assumed.join(" and that ")));
-            Ok(Caveats { doubt, note })
+            let unproved = (first == Assurance::Assumed).then(|| bracket.clone());
+            Ok(Caveats { doubt, note, unproved })
         })
     }
 }

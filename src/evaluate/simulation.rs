@@ -72,6 +72,7 @@ impl Evaluator<'_> {
                 next.unwrap_or_else(|| Err(Error::out_of_reach("it was not simulated")))?;
             let Simulated { value, se, doubt, dominance, is_constant, replicates } = found;
             let Target { forms, caveats } = target;
+            caveats.heed_tail(dominance, replicates)?;
             let used = if controlled { forms.controlled } else { forms.plain };
             let is_borderline =
                 caveats.doubt.is_none() && (is_constant || is_borderline(dominance));
@@ -113,13 +114,19 @@ impl Evaluator<'_> {
             constants.iter().flat_map(|constant| [Some((constant, -1)), Some((constant, 1))]);
         let twin = |moved| Forms::plain(settled(target, moved));
         let twins: Vec<Forms> = [None].into_iter().chain(ends).map(twin).collect();
-        let pilot =
-            Options { replicates: Replicates::Exactly(replicates.min(PILOT)), ..options.clone() };
-        let results = self.draw(&twins, hand_in, &pilot)?;
-        let values: Vec<Option<f64>> =
-            results.into_iter().map(|found| Some(found.ok()?.0.value)).collect();
+        let run = |count| {
+            let pilot = Options { replicates: Replicates::Exactly(count), ..options.clone() };
+            let results = self.draw(&twins, hand_in, &pilot)?;
+            Ok::<Vec<_>, Error>(
+                results.into_iter().map(|found| Some(found.ok()?.0.value)).collect(),
+            )
+        };
+        let mut values = run(replicates.min(PILOT))?;
         // So short a run may have no value at all, as when no draw meets a rare condition.
-        let Some(middle) = values[0] else { return Ok(0.0) };
+        if values[0].is_none() {
+            values = run(replicates)?;
+        }
+        let middle = values[0].ok_or_else(too_close)?;
         let reach =
             |ends: &[Option<f64>]| Some((ends[0]? - middle).abs().max((ends[1]? - middle).abs()));
         values[1..].chunks(2).map(reach).sum::<Option<f64>>().ok_or_else(too_close)

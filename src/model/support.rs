@@ -15,6 +15,8 @@ pub struct Support {
     pub whole: Vars,
     /// The variables that take countably many values.
     pub discrete: Vars,
+    /// The variables that may have atoms.
+    pub with_atoms: Vars,
 }
 
 impl Support {
@@ -29,7 +31,9 @@ impl Support {
         design: &Design,
         limits: impl Fn(Var) -> Interval,
     ) -> Self {
-        let mut support = Self::default();
+        let with_atoms = variables.iter().filter(|own| !own.law.is_continuous());
+        let mut support =
+            Self { with_atoms: with_atoms.map(|own| own.var).collect(), ..Self::default() };
         for Variable { var, law, .. } in variables {
             let (range, is_whole, is_discrete) = match law {
                 Law::Column => {

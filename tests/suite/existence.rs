@@ -73,6 +73,40 @@ fn what_is_not_settled_is_simulated_with_a_note() {
 }
 
 #[test]
+fn a_pole_is_measured_against_its_codimension() {
+    let is_right = |found: &Result<Estimate>| matches!(found, Err(Error::OutOfReach(why)) if why.contains("seems to have no mean"));
+    assert_means("spike", Method::Simulation, is_right);
+}
+
+#[test]
+fn an_assumed_mean_is_refused_if_a_few_draws_outweigh_the_rest() {
+    let mut options = Options::from(Method::Simulation);
+    options.replicates = Replicates::Exactly(20_000);
+    for (spec, x) in cases("dominated") {
+        let found = spec.build().unwrap().eval(&format!("E[{x}]"), &options);
+        assert!(found.as_ref().is_err_and(|error| error.status() == 3), "{x}: {found:?}");
+    }
+}
+
+#[test]
+fn a_posterior_mean_lacks_the_variance_that_its_prior_lacks() {
+    let variance = |family, prior, text| eval(&ModelSpec::new(family, prior), text, Method::Auto);
+    for (family, prior) in [("poisson", "inverse_gamma(2, 1)"), ("normal(1)", "t(2)")] {
+        assert!(matches!(variance(family, prior, "Var[E[a | Y]]"), Err(Error::Infinite(_))));
+    }
+    let untold = variance("poisson", "inverse_gamma(2, 1)", "Var[E[a | N]]").unwrap();
+    assert!(untold.value.abs() <= untold.error);
+}
+
+#[test]
+fn a_conditional_mean_at_an_impossible_subject_leaves_nothing_undefined() {
+    let spec = ModelSpec::new("bernoulli", "mix(0.3: point(0), 0.7: point(1))").size("fixed(1, 2)");
+    let text = "Cov[Var[E[0.3 | Ybar] | Y], m <= sum(max(Ybar, -2))]";
+    let found = eval(&spec, text, Method::Quadrature).unwrap();
+    assert!(found.value.abs() <= found.error);
+}
+
+#[test]
 fn conditioning_cures_a_pole_and_a_key_hides_none() {
     let spec = ModelSpec::general("x ~ normal(30, 1); y ~ normal(x, 1); u ~ uniform(-1, 2)");
     let eval = |text| eval(&spec, text, Method::Auto);

@@ -237,7 +237,12 @@ fn a_bad_model_gets_the_place_the_value_and_the_cure() {
             "do not pair up",
             "a `total` of its own",
         ),
-        ("x ~ normal(9, 1); y ~ poisson(x)", "m", "`x` is not always so", "keep it in range"),
+        (
+            "x ~ normal(9, 1); y ~ poisson(x)",
+            "m",
+            "`x` is not always so: take a subject with x ≈ -",
+            "keep it in range",
+        ),
         ("x[2] ~ normal(0, 1); y[2] ~ bernoulli(x)", "m", "must be from 0 to 1", "expit"),
         ("x ~ fixed(1, 0); y ~ normal(0, x)", "m", "must be above 0", "keep it in range"),
         ("n ~ gamma(2, 1); y[n] ~ poisson(1)", "m", "must be a whole number", "^"),

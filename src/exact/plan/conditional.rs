@@ -169,14 +169,13 @@ impl Planner<'_> {
 
     /// Whether a key that is not discrete may yet have atoms, as `min(t, 3)` has, or `k * x` for a count k.
     fn may_have_atoms(&self, key: &Expr) -> bool {
-        let has_atom = |own: &Variable| key.has(own.var) && !own.law.is_continuous();
         // A total's only atom is where its count is 0.
         let means = self.observed(&self.subject.chain);
         let is_mean =
             means.iter().any(|own| *key == Expr::from(own.total) / self.determined(&own.count));
         let is_sharp = |e: &Expr| as_choice(e).is_some() || e.is_op(Op::jumps);
         !is_mean
-            && (self.model.variables.iter().any(has_atom)
+            && (key.has(self.model.support.with_atoms)
                 || key.contains(|e| e.has(Vars::SUBJECT) && is_sharp(e)))
     }
 

@@ -4,6 +4,7 @@
 
 use super::Planner;
 use crate::analysis::{Analysis, Assurance, Oracle, Witness};
+use crate::exact::poly::linear;
 use crate::lang::{Expr, Head, Step, Var, Vars, digest};
 use crate::number::{Interval, Op, Truth};
 use crate::{Error, Result};
@@ -88,10 +89,34 @@ impl Planner<'_> {
     /// Whether the moments that a covariance needs exist, or those of its standard error if `order` is 2.
     pub fn cross_moment(&self, x: &Expr, y: &Expr, order: u8) -> Result<Assurance> {
         if x == y {
-            return self.moment(x, 2 * order);
+            let assurance = self.moment(x, 2 * order)?;
+            let is_open = assurance == Assurance::Assumed && order == 1;
+            let inherited = is_open.then(|| self.work.within(ASIDE, || self.inherited_lack(x)));
+            return inherited.flatten().map_or(Ok(assurance), Err);
         }
         let each = self.moment(x, order)?.max(self.moment(y, order)?);
         Ok(each.max(self.moment(&(x * y), order)?))
+    }
+
+    /// Why E[x | keys] has no variance, if x has none and a key is a multiple of x plus a noise that
+    /// has one: the conditional mean is at least as near to x as that key is.
+    fn inherited_lack(&self, mean: &Expr) -> Option<Error> {
+        let (Head::Given, [x, event, keys @ ..]) = (mean.head(), mean.args()) else { return None };
+        let (Head::Var(var), Err(Error::Infinite(why))) = (x.head(), self.moment(x, 2)) else {
+            return None;
+        };
+        let given_x = |e: &Expr| self.lower(&e.given(event, std::slice::from_ref(x))).ok();
+        let is_close = |key: &Expr| {
+            let signal = given_x(key)?;
+            let (slope, _) = linear(&signal, *var)?;
+            let noise = given_x(&(key - signal).pow(2))?;
+            Some(
+                slope.as_number().is_some_and(|x| !x.is_zero())
+                    && self.moment(&noise, 1) == Ok(Assurance::Shown),
+            )
+        };
+        (event.is(1) && keys.iter().any(|key| is_close(key) == Some(true)))
+            .then(|| Error::Infinite(format!("`{mean}` has no variance, since {why}")))
     }
 
     /// Refuses `x` if it has a pole that leaves it no mean given the keys.

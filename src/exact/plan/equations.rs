@@ -214,8 +214,7 @@ impl Planner<'_> {
             }
         }
         let slope = gap.derivative(*var)?;
-        let with_atoms = self.model.variables.iter().filter(|own| !own.law.is_continuous());
-        let is_rough = slope.has(with_atoms.map(|own| own.var).collect::<Vars>())
+        let is_rough = slope.has(self.model.support.with_atoms)
             || slope
                 .contains(|e| e.has(Vars::RANDOM) && (e.is_indicator() || as_choice(e).is_some()));
         is_flat |= is_rough && self.full_range(&slope).contains(0.0);

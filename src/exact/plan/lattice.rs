@@ -222,7 +222,7 @@ impl Planner<'_> {
         };
         // Without a bound, or with doubt about the outcomes left out, only all outcomes give a proof.
         let is_defined =
-            !self.range(typed).maybe_undefined || self.definedness(typed)? == Assurance::Shown;
+            !self.range(typed).maybe_undefined || self.definedness(typed) == Ok(Assurance::Shown);
         let error = if is_defined { self.rare_share(x, &sums_of(x)) } else { None };
         if error.is_none() {
             let may_estimate =

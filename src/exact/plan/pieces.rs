@@ -4,7 +4,7 @@ use super::Planner;
 use super::eliminate::at;
 use super::subject::fresh;
 use crate::exact::poly::Factors;
-use crate::lang::{Continuous, Counting, Expr, Law, Map, Range, Var, Vars};
+use crate::lang::{Continuous, Counting, Expr, Law, Map, Range, Var};
 use crate::model::Variable;
 use crate::number::Op;
 use crate::{Error, Result};
@@ -232,10 +232,7 @@ impl Planner<'_> {
             Continuous::Uniform { lo, hi } => (hi - lo, lo.clone()),
             _ => return None,
         };
-        let has_atoms =
-            |variable: &&Variable| !self.model.variable(variable.var).law.is_continuous();
-        let atomic: Vars =
-            self.model.variables.iter().filter(has_atoms).map(|own| own.var).collect();
+        let atomic = self.model.support.with_atoms;
         let factor = Factors::of(&spread, atomic).rest;
         (factor.has(atomic) && self.full_range(&factor).contains(0.0))
             .then(|| (factor.equals(0), atom))
