@@ -14,6 +14,7 @@ mod scale;
 mod search;
 mod statement;
 mod summary;
+mod tie;
 mod trial;
 mod witness;
 

@@ -11,9 +11,7 @@ use super::{Reading, Verdict, witness};
 use crate::analysis::Witness;
 use crate::lang::{Expr, Vars};
 use crate::number::Op;
-use crate::{Effort, Enclosure, Error, Estimate, Method, Result, Route};
-use dashu_base::UnsignedAbs;
-use dashu_ratio::RBig;
+use crate::{Error, Estimate, Result, Route};
 
 impl Trial<'_> {
     /// Settles a claim that an event has no chance, or has some, from the supports of the variables.
@@ -52,36 +50,6 @@ impl Trial<'_> {
                 Decision { verdict, ..decision }
             }),
         }
-    }
-
-    /// The refutation of a tie by an enclosure, where a threshold may hide a difference in a tail.
-    /// A claim with a long number is left alone, since that number may be meant as rounded.
-    pub fn break_tie(&self, tie: &Decision) -> Option<Decision> {
-        const LONG: u64 = 1_000_000_000;
-        let (estimate, sides) = (&tie.reading.difference, &self.statement.sides);
-        let is_threshold = |e: &Expr| e.has(Vars::RANDOM) && e.is_op(is_piecewise);
-        let is_long =
-            |e: &Expr| e.as_number().is_some_and(|x| x.numerator().unsigned_abs() >= LONG.into());
-        let mut parameters = self.model.variables.iter().flat_map(|own| own.law.parameters());
-        let is_open = tie.verdict != Verdict::Refuted
-            && tie.measure.kind == Kind::Difference
-            && self.statement.within.is_zero()
-            && estimate.value.abs() <= estimate.error
-            && estimate.error > 0.0
-            && sides.iter().any(|side| side.contains(is_threshold))
-            && !sides.iter().any(|side| side.contains(is_long))
-            && !parameters.any(|parameter| parameter.contains(is_long));
-        is_open.then_some(())?;
-        let options = self.settings(Method::Enclosure, Effort::Quick, None);
-        // The difference alone costs less than a reading.
-        let alone = self.evaluator.evaluate(std::slice::from_ref(&tie.measure.expr), &options);
-        // Its bounds are in decimal, and so do not underflow.
-        let Enclosure { lower, upper } = alone[0].as_ref().ok()?.enclosure.as_ref()?;
-        let sign =
-            i64::from(lower != "0" && !lower.starts_with('-')) - i64::from(upper.starts_with('-'));
-        (self.statement.excess_of(sign.into()) > RBig::ZERO).then_some(())?;
-        let found = self.decide(&tie.measure, &options).ok()?;
-        Some(Decision { verdict: Verdict::Refuted, is_final: true, ..found })
     }
 
     pub fn violation(&self) -> &Witness {

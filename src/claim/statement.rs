@@ -140,22 +140,31 @@ impl Statement {
         self.extreme_chance().filter(|_| self.relation.is_strict())
     }
 
-    /// The event on which the claim turns, if all that it says is whether its chance is 0.
+    /// The event on which the claim turns, if all that it says is whether its chance is 0. That is
+    /// so if it sets a sum or difference of chances against the least or the most that it can be.
     fn extreme_chance(&self) -> Option<Expr> {
-        let chance = self.terms().into_iter().find(|term| *term.head() == Head::Expect)?;
-        let (event, is_strict) = (&chance.args()[0], self.relation.is_strict());
-        let is_linear = self.terms().iter().all(|x| *x == chance || x.as_number().is_some());
-        (is_linear && self.within.is_zero() && event.is_indicator()).then_some(())?;
-        let excess = |p: i64| {
-            let difference = self.difference().rewrite(|e| (*e == chance).then(|| p.into()));
-            Some(self.excess_of(difference.as_number()?.clone()).cmp(&RBig::ZERO))
-        };
-        let elsewhere = if is_strict { Ordering::Less } else { Ordering::Greater };
-        match (excess(0)?, excess(1)?) {
-            (Ordering::Equal, other) if other == elsewhere => Some(event.clone()),
-            (other, Ordering::Equal) if other == elsewhere => Some(event.equals(0)),
-            _ => None,
+        let (mut least, mut events) = (RBig::ZERO, Vec::new());
+        for (is_minus, term) in self.difference().terms() {
+            match term.as_number() {
+                Some(x) => least += if is_minus { -x } else { x.clone() },
+                None => {
+                    least -= RBig::from(u8::from(is_minus));
+                    events.push((is_minus, averaged(&term).filter(|x| x.is_indicator())?.clone()));
+                }
+            }
         }
+        self.within.is_zero().then_some(())?;
+        let most = &least + RBig::from(events.len());
+        let elsewhere = if self.relation.is_strict() { Ordering::Less } else { Ordering::Greater };
+        let is_at_least = match [least, most].map(|end| self.excess_of(end).cmp(&RBig::ZERO)) {
+            [Ordering::Equal, other] if other == elsewhere => true,
+            [other, Ordering::Equal] if other == elsewhere => false,
+            _ => return None,
+        };
+        let departure = |(is_minus, event): (bool, Expr)| {
+            if is_minus == is_at_least { event.equals(0) } else { event }
+        };
+        events.into_iter().map(departure).reduce(|x, y| x.if_else(1, y))
     }
 
     /// Whether a simulated measure of this `value` means that no draw was a violation.
@@ -228,6 +237,19 @@ impl Statement {
         }
         let violation = self.excess().binary(Op::Max, 0).unary(Op::Whole);
         vec![square(Kind::MeanSquare, violation, &format!("max({excess}, 0)")), last_resort]
+    }
+}
+
+/// The x in `E[x]` or in `Limit[mean(x)]`.
+pub fn averaged(e: &Expr) -> Option<&Expr> {
+    match (e.head(), e.args()) {
+        (Head::Expect, [x]) => Some(x),
+        (Head::Limit, [mean]) => {
+            let (Op::Div, [sum, m]) = mean.as_op()? else { return None };
+            let is_mean = *sum.head() == Head::Sum && *m == Var::M.into();
+            sum.args().first().filter(|x| is_mean && !x.has(Vars::SAMPLE | Var::M))
+        }
+        _ => None,
     }
 }
 

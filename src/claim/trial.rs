@@ -62,7 +62,9 @@ impl<'a> Trial<'a> {
             }
             // A probe may spare a long simulation.
             first => match self.probe(first)? {
-                probed if probed.is_final || probed.is_exact() => return Ok(alone(probed)),
+                probed if probed.is_final || probed.is_exact() => {
+                    return Ok(alone(self.break_tie(&probed).unwrap_or(probed)));
+                }
                 probed => alone(self.prolong(probed)?),
             },
         };
@@ -213,10 +215,11 @@ impl<'a> Trial<'a> {
             }
         }
         if decisions.iter().all(|decision| decision.route() != Route::Rational)
-            && let Some(refuted) = self.break_tie(&decisions[0])
+            && let Some(closer) = self.break_tie(&decisions[0])
         {
-            decisions.retain(|decision| decision.route() != Route::Enclosure);
-            decisions.push(refuted);
+            decisions
+                .retain(|one| one.route() != Route::Enclosure && one.route() != closer.route());
+            decisions.push(closer);
         }
         decisions.sort_by_key(|decision| decision.route() as u8);
         let mut readings: Vec<Reading> = decisions.iter().map(|one| one.reading.clone()).collect();

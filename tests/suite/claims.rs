@@ -307,6 +307,28 @@ fn a_tail_hides_no_difference_and_a_rounded_number_still_ties() {
 }
 
 #[test]
+fn a_tie_holds_only_if_it_sees_every_part_of_the_claim() {
+    let cases = [
+        ("P[x < 40] + P[y < 60] == 2", Refuted),
+        ("P[x < 4000] - P[y > 60] >= 1", Refuted),
+        ("Limit[mean(x < 50)] == 1", Refuted),
+        ("P[x < 40] == P[x < 41]", Refuted),
+        ("P[x < 20] == pnorm(21)", Refuted),
+        ("E[x | x < 12] == 0", Refuted),
+        ("E[pnorm(x + 20)] == 1", Refuted),
+        ("1 + exp(-100) == 1", Refuted),
+        ("P[x < 400] * P[y < 600] == 1", Consistent),
+        ("P[x < 40] + P[x >= 40] == 1", Holds),
+        ("P[x < 40] + P[y < 60] <= 2", Holds),
+        ("P[x < 20] == pnorm(20)", Holds),
+        ("E[x | x > 10] == dnorm(10) / pnorm(-10)", Holds),
+    ];
+    let model = ModelSpec::general("x ~ normal(0, 1); y ~ normal(x, 1)");
+    assert_verdicts(&model, Method::Auto, &cases);
+    assert_verdicts(&model, Method::Quadrature, &[("P[x < 10] == P[x < 11]", Consistent)]);
+}
+
+#[test]
 fn a_grid_has_its_gravest_verdict() {
     let verdict = |shapes| {
         let text = format!(
