@@ -31,6 +31,7 @@ mod table;
 mod target;
 #[cfg(test)]
 mod tests;
+mod ties;
 mod unseen;
 mod worker;
 

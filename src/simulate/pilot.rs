@@ -1,6 +1,5 @@
 //! What is found out beside the main run: its cost, typical values, and the effect of rounding.
 
-use super::Simulated;
 use super::batch::{Layout, Tile};
 use super::formula::Blur;
 use super::kernels::or_zero;
@@ -8,13 +7,16 @@ use super::lanes::WIDTH;
 use super::needs::Needs;
 use super::program::Program;
 use super::rounding::{MOST_PAIRED, Precision, Rounding};
+use super::run::with_setting;
 use super::subjects::Source;
 use super::target::{Typical, averaged};
 use super::worker::{Setting, Worker};
-use crate::lang::{Expr, Head, Law, Vars};
-use crate::model::{Model, Variable};
+use super::{Job, Simulated};
+use crate::lang::{Expr, Head, Law, Var, Vars};
+use crate::model::{Design, Model, Variable};
 use crate::number::Op;
 use crate::{Error, Result};
+use fearless_simd::Level;
 
 /// The pilot's block, which no run reaches.
 const PILOT: u64 = u64::MAX;
@@ -153,6 +155,59 @@ fn has_step(x: &Expr) -> bool {
     })
 }
 
+/// How many of a sample's judged differences are within their bounds, and how many are at least close.
+fn tie_counts(rounding: &Rounding, model: &Model, precision: Precision) -> [Expr; 2] {
+    let near = if precision == Precision::Double { 1.0 / CLOSE } else { TOO_NEAR };
+    [1.0, near].map(|reach| {
+        let count = |(gap, bound): &(Expr, Expr)| {
+            let is_within = gap.unary(Op::Abs).less(bound * Expr::float(reach));
+            // All pairs of a large sample would cost more than the run, which may only sort them.
+            let is_cheap = !is_within.has(Vars::OUTER) || model.m <= MOST_PAIRED;
+            if is_cheap { over_sample(&or_zero(&is_within)) } else { 0.into() }
+        };
+        Expr::add_all(rounding.judged.iter().map(count))
+    })
+}
+
+/// Refuses a model whose condition or parameters, which are worked out in doubles, have ties that
+/// double-doubles break. Subjects are drawn without the condition, which may reject just those.
+pub fn check_model_ties(job: &Job, needs: Needs, level: Level) -> Result<()> {
+    let drawn = job.model.variables.iter().filter(|own| needs.all.meets(own.var));
+    let parts = drawn.flat_map(|own| own.law.parameters().into_iter().chain(own.copies.clone()));
+    let mut parts: Vec<Expr> = parts.chain([job.model.given.clone()]).collect();
+    parts.retain(|e| e.has(Vars::RANDOM) && !e.has(Var::Argument) && has_step(e));
+    if parts.is_empty() {
+        return Ok(());
+    }
+    let mut model = Model { given: 1.into(), ..job.model.clone() };
+    if model.design.columns.is_empty() {
+        (model.m, model.design) = (1, Design::alike(1));
+    }
+    let needs = Needs::of(&model, &parts);
+    let parts = parts.iter().map(|e| needs.specialise(&model, e)).collect::<Result<Vec<_>>>()?;
+    let counts = [Precision::Double, Precision::DoubleDouble].map(|precision| {
+        tie_counts(&Rounding::new(&model, precision, 0, &parts), &model, precision)
+    });
+    if counts[0][0].is(0) {
+        return Ok(());
+    }
+    let job = Job { model: &model, replicates: WIDTH as u64, ..*job };
+    let found = with_setting(&job, needs, level, |setting| try_out(setting, &counts.concat()))?;
+    let [ties, _, true_ties, close] = [0, 1, 2, 3].map(|i| found[i].iter().sum::<f64>());
+    if ties > true_ties || close > true_ties + 2.0 {
+        Err(too_close("in the model "))
+    } else {
+        Ok(())
+    }
+}
+
+fn too_close(place: &str) -> Error {
+    Error::out_of_reach(format!(
+        "the two sides of a comparison {place}are often too close for rounding to tell whether they \
+         are equal; write it so that less cancels"
+    ))
+}
+
 /// How a target's arguments fare in one precision.
 struct Trial {
     arguments: Vec<Typical>,
@@ -166,17 +221,7 @@ impl Trial {
         let (model, layout) = (setting.population.model, setting.layout);
         let additions = layout.m.min(layout.tiles() + u64::from(WIDTH.ilog2()));
         let rounding = Rounding::new(model, precision, additions, arguments);
-        let within = |reach: f64| {
-            let count = |(gap, bound): &(Expr, Expr)| {
-                let is_within = gap.unary(Op::Abs).less(bound * Expr::float(reach));
-                // All pairs of a large sample would cost more than the run, which may only sort them.
-                let is_cheap = !is_within.has(Vars::OUTER) || model.m <= MOST_PAIRED;
-                if is_cheap { over_sample(&or_zero(&is_within)) } else { 0.into() }
-            };
-            Expr::add_all(rounding.judged.iter().map(count))
-        };
-        let near = if precision == Precision::Double { 1.0 / CLOSE } else { TOO_NEAR };
-        let mut roots = vec![within(1.0), within(near)];
+        let mut roots = tie_counts(&rounding, model, precision).to_vec();
         for x in arguments {
             roots.extend([rounding.value(x), rounding.bound(x)].map(|x| averaged(&x, model.m)));
         }
@@ -211,10 +256,7 @@ pub fn typical(setting: Setting, arguments: &[Expr]) -> Result<Vec<Typical>> {
     }
     let precise = Trial::new(setting, arguments, Precision::DoubleDouble)?;
     if precise.near_misses > 2.0 {
-        return Err(Error::out_of_reach(
-            "the two sides of a comparison are often too close for rounding to tell whether they \
-             are equal; write it so that less cancels",
-        ));
+        return Err(too_close(""));
     }
     // A value that hardly varies gains nothing from digits beyond its tenth.
     let gains = |(x, y): (&Typical, &Typical)| {

@@ -1,8 +1,7 @@
-//! Running bounds on rounding error, and the ties that they reveal.
+//! Running bounds on rounding error.
 //!
 //! Each part of an expression gets a bound on its rounding, itself an expression, which is compiled
-//! only where it is used. Two values within their bounds of each other are equal, and a value within
-//! its bound of 0 is 0 wherever that matters. The pilot checks that this takes no near miss for a tie.
+//! only where it is used.
 
 use super::double_double::Pair;
 use super::kernels::or_zero;
@@ -11,7 +10,7 @@ use super::roots::System;
 use crate::lang::{Expr, Head, Law, Var, Vars};
 use crate::model::Model;
 use crate::number::{Algebra, Interval, Op};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 /// Twice the relative error of one rounding, to allow for the rounding of the bounds themselves.
 const UNIT: f64 = f64::EPSILON;
@@ -29,15 +28,15 @@ pub enum Precision {
 
 /// A value whose error is at most `relative` times its size, plus `absolute`.
 #[derive(Clone)]
-struct Bounded {
-    value: Pair,
-    range: Interval,
-    relative: f64,
-    absolute: Expr,
+pub(super) struct Bounded {
+    pub value: Pair,
+    pub range: Interval,
+    pub relative: f64,
+    pub absolute: Expr,
 }
 
 impl Bounded {
-    fn size(&self) -> Expr {
+    pub(super) fn size(&self) -> Expr {
         match self.value.high.as_op() {
             _ if self.range.lo >= 0.0 => self.value.high.clone(),
             // A weighted rank stays one.
@@ -46,57 +45,26 @@ impl Bounded {
         }
     }
 
-    fn bound(&self) -> Expr {
+    pub(super) fn bound(&self) -> Expr {
         Expr::float(self.relative) * self.size() + &self.absolute
     }
 }
 
 /// Some expressions, rewritten to see their ties.
 pub struct Rounding<'a> {
-    model: &'a Model,
-    precision: Precision,
+    pub(super) model: &'a Model,
+    pub(super) precision: Precision,
     /// The most additions that a subject's term goes through in a sum.
-    additions: f64,
-    ranges: HashMap<Expr, Interval>,
-    done: HashMap<Expr, Bounded>,
+    pub(super) additions: f64,
+    pub(super) ranges: HashMap<Expr, Interval>,
+    pub(super) done: HashMap<Expr, Bounded>,
     /// Each difference whose sign is judged, with the bound within which it counts as 0.
     pub judged: Vec<(Expr, Expr)>,
     /// For each comparison, and each value that is judged against 0, whether it is a tie.
-    ties: HashMap<Expr, Expr>,
+    pub(super) ties: HashMap<Expr, Expr>,
 }
 
-impl<'a> Rounding<'a> {
-    pub fn new(model: &'a Model, precision: Precision, additions: u64, roots: &[Expr]) -> Self {
-        let (ranges, done, additions) = (HashMap::default(), HashMap::default(), additions as f64);
-        let (judged, ties) = (Vec::new(), HashMap::default());
-        let mut rounding = Self { model, precision, additions, ranges, done, judged, ties };
-        let order = Expr::postorder(roots, |_| true);
-        for e in &order {
-            rounding.ranges.insert(e.clone(), rounding.range(e));
-        }
-        let (mut signed, mut snapped) = (HashSet::default(), HashSet::default());
-        for e in order.iter().rev() {
-            signed.extend(singular_arguments(e).iter().cloned());
-            if signed.contains(e) && rounding.ranges[e].contains(0.0) {
-                match rounding.sources_of_sign(e) {
-                    Some(args) => signed.extend(args.iter().cloned()),
-                    None => _ = snapped.insert(e),
-                }
-            }
-        }
-        for e in &order {
-            let mut bounded = rounding.bounded(e);
-            if snapped.contains(e) && !bounded.absolute.is(0) {
-                let bound = rounding.judge(&bounded.value.high, bounded.bound());
-                let is_zero = bounded.value.high.unary(Op::Abs).at_most(bound);
-                bounded.value = bounded.value.map(|x| is_zero.if_else(0, x));
-                rounding.ties.insert(e.clone(), is_zero);
-            }
-            rounding.done.insert(e.clone(), bounded);
-        }
-        rounding
-    }
-
+impl Rounding<'_> {
     pub fn range_of(&self, e: &Expr) -> Interval {
         self.ranges[e]
     }
@@ -110,18 +78,7 @@ impl<'a> Rounding<'a> {
         or_zero(&self.done[e].bound())
     }
 
-    pub fn ties(&self, e: &Expr) -> Vec<Expr> {
-        let parts = e.parts(|_| true);
-        parts.iter().filter_map(|part| self.ties.get(part).cloned()).collect()
-    }
-
-    fn judge(&mut self, gap: &Expr, bound: Expr) -> Expr {
-        let bound = or_zero(&bound);
-        self.judged.push((gap.clone(), bound.clone()));
-        bound
-    }
-
-    fn range(&self, e: &Expr) -> Interval {
+    pub(super) fn range(&self, e: &Expr) -> Interval {
         let arg = |i: usize| self.ranges[e.args().get(i).unwrap_or(&e.args()[0])];
         let times = |count: Interval| count.binary(Op::Mul, arg(0));
         match e.head() {
@@ -137,7 +94,7 @@ impl<'a> Rounding<'a> {
     }
 
     /// Whether no terms of `e`, which is some kind of sum, can cancel.
-    fn is_of_one_sign(&self, e: &Expr) -> bool {
+    pub(super) fn is_of_one_sign(&self, e: &Expr) -> bool {
         let range = |i: usize| self.ranges[&e.args()[i]];
         let (x, y) = match e.head() {
             Head::Op(Op::Add) => (range(0), range(1)),
@@ -147,19 +104,7 @@ impl<'a> Rounding<'a> {
         x.lo.min(y.lo) >= 0.0 || x.hi.max(y.hi) <= 0.0
     }
 
-    /// The arguments whose signs settle that of `e`, if any do.
-    fn sources_of_sign<'e>(&self, e: &'e Expr) -> Option<&'e [Expr]> {
-        use Op::*;
-        match e.head() {
-            Head::Op(Mul | Div | Neg | Abs | Sqrt | Min | Max | If) => Some(e.args()),
-            Head::Op(Pow) | Head::Prod | Head::OrderStat | Head::Outer => Some(&e.args()[..1]),
-            Head::Op(Add | Sub) if self.is_of_one_sign(e) => Some(e.args()),
-            Head::Sum | Head::Total if self.is_of_one_sign(e) => Some(&e.args()[..1]),
-            _ => None,
-        }
-    }
-
-    fn bounded(&mut self, e: &Expr) -> Bounded {
+    pub(super) fn bounded(&mut self, e: &Expr) -> Bounded {
         let mut args: Vec<Bounded> = e.args().iter().map(|arg| self.done[arg].clone()).collect();
         // Double-doubles would take all pairs of a large sample, where doubles may take a sort.
         let is_paired = e.args().iter().any(|arg| arg.has(Vars::OUTER)) || e.has(Vars::OUTER);
@@ -335,47 +280,6 @@ impl<'a> Rounding<'a> {
             }
         }
     }
-
-    /// Each side is moved by its own bound, so that a rank is still a comparison of two subjects' values.
-    fn compare(&mut self, op: Op, x: &Bounded, y: &Bounded) -> Expr {
-        let (left, right) = (&x.value.high, &y.value.high);
-        let is_double = x.value.low.is(0) && y.value.low.is(0);
-        let keeps_sign = |x: &Bounded, other: &Expr| x.absolute.is(0) && other.is(0);
-        let bounds = [x.bound(), y.bound()];
-        if keeps_sign(x, right)
-            || keeps_sign(y, left)
-            || is_double && bounds.iter().all(|b| b.is(0))
-        {
-            return left.binary(op, right);
-        }
-        let gap = if is_double { left.binary(Op::Sub, right) } else { x.value.sub(&y.value).high };
-        let bound = self.judge(&gap, &bounds[0] + &bounds[1]);
-        let [on_left, on_right] = bounds.map(|bound| or_zero(&bound));
-        let (less, at_most) = if is_double {
-            ((left + &on_left).less(right - &on_right), (left - on_left).at_most(right + on_right))
-        } else {
-            (gap.less(-&bound), gap.at_most(bound))
-        };
-        match op {
-            Op::Less => less,
-            Op::LessEq => at_most,
-            _ => at_most.binary(Op::Sub, less),
-        }
-    }
-
-    fn floor(&mut self, x: &Bounded) -> Expr {
-        if x.bound().is(0) {
-            return x.value.high.unary(Op::Floor);
-        }
-        let nearest = (&x.value.high + Expr::fraction(1, 2)).unary(Op::Floor);
-        let whole = Bounded {
-            value: nearest.clone().into(),
-            range: Interval::ALL,
-            relative: 0.0,
-            absolute: 0.into(),
-        };
-        nearest.binary(Op::Sub, self.compare(Op::Less, x, &whole))
-    }
 }
 
 /// `e` on these arguments in doubles.
@@ -410,16 +314,4 @@ fn as_double(x: &Bounded) -> Bounded {
 fn is_short(e: &Expr) -> bool {
     let Some(x) = e.as_number().map(f64::ratio) else { return false };
     Expr::float(x) == *e && (x.to_bits().trailing_zeros() >= 16 || x.fract() == 0.0)
-}
-
-/// The arguments at whose zeros `e` jumps or loses its value.
-fn singular_arguments(e: &Expr) -> &[Expr] {
-    match e.as_op() {
-        Some((Op::Div, args)) => &args[1..],
-        Some((Op::Pow, [_, power])) if power.as_integer().is_some_and(|power| power >= 0) => &[],
-        Some((Op::If | Op::Pow | Op::Sqrt | Op::Log | Op::Lgamma | Op::Digamma, args)) => {
-            &args[..1]
-        }
-        _ => &[],
-    }
 }

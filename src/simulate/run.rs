@@ -62,7 +62,8 @@ pub fn simulate(job: &Job, level: Level, more: More) -> Result<Vec<Result<Simula
             more(&all, done)
         };
         let run = |setting: Setting| estimate(setting, &targets, job.replicates, &more);
-        let found = with_setting(job, needs, level, run);
+        let found = pilot::check_model_ties(job, needs, level)
+            .and_then(|()| with_setting(job, needs, level, run));
         let found = found.unwrap_or_else(|error| vec![Err(error); places.len()]);
         for (i, found) in places.into_iter().zip(found) {
             let heed = |found: Simulated| {
@@ -76,7 +77,7 @@ pub fn simulate(job: &Job, level: Level, more: More) -> Result<Vec<Result<Simula
 }
 
 /// Makes the model ready, and lays its samples out to suit the number of their observations.
-fn with_setting<T>(
+pub fn with_setting<T>(
     job: &Job,
     needs: Needs,
     level: Level,

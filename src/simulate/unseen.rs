@@ -134,7 +134,7 @@ fn boost(law: &mut Law, raised: &mut dyn FnMut(&Expr, &Expr) -> Expr) {
             let failure = 1 - raised(p, trials);
             *p = 1 - raised(&failure, trials);
         }
-        Law::Shifted(law, _) | Law::Mapped(law, _) => boost(law, raised),
+        Law::Shifted(law, _) | Law::Mapped(law, _) | Law::Truncated(law, _) => boost(law, raised),
         Law::Mix(parts) => {
             for (weight, part) in parts.iter_mut() {
                 *weight = raised(weight, &1.into());

@@ -86,3 +86,24 @@ fn a_rare_part_is_doubted_if_it_matters() {
     assert_right(mixed, 1, "P[x > 0]", 0.5);
     assert_right(event, 3, "E[mean(x + y)]", 0.0);
 }
+
+#[test]
+fn a_false_tie_in_the_model_is_refused() {
+    let mut options = Options::from(Method::Simulation);
+    options.replicates = Replicates::Exactly(2000);
+    let normal = "x ~ normal(0, 1); y ~ bernoulli";
+    for spec in [
+        ModelSpec::general(format!("{normal}(if(1 + 1e-20 * x > 1, 0.9, 0.1))")),
+        ModelSpec::general(format!("{normal}(expit(x))")).given("1e17 + x >= 1e17"),
+    ] {
+        let found = spec.build().unwrap().eval("E[y]", &options);
+        assert!(found.as_ref().is_err_and(|e| e.to_string().contains("in the model")), "{found:?}");
+    }
+    assert_right("k ~ uniform_int(1, 4); y ~ bernoulli(if(0.1 * k <= 0.3, 1, 0))", 1, "E[y]", 0.75);
+}
+
+#[test]
+fn a_rare_part_is_heeded_inside_a_truncation() {
+    let model = "x ~ truncated(mix(1e-8: normal(1e9, 1), 1 - 1e-8: normal(0, 1)), 0, inf)";
+    assert_doubted(model, 1, "E[x]", "too rare");
+}
