@@ -51,8 +51,8 @@ fn uses(text: &str, name: &str) -> bool {
         let (before, after): (&str, &str) = (&text[..at], &text[at + name.len()..]);
         let next = after.trim_start();
         let is_label = next.starts_with('=') && !next.starts_with("==");
-        !(before.ends_with(is_letter) || after.starts_with(is_letter))
-            && !(next.starts_with(['(', '[']) || is_label)
+        let is_part = before.ends_with(is_letter) || after.starts_with(is_letter);
+        !is_part && !is_label && !next.starts_with(['(', '['])
     };
     name.starts_with(char::is_alphabetic)
         && name.chars().all(is_letter)

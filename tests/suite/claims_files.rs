@@ -55,7 +55,7 @@ fn a_fault_in_the_shape_of_a_file_is_explained() {
     assert_says("", &["there is no claim", "[[claim]]"]);
     assert_says(&CLAIM.replace("[[claim]]", ""), &["there is no claim"]);
     assert_says(&CLAIM.replace("claim", "claims"), &["did you mean `claim`?"]);
-    assert_says("[study]", &["latentcheck study"]);
+    assert_says("[study]", &["with `study`"]);
     assert_says(&CLAIM.replace("family", "note"), &["`family` is missing", "line 1"]);
     assert_says(&CLAIM.replace("== 0.4", ""), &["compares two sides", "line 4, states"]);
     assert_says(&CLAIM.replace("==", "!="), &["expect = \"refuted\""]);

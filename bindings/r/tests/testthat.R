@@ -1,0 +1,4 @@
+library(testthat)
+library(latentcheck)
+
+test_check("latentcheck")
