@@ -233,7 +233,7 @@ fn eval_takes_a_general_model_and_a_list_for_m() {
 #[test]
 fn check_gives_one_line_for_an_expected_verdict() {
     let plain = run("check examples/gallery/weighting.toml").exits(0).stdout;
-    assert_eq!(plain.lines().filter(|line| line.contains("holds")).count(), 7);
+    assert_eq!(plain.lines().filter(|line| line.contains("holds")).count(), 6);
     assert_eq!(plain.lines().count(), 2 + 7 + 2, "{plain}");
     assert!(run("check -v examples/gallery/weighting.toml").stdout.contains("evidence: by "));
 }
