@@ -145,6 +145,7 @@ fn extent(judge: &Judge, cells: &[Searched]) -> String {
     let count = |n: usize, noun| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
     let tried: usize = cells.iter().map(|cell| cell.tried).sum();
     let search = match cells.iter().map(|cell| cell.skipped).sum::<usize>() {
+        0 if tried == 1 => "the first model of a search".to_owned(),
         0 => format!("a search of {}", count(tried, "point")),
         skipped => {
             format!("a search of {} ({skipped} more gave no valid model)", count(tried, "point"))
@@ -176,7 +177,7 @@ fn routes(findings: &[&Finding], is_search: bool) -> String {
             0 => {}
             count if count == findings.len() => used.push(name.to_owned()),
             _ if is_search => used.push(format!("{name} (in part)")),
-            count => used.push(format!("{name} ({count} of {})", findings.len())),
+            count => used.push(format!("{name} (in {count} of {})", findings.len())),
         }
     }
     match used.split_last() {

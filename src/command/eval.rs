@@ -4,9 +4,9 @@ use super::files::Files;
 use super::flags::{ModelFlags, Shared, expression};
 use super::{Outcome, fatal};
 use crate::grid::Grid;
-use crate::report::{Evaluated, Report};
+use crate::report::Report;
 use crate::task::Unit;
-use crate::{ModelSpec, Result};
+use crate::{ModelSpec, Result, StudyRow};
 use rayon::prelude::*;
 
 const EXAMPLES: &str = "\
@@ -47,12 +47,14 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Outcome> {
         let draft = grid.draft(index);
         // A grid holds the model on one line, but errors should count the user's own lines.
         let model = ModelSpec { model: spec.model.clone(), ..draft.model.clone() }.build();
-        Ok((model.map_err(|error| draft.locate(error))?, draft.names))
+        let model = model.map_err(|error| draft.locate(error))?;
+        Ok((draft.cell(model.m()), model))
     };
     let models: Vec<_> = (0..grid.len()).into_par_iter().map(build).collect();
     let models = models.into_iter().collect::<Result<Vec<_>>>()?;
+    let is_single = args.expressions.iter().any(|text| models[0].1.assumes_one_subject(text));
     Unit::Models.expect(models.len() as u64);
-    let runs = models.into_par_iter().with_max_len(1).map(|(model, names)| {
+    let runs = models.into_par_iter().with_max_len(1).map(|(cell, model)| {
         let (mut answers, mut remarks) = (Vec::new(), Vec::new());
         if args.explain {
             for text in &args.expressions {
@@ -65,13 +67,14 @@ pub fn run(args: &Args, shared: &Shared) -> Result<Outcome> {
             answers = model.eval_all(&args.expressions, &options)?;
         }
         Unit::Models.advance(1);
-        Ok((Evaluated { model, names, answers }, remarks))
+        Ok((StudyRow::all(&cell, &args.expressions, answers), remarks))
     });
-    let (runs, remarks): (Vec<_>, Vec<_>) =
+    let (runs, remarks): (Vec<Vec<_>>, Vec<_>) =
         runs.collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
-    let errors = || runs.iter().flat_map(|run| &run.answers).filter_map(|a| a.as_ref().err());
+    let rows: Vec<StudyRow> = runs.into_iter().flatten().collect();
+    let errors = || rows.iter().filter_map(|row| row.estimate.as_ref().err());
     // A lone question that fails still has its row, if the user asked why.
-    fatal(runs.len() * args.expressions.len() + usize::from(args.explain), errors())?;
-    let report = Report::of_grid(&runs, &args.expressions, shared.digits);
+    fatal(rows.len() + usize::from(args.explain), errors())?;
+    let report = Report::of_grid(&rows, &args.expressions, is_single, shared.digits);
     Ok(Outcome { remarks: remarks.concat(), ..Outcome::new(report).despite(errors()) })
 }

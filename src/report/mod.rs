@@ -39,8 +39,6 @@ pub use plot::{Axis, Mark, Plot, Point};
 pub use study::Layout;
 pub use table::{Row, Table};
 pub use terminal::Terminal;
-#[cfg(feature = "cli")]
-pub(crate) use values::Evaluated;
 
 use crate::Judgement;
 use std::sync::OnceLock;

@@ -72,6 +72,12 @@ impl Report {
     }
 }
 
+/// The columns in which a grid's models differ, and the plots of its values along them.
+pub(super) fn along(rows: &[StudyRow], expressions: usize) -> (Vec<String>, Vec<Plot>) {
+    let grid = Grid::new(rows, expressions, None);
+    (grid.varying.clone(), grid.plots())
+}
+
 fn in_brief(estimate: &Estimate, most: u32) -> String {
     let is_trusted = estimate.route == Route::Simulation && estimate.doubt().is_none();
     let concise = super::digits::concise(estimate, most).filter(|_| is_trusted);

@@ -1,7 +1,8 @@
 //! The values of expressions under a model.
 
+use super::study::along;
 use super::{Block, Cell, Plot, Point, Report, Row, Table, Tone, digits};
-use crate::{Estimate, Model, ModelSpec, Result, Route};
+use crate::{Estimate, Model, ModelSpec, Result, Route, StudyRow};
 
 /// The columns that people see of a value.
 pub(super) const SHOWN: [&str; 7] =
@@ -15,17 +16,19 @@ impl Row {
 
     /// The model's columns, and one for each name that varies.
     pub(super) fn of_cell(cell: &crate::Cell) -> Self {
-        Self::of_spec(&cell.model, cell.m).and(Self::of_names(&cell.names))
-    }
-
-    fn of_names(names: &[(String, String)]) -> Self {
         const TAKEN: &str = "model family prior size given expr value error method fraction lower upper reps note proved";
-        names.iter().fold(Self::new(), |row, (name, text)| {
+        cell.names.iter().fold(Self::of_spec(&cell.model, cell.m), |row, (name, text)| {
             let is_taken = TAKEN.split(' ').any(|taken| taken == name);
             let number = text.parse().ok().filter(|x: &f64| x.is_finite());
             let value = number.map_or(Cell::Code(text.clone()), |x| Cell::Number(x, text.clone()));
             row.with(if is_taken { format!("let_{name}") } else { name.clone() }, value)
         })
+    }
+
+    /// The model, the expression and the answer.
+    pub(super) fn of_result(result: &StudyRow, digits: Option<u32>) -> Self {
+        let row = Self::of_cell(&result.cell).with("expr", Cell::Formula(result.expr.clone()));
+        row.and(Self::of_answer(&result.estimate, digits))
     }
 
     fn of_spec(spec: &ModelSpec, m: u64) -> Self {
@@ -88,14 +91,6 @@ pub(super) fn spelt_out(row: Row) -> Row {
     }
 }
 
-/// One model of a grid, with its answers.
-pub(crate) struct Evaluated {
-    pub model: Model,
-    /// The names that vary over the grid, each with its value here.
-    pub names: Vec<(String, String)>,
-    pub answers: Vec<Result<Estimate>>,
-}
-
 impl Report {
     /// The report of `eval`: the answers of [`Model::eval_all`] to `expressions`.
     pub fn of_values(
@@ -104,41 +99,34 @@ impl Report {
         answers: &[Result<Estimate>],
         digits: Option<u32>,
     ) -> Self {
-        let run = Evaluated { model: model.clone(), names: Vec::new(), answers: answers.into() };
-        Self::of_grid(&[run], expressions, digits)
+        let cell = crate::Cell { model: model.spec().clone(), m: model.m(), names: Vec::new() };
+        let rows = StudyRow::all(&cell, expressions, answers.into());
+        let is_single = expressions.iter().any(|text| model.assumes_one_subject(text.as_ref()));
+        Self::of_grid(&rows, expressions, is_single, digits)
     }
 
-    /// The same for several models.
+    /// The same for several models, in which `is_single` says that m was taken to be 1.
     pub(crate) fn of_grid(
-        runs: &[Evaluated],
+        results: &[StudyRow],
         expressions: &[impl AsRef<str>],
+        is_single: bool,
         digits: Option<u32>,
     ) -> Self {
-        let (mut rows, mut keys) = (Vec::new(), Vec::new());
-        for Evaluated { model, names, answers } in runs {
-            let head = Row::of_model(model).and(Row::of_names(names));
-            for (expression, answer) in expressions.iter().zip(answers) {
-                let row = head.clone().with("expr", Cell::Formula(expression.as_ref().into()));
-                rows.push(row.and(Row::of_answer(answer, digits)));
-            }
-        }
-        if runs.iter().any(|run| run.model.m() != runs[0].model.m()) {
-            keys.push("m");
-        }
-        let names = runs.first().map(|run| Row::of_names(&run.names)).unwrap_or_default();
-        keys.extend(names.0.iter().map(|(name, _)| &**name));
+        let rows: Vec<Row> = results.iter().map(|row| Row::of_result(row, digits)).collect();
+        let is_grid = results.len() > expressions.len();
+        let (keys, plots) =
+            if is_grid { along(results, expressions.len()) } else { (vec![], vec![]) };
+        let columns: Vec<&str> = keys.iter().map(String::as_str).chain(SHOWN).collect();
         let shown: Table = rows.iter().cloned().map(spelt_out).collect();
-        let shown = shown.select(&[&keys[..], &SHOWN].concat()).keyed(keys.len() + 1);
-        let is_single = runs
-            .iter()
-            .any(|run| expressions.iter().any(|text| run.model.assumes_one_subject(text.as_ref())));
+        let report = Self::new("Values", rows).show(shown.select(&columns).keyed(keys.len() + 1));
         let single =
-            is_single.then(|| "The sample has one subject, since `m` is not given.".to_owned());
-        let notes = single
+            is_single.then(|| "The sample has one subject, since `m` is not given.".into());
+        let simulated = simulation_note(results.iter().flat_map(|row| &row.estimate));
+        let report = single.into_iter().chain(simulated).map(Block::text).fold(report, Self::show);
+        let models = results.iter().step_by(expressions.len().max(1)).map(|row| &row.cell.model);
+        plots
             .into_iter()
-            .chain(simulation_note(runs.iter().flat_map(|run| &run.answers).flatten()));
-        let report = notes.map(Block::text).fold(Self::new("Values", rows).show(shown), Self::show);
-        report.defining(&runs.iter().map(|run| run.model.spec()).collect::<Vec<_>>(), expressions)
+            .fold(report.defining(&models.collect::<Vec<_>>(), expressions), Self::detail)
     }
 }
 

@@ -66,6 +66,19 @@ pub struct StudyRow {
     pub estimate: Result<Estimate>,
 }
 
+impl StudyRow {
+    /// A row for each answer in one model.
+    pub(crate) fn all(
+        cell: &Cell,
+        expressions: &[impl AsRef<str>],
+        answers: Vec<Result<Estimate>>,
+    ) -> Vec<Self> {
+        let row =
+            |(expr, estimate): (&str, _)| Self { cell: cell.clone(), expr: expr.into(), estimate };
+        expressions.iter().map(AsRef::as_ref).zip(answers).map(row).collect()
+    }
+}
+
 /// Which cells of a study to compute, and where to keep them.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
@@ -221,13 +234,7 @@ impl Study {
             Some(store) => store.recall_or(&draft.model, &expressions, options, compute)?,
             None => compute(vec![None; expressions.len()])?,
         };
-        let cell = draft.cell(m);
-        let row = |(expr, estimate): (&&str, _)| StudyRow {
-            cell: cell.clone(),
-            expr: (*expr).into(),
-            estimate,
-        };
-        Ok(expressions.iter().zip(values).map(row).collect())
+        Ok(StudyRow::all(&draft.cell(m), &expressions, values))
     }
 }
 

@@ -19,8 +19,8 @@ pub fn show(outcome: &Outcome, shared: &Shared) -> Result<()> {
             terminal.width = width.0.into();
         }
     }
-    print(outcome.report.render_for(shared.format, terminal).as_bytes())?;
     outcome.remarks.iter().for_each(tell);
+    print(outcome.report.render_for(shared.format, terminal).as_bytes())?;
     outcome.complaint.iter().for_each(complain);
     Ok(())
 }
