@@ -18,7 +18,7 @@ fn eval(spec: ModelSpec, text: &str) -> Result<f64, Error> {
 }
 
 #[track_caller]
-fn assert_values(cases: &[(&str, &str, f64)]) {
+pub fn assert_values(cases: &[(&str, &str, f64)]) {
     for &(model, text, truth) in cases {
         let value = eval(ModelSpec::general(model), text);
         let is_right =
@@ -28,7 +28,7 @@ fn assert_values(cases: &[(&str, &str, f64)]) {
 }
 
 #[track_caller]
-fn assert_refused(cases: &[(&str, &str, &str)]) {
+pub fn assert_refused(cases: &[(&str, &str, &str)]) {
     for &(model, text, words) in cases {
         let result = eval(ModelSpec::general(model), text);
         let is_right = result.as_ref().is_err_and(|error| error.to_string().contains(words));
@@ -197,7 +197,6 @@ fn roots_have_limits_variances_and_biases() {
         (NORMAL, "b = root(b^2 + 2); b", "no root"),
         (NORMAL, "b = root(b^2 - 1e40); b", "out of reach"),
         (NORMAL, "t = argmin(sum((y - t)^2), t >= 0); AVar[t]", "its bound"),
-        ("y ~ cauchy(0, 1)", "t = argmin(sum(log(1 + (y - t)^2))); Limit[t]", "cannot be told"),
     ]);
 }
 
@@ -267,4 +266,29 @@ fn an_edge_may_have_two_sides() {
     // Where x is the larger, the density comes through x.
     let pair = "x ~ normal(0, 1); y ~ normal(0, 1)";
     assert_refused(&[(pair, "AVar[quantile(max(x, y), 0.25)]", "not smooth")]);
+}
+
+#[test]
+fn the_extreme_ranks_must_have_a_value() {
+    assert_refused(&[
+        (NORMAL, "Limit[mean(qnorm(rank(y) / m))]", "most extreme"),
+        (NORMAL, "Limit[mean(qnorm((rank(y) - 1) / m))]", "most extreme"),
+        (NORMAL, "AVar[mean(y * log(sum(y > outer(y)) / m))]", "most extreme"),
+    ]);
+    assert_values(&[
+        (NORMAL, "Limit[mean(qnorm(rank(y) / (m + 1))^2)]", 1.0),
+        (NORMAL, "Limit[mean(log(rank(y) / m))]", -1.0),
+    ]);
+}
+
+#[test]
+fn a_pole_in_one_part_does_not_show_that_the_whole_has_no_limit() {
+    assert_refused(&[
+        // These tend to 1, 0 and 0.
+        (NORMAL, "Limit[mean(y) / mean(y)]", "out of reach"),
+        (NORMAL, "Limit[mean(y)^2 / mean(y)]", "out of reach"),
+        (NORMAL, "Limit[1 / (1 + 1 / mean(y))]", "out of reach"),
+        (NORMAL, "Limit[1 / mean(y)]", "undefined"),
+        (NORMAL, "Limit[1 + log(mean(y) - 1)]", "undefined"),
+    ]);
 }

@@ -18,6 +18,7 @@ mod estimate_counts;
 mod estimate_coverage;
 mod estimate_files;
 mod estimate_mean;
+mod estimators;
 mod existence;
 mod gallery;
 mod general;

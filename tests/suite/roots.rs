@@ -1,8 +1,10 @@
 //! Roots and optima, in simulated samples and on data.
 
 use crate::estimate::{close, row};
+use crate::estimators::{self, listed, regression};
 use latentcheck::estimate::{Estimates, MeanOptions, mean};
 use latentcheck::{Error, Estimate, Method, Model, ModelSpec, Options, Replicates};
+use rand::{RngExt, SeedableRng};
 
 const LOGISTIC: &str = "b0, b1 = argmax(sum(y * (b0 + b1 * x) - log1p(exp(b0 + b1 * x))))";
 const HUBER: &str = "t = root(sum(max(-1.345, min(1.345, y - t))))";
@@ -185,6 +187,41 @@ fn asymptotic_variances_agree_with_simulation() {
         let large = model(text, 500, &[fit]);
         let limit = large.eval(&format!("AVar[{unknown}]"), &Options::default()).unwrap();
         agrees(&large, &format!("m * Var[{unknown}]"), limit.value, limit.error);
+    }
+}
+
+#[test]
+fn asymptotic_variances_of_random_roots_agree_with_simulation() {
+    let mut rng = rand_pcg::Pcg64::seed_from_u64(16);
+    let mut pick = |all: &[&'static str]| all[rng.random_range(0..all.len())];
+    for _ in 0..6 {
+        let law = pick(&["normal(x, 1)", "gamma(3, 1 + x)", "poisson(1 + x)", "uniform(x, 3)"]);
+        let score = pick(&["tanh(y - b)", "y - exp(b)", "expit(y - 2 * b) - 0.3", "y - b - b^3"]);
+        let fit = format!("b = root(sum({} * ({score})))", pick(&["1", "(1 + x)", "exp(-x)"]));
+        let large = model(&format!("x ~ bernoulli(0.4); y ~ {law}"), 200, &[&fit]);
+        let limit = large.eval("AVar[b]", &Options::default()).unwrap();
+        agrees(&large, "m * Var[b]", limit.value, limit.error);
+    }
+}
+
+/// With a coefficient for each group, each is a difference of two links of a mean.
+#[test]
+fn up_to_ten_coefficients_are_solved_in_each_sample() {
+    for n in [3, 5, 10] {
+        let design = format!("g ~ fixed(8: 0, {})", listed(n, ", ", |k| format!("8: {k}")));
+        for (law, objective, link) in [
+            ("normal(g, 1)", estimators::LINEAR, "p"),
+            ("bernoulli(0.3 + g / 20)", estimators::LOGISTIC, "logit(p)"),
+            ("poisson(0.4 + g / 5)", estimators::POISSON, "log(p)"),
+        ] {
+            let [eta, fit] = regression(n, objective, |k| format!("(g == {k})"));
+            let (link, own) = (format!("link(p) = {link}"), "own(k) = link(sum(y * (g == k)) / 8)");
+            let sample =
+                model(&format!("{design}; y ~ {law}"), 8 * n as u64, &[&eta, &fit, &link, own]);
+            let (last, all) = (n - 1, listed(n, " + ", |k| format!("own({k})")));
+            let is_right = format!("abs(b{last} - own({last}) + own(0)) < 1e-8");
+            always(&sample, &format!("if(defined(own(0) + {all}), {is_right}, not defined(b1))"));
+        }
     }
 }
 

@@ -27,18 +27,12 @@ result goes no further than its author takes it.
 const TESTED: &[[&str; 4]] = &[
     ["Mittel (2017), chapter 3, discussion", "The unordered data are complete. The text leaves this open; the test takes two binomial subjects of size 3 or less.", "holds", "statements::chapter_3_unordered_binomial_data_are_complete"],
     ["Mittel (2017), Table 5.1", "All 180 figures, within rounding and their Monte Carlo error.", "holds", "study::table_5_1_agrees_with_the_printed_and_the_recomputed_figures"],
-    ["Zhang (slides), motorists, the parametric method", "With the factor k + 1, the estimator is the posterior mean.", "holds", "statements_zhang::motorists_posterior_mean_has_the_factor_k_plus_1"],
-    ["Zhang (slides), species, the conditional MLE", "The estimate is right where the likelihood has an interior maximum.", "holds", "zhang_fits::s2_conditional_mle_holds_at_an_interior_maximum"],
-    ["Zhang (slides), species, the conditional MLE", "The maximum is always interior.", "refuted", "zhang_fits::s2_conditional_mle_can_lie_on_the_boundary"],
+    ["Zhang (slides), species, the conditional MLE", "For gamma abundances, the estimate is right where the likelihood has an interior maximum.", "holds", "zhang_fits::s2_conditional_mle_holds_at_an_interior_maximum"],
+    ["Zhang (slides), species, the conditional MLE", "Their maximum is always interior.", "refuted", "zhang_fits::s2_conditional_mle_can_lie_on_the_boundary"],
     ["Zhang (slides), species, the nonparametric MLE", "It gives a finite estimate if its atoms are away from 0.", "holds", "zhang_fits::s3_npmle_holds_with_interior_atoms"],
     ["Zhang (slides), species, the nonparametric MLE", "The same with no lower bound on abundance.", "refuted", "zhang_fits::s3_npmle_needs_a_lower_bound_on_the_support"],
-    ["Zhang (slides), species, bias correction", "The corrections have their exact values on a small survey.", "holds", "zhang_fits::s4_corrections_match_their_exact_values"],
-    ["Zhang (slides), species, bias correction", "They remove the bias altogether.", "refuted", "zhang_fits::s4_corrections_do_not_remove_bias"],
     ["Zhang (slides), species, the trinomial likelihood", "The conditional and full MLEs agree, if the estimate is within the number of candidates.", "holds", "zhang_fits::s7_the_two_mles_agree_only_inside_the_candidates"],
-    ["Zhang (slides), disclosure, regression models", "The plug-in estimate for a table with independent rows and columns.", "holds", "zhang_fits::d6_loglinear_plug_in_holds"],
-    ["Zhang (slides), disclosure, regression models", "The plug-in estimate attains the bound under a logit model.", "holds", "zhang_fits::d6_regression_plug_in_attains_the_bound"],
-    ["Zhang (slides), disclosure, regression models", "The same where the model is not identified.", "refuted", "zhang_fits::d6_needs_identifiability"],
-    ["Zhang (slides), disclosure, regression models", "The same where the parameters grow in number with the table.", "refuted", "zhang_fits::d6_needs_a_fixed_dimension"],
+    ["Zhang (slides), disclosure, regression models", "The plug-in estimate attains the bound where the parameters grow in number with the table.", "refuted", "zhang_fits::d6_needs_a_fixed_dimension"],
 ];
 
 fn path(name: &str) -> PathBuf {

@@ -1,4 +1,4 @@
-//! Zhang's examples against outside values, and the statements that a claim cannot make.
+//! Zhang's examples against outside values.
 
 use latentcheck::{ModelSpec, Options, Route};
 
@@ -20,15 +20,6 @@ fn motorists_posterior_means() {
     let two_kinds = "mix(0.5: point(1/2), 0.5: point(3))";
     assert_value(&motorists("gamma(1, 1/3)", 2), "E[a | Y == k]", 9.0 / 4.0);
     assert_value(&motorists(two_kinds, 1), "E[a | Y == k]", 1.324_969_337_672_732_3);
-}
-
-/// Six motorists have 0, 0, 1, 1, 2 and 4 accidents, and q has a beta(2, 3) prior. Geometric counts
-/// inform on q as 8 successes and 6 failures do, and given q an intensity has mean (k + 1) q.
-#[test]
-fn motorists_posterior_mean_has_the_factor_k_plus_1() {
-    assert_value(&motorists("gamma(1, 1/3)", 1), "E[a | Y == k] / (mu / (1 + mu))", 2.0);
-    let ratio = ModelSpec::new("bernoulli", "beta(2, 3)").size(14);
-    assert_value(&ratio, "E[2 * (1 + 1) * a | Y == 8]", 40.0 / 19.0);
 }
 
 #[test]

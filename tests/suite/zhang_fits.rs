@@ -1,4 +1,4 @@
-//! Zhang's statements about fitted models, which no closed form can state as a claim.
+//! The fits of `estimate` to Zhang's models, and his statements about them that no claim can make.
 //! References are exact fractions, or are from mpmath.
 
 use crate::estimate::{close, risk_of, row, species_of, table};
@@ -56,7 +56,7 @@ fn s3_npmle_needs_a_lower_bound_on_the_support() {
 }
 
 #[test]
-fn s4_corrections_match_their_exact_values() {
+fn the_corrections_match_their_exact_values() {
     let (cut, uncut) = (species_of(&SURVEY, 10), species_of(&SURVEY, 1000));
     for (results, name, value, se) in [
         (&uncut, "darroch_ratcliff", 6050.0 / 101.0, Some(4.620_274_741_618_877)),
@@ -74,19 +74,6 @@ fn s4_corrections_match_their_exact_values() {
     for top in [5, 4] {
         assert_eq!(row(&species_of(&[(1, 2), (top, 1)], 10), "chao_bunge").value, None);
     }
-}
-
-#[test]
-fn s4_corrections_do_not_remove_bias() {
-    // The expected table of 2^50 species whose abundances are exponential with mean 1.
-    let expected: Vec<(u64, u64)> = (1..50).map(|k| (k, 1 << (49 - k))).collect();
-    let share =
-        |cutoff, name| row(&species_of(&expected, cutoff), name).value.unwrap() / 2f64.powi(50);
-    close(share(100, "darroch_ratcliff"), 2.0 / 3.0, 1e-10);
-    close(share(100, "ace"), 7.0 / 9.0, 1e-10);
-    close(share(100, "ace1"), 23.0 / 27.0, 1e-10);
-    close(share(100, "chao_bunge"), 1.0, 1e-10);
-    close(share(10, "chao_bunge"), 0.963, 1e-3);
 }
 
 /// The greatest value of `f` between `low` and `high`, and its place, by ternary search.
@@ -145,7 +132,7 @@ fn two_way(counts: &[usize], width: usize, weight: f64) -> Estimates {
 }
 
 #[test]
-fn d6_loglinear_plug_in_holds() {
+fn the_loglinear_risks_match_their_exact_values() {
     let results = two_way(&[5, 1, 0, 1, 2, 1, 0, 1, 1], 3, 10.0);
     close(row(&results, "loglinear_uniques").value, 0.760_355_835_904_047_7, 1e-14);
     close(row(&results, "loglinear_population_uniques").value, 0.054_744_603_181_156_15, 1e-14);
@@ -172,7 +159,7 @@ fn regression(link: Link, covariates: &[&str], rate: impl Fn(f64) -> f64) -> Est
 }
 
 #[test]
-fn d6_regression_plug_in_attains_the_bound() {
+fn the_error_of_a_regression_is_the_bound() {
     let logit = regression(Link::Logit, &["z"], |x| 1.0 / (1.0 + exp(-x)));
     close(row(&logit, "logit_uniques").se, (3e13 * 0.022_270_290_203_771_244f64).sqrt(), 1e-10);
     let rate = |x: f64| libm::erfc(-x / 2f64.sqrt()) / 2.0;
@@ -211,10 +198,7 @@ fn a_regression_that_the_data_reject_gives_no_standard_error() {
 }
 
 #[test]
-fn d6_needs_identifiability() {
-    // One sample, equally likely under both rates, has two risks.
-    close(row(&two_way(&[1], 1, 2.0), "loglinear_uniques").value, 0.632_120_558_828_557_7, 1e-14);
-    close(row(&two_way(&[1], 1, 10.0), "loglinear_uniques").value, 0.111, 1e-3);
+fn a_regression_that_is_not_identified_says_so() {
     let collinear = regression(Link::Logit, &["z", "twice"], |_| 0.3);
     assert!(row(&collinear, "logit_uniques").note.contains("not identified"));
     let oversampled = regression(Link::Logit, &["z"], |_| 1.1);

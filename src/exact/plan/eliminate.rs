@@ -176,6 +176,13 @@ impl Planner<'_> {
         if self.has_posterior(f, last, earlier) {
             return self.over_marginal(f, last, earlier);
         }
+        if let Some(terms) = self.by_forms(f, chain) {
+            return terms
+                .iter()
+                .map(|f| self.eliminate(f, chain))
+                .collect::<Result<Vec<_>>>()
+                .map(Expr::add_all);
+        }
         self.eliminate(&self.over_law(f, last.var, &last.law)?, earlier)
     }
 

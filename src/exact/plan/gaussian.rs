@@ -8,6 +8,7 @@ use crate::exact::poly::{Poly, is_plain, linear, product};
 use crate::lang::{Continuous, Expr, Law, Var, Vars};
 use crate::model::Variable;
 use crate::number::Op;
+use std::collections::BTreeMap;
 
 /// The mean and variance of a normal variable.
 fn normal(variable: &Variable) -> Option<(&Expr, Expr)> {
@@ -108,6 +109,23 @@ impl Planner<'_> {
         let form = normal_variable(own, &slope * mean + rest, slope.pow(2) * variance);
         let new_chain = [earlier, &[form]].concat();
         Ok((count(&turned, &new_chain) < count(f, chain)).then_some((turned, new_chain)))
+    }
+
+    /// `f` as a sum whose terms may each need just one linear form, as those of a score do, if
+    /// together they need several normal variables.
+    /// A term may have no mean though `f` has, so two variables are left together unless that is ruled out.
+    pub(super) fn by_forms(&self, f: &Expr, chain: &[Variable]) -> Option<Vec<Expr>> {
+        let (vars, mut terms) = (vars_of(chain), BTreeMap::<_, Vec<Expr>>::new());
+        let tangled: Vars = tangles(f, vars).iter().map(Expr::vars).collect();
+        let count =
+            chain.iter().filter(|own| normal(own).is_some() && tangled.meets(own.var)).count();
+        for (monomial, c) in Poly::of(f, vars).0.into_iter().filter(|_| count > 1) {
+            let term = product(&monomial);
+            terms.entry(tangles(&term, vars)).or_default().push(c * term);
+        }
+        let is_bounded = |x: &Expr| self.full_range(x).is_bounded();
+        let is_safe = count > 2 || terms.keys().flatten().all(is_bounded);
+        (terms.len() > 1 && is_safe).then(|| terms.into_values().map(Expr::add_all).collect())
     }
 
     /// The chain with one normal variable moved to its end, if that has children and they are all

@@ -106,6 +106,11 @@ impl TailBound {
         self.outcome.is_ok()
     }
 
+    /// Whether it is shown to keep one sign all along the tail.
+    pub fn is_never_zero(&self) -> bool {
+        self.outcome.as_ref().is_ok_and(|form| !form.signs(&self.scope()).contains(0.0))
+    }
+
     fn scope(&self) -> HalfLine {
         self.scope.unwrap_or(HalfLine { start: 2.0, log_start: Interval::LN_2, ties: false })
     }

@@ -2,12 +2,11 @@
 
 use super::Planner;
 use super::series::{EXACT, HALF, Power, Series, WHOLE};
-use crate::exact::plan::{differentiate, sealed};
-use crate::exact::poly::{MOST_DEGREE, as_choice};
+use crate::exact::plan::differentiate;
+use crate::exact::poly::as_choice;
 use crate::lang::{Expr, Head, Step, Var, Vars};
 use crate::number::{Op, Truth};
 use crate::{Error, Result};
-use dashu_ratio::RBig;
 use foldhash::HashMap;
 use std::cmp::Ordering;
 
@@ -21,6 +20,8 @@ pub struct Expander<'a, 'm> {
     pub depth: Power,
     /// Whether every mean stands for its limit, as in the equations that a root's limit solves.
     pub is_population: bool,
+    /// Whether the unknowns are at values that are merely tried, where means are examined less closely.
+    pub is_trial: bool,
     /// The function of one subject behind each deviation.
     pub deviations: Vec<Expr>,
     /// The series for which each unknown stands.
@@ -36,6 +37,8 @@ pub struct Expander<'a, 'm> {
     pub sides: usize,
     /// Set where a greater depth may cure an error.
     pub is_shallow: bool,
+    /// The statistic in question, of which everything else that is expanded is a part.
+    pub whole: Option<Expr>,
 }
 
 pub fn not_smooth(e: &Expr) -> Error {
@@ -48,6 +51,7 @@ impl<'a, 'm> Expander<'a, 'm> {
             planner,
             depth,
             is_population: false,
+            is_trial: false,
             deviations: Vec::new(),
             unknowns: Vec::new(),
             done: HashMap::default(),
@@ -56,6 +60,7 @@ impl<'a, 'm> Expander<'a, 'm> {
             ties: Vec::new(),
             sides: 0,
             is_shallow: false,
+            whole: None,
         }
     }
 
@@ -220,152 +225,6 @@ impl<'a, 'm> Expander<'a, 'm> {
                 sign => return Ok((x, Truth::of_sign(sign, Ordering::is_ne))),
             }
         }
-    }
-
-    /// `base` to a power that does not move, as a part of `e`.
-    fn power(&mut self, e: &Expr, base: &Expr, exponent: &Expr) -> Result<Series> {
-        let (x, planner) = (self.expand(base)?, self.planner);
-        if let Some(k) = exponent.as_integer().filter(|k| (1..=MOST_DEGREE).contains(k)) {
-            return (1..k).try_fold(x.clone(), |product, _| self.times(&product, &x));
-        }
-        let (x, is_off_zero) = self.trimmed(x)?;
-        let (lead, first) = (x.lead(), x.at(x.lead()));
-        self.require_room(e, base, &first)?;
-        let is_off_zero = match planner.oracle.symbolic() {
-            Some(engine) if is_off_zero == Truth::Unknown => {
-                engine.require_divisor(&first).map(|()| Truth::Yes)?
-            }
-            _ => is_off_zero,
-        };
-        let scaled = (exponent * lead).as_number().cloned();
-        if !is_off_zero.is_shown() {
-            let is_positive = exponent.as_number().is_some_and(|p| *p > RBig::ZERO);
-            self.is_shallow = x.terms.is_empty() && x.known < EXACT;
-            if is_positive && self.is_never_negative(base) {
-                let size =
-                    scaled.and_then(|power| Power::try_from(power.floor()).ok()).unwrap_or(0);
-                return Ok(match is_off_zero {
-                    Truth::Unknown if lead == 0 => {
-                        Series::constant(first.binary(Op::Max, 0).pow(exponent)).cut(0)
-                    }
-                    _ => Series::small(size - Power::from(!x.terms.is_empty())),
-                });
-            } else if is_positive || is_off_zero == Truth::Unknown || lead <= 0 || self.is_shallow {
-                return Err(not_smooth(e));
-            }
-            return Err(Error::Undefined(format!("`{e}` has no value in the limit")));
-        }
-        let shift = (exponent * lead)
-            .as_integer()
-            .filter(|power| power.abs() < 1 << 20)
-            .ok_or_else(|| not_smooth(e))?;
-        let raised = |x: &Expr| match exponent {
-            _ if exponent.is(-1) => Expr::from(1).binary(Op::Div, x),
-            _ if *exponent == Expr::fraction(1, 2) => x.sqrt(),
-            _ => x.binary(Op::Pow, exponent),
-        };
-        let exponent = planner.lower(exponent)?;
-        let mut slope = Expr::from(1);
-        let taylor = |k: i64| {
-            slope = &slope * (&exponent - (k - 1));
-            Ok(&slope * first.pow(&exponent - k))
-        };
-        Ok(self.taylor(e, raised(&first), &x.shifted(-lead).without(0), taylor)?.shifted(shift))
-    }
-
-    /// Refuses `e`, which is singular where `x` is 0, if a statistic shifts subjects that come as near
-    /// to that as one likes, as in `log(y - min(y))`. `limit` is the first term of `x`.
-    fn require_room(&self, e: &Expr, x: &Expr, limit: &Expr) -> Result<()> {
-        let is_sum = |x: &Expr| {
-            x.has(Vars::SUBJECT) && matches!(x.as_op(), Some((Op::Add | Op::Sub | Op::Neg, _)))
-        };
-        let terms = x.parts(is_sum);
-        if !limit.has(Vars::SUBJECT)
-            || limit.has(Vars::OUTER | Vars::SPARE)
-            || !terms.iter().any(|x| self.moves(x) && !x.has(Vars::SUBJECT | Vars::OUTER))
-            || !self.planner.range(&self.planner.lower(limit)?).contains(0.0)
-        {
-            return Ok(());
-        }
-        Err(not_smooth(e))
-    }
-
-    /// Whether `x` is shown never to be negative for large m, by its terms and factors.
-    fn is_never_negative(&self, x: &Expr) -> bool {
-        match (x.head(), x.args()) {
-            _ if !x.has(Var::M) => {
-                self.planner.lower(x).is_ok_and(|x| self.planner.range(&x).lo >= 0.0)
-            }
-            (Head::Var(_) | Head::Op(Op::Abs | Op::Sqrt | Op::Exp), _) => true,
-            (Head::Op(Op::Sub), [m, k]) => *m == Var::M.into() && k.as_number().is_some(),
-            (Head::Op(Op::Pow), [_, k]) if k.as_integer().is_some_and(|k| k % 2 == 0) => true,
-            (Head::Op(Op::Max), args) => args.iter().any(|x| self.is_never_negative(x)),
-            (Head::Cov, [x, y]) => x == y,
-            (
-                Head::Op(Op::Add | Op::Mul | Op::Div) | Head::Sum | Head::FixedSum | Head::Expect,
-                args,
-            ) => args.iter().all(|x| self.is_never_negative(x)),
-            _ => x.is_indicator(),
-        }
-    }
-
-    /// Any other function, of arguments that have limits.
-    fn smooth(&mut self, op: Op, e: &Expr) -> Result<Series> {
-        let mut inner = Vec::new();
-        for arg in e.args() {
-            let mut x = self.expand(arg)?;
-            if x.lead() < 0 {
-                x = self.trimmed(x)?.0;
-            }
-            if x.lead() < 0 || x.is_random_by(0) || op == Op::Floor {
-                self.is_shallow = x.terms.is_empty();
-                return Err(Error::out_of_reach(format!(
-                    "`{e}` is not a smooth function of sample means, so the delta method does not apply"
-                )));
-            }
-            inner.push(x);
-        }
-        let mut limits: Vec<Expr> = inner.iter().map(|x| x.at(0)).collect();
-        if matches!(op, Op::Log | Op::Lgamma | Op::Digamma) {
-            self.require_room(e, &e.args()[0], &limits[0])?;
-        }
-        let value = Expr::op(op, limits.clone());
-        let moving: Vec<usize> = (0..inner.len()).filter(|&i| self.moves(&e.args()[i])).collect();
-        let (&[place], true) = (moving.as_slice(), self.depth > 0) else {
-            return Ok(self.taylor(e, value, &Series::small(0), |_| Ok(0.into()))?.cut(0));
-        };
-        let var = crate::exact::plan::subject::fresh(value.vars())?;
-        let at = std::mem::replace(&mut limits[place], var.into());
-        let mut slope = Expr::op(op, limits);
-        self.taylor(e, value, &inner[place].clone().without(0), |_| {
-            slope = slope.derivative(var).map_err(|_| not_smooth(e))?;
-            Ok(slope.substitute(var, &at))
-        })
-    }
-
-    /// value + Σ derivative(k) changeᵏ / k!, for k = 1, 2, …
-    fn taylor(
-        &self,
-        e: &Expr,
-        value: Expr,
-        change: &Series,
-        mut derivative: impl FnMut(i64) -> Result<Expr>,
-    ) -> Result<Series> {
-        if !value.has(Vars::SUBJECT | Vars::OUTER | Vars::SPARE)
-            && let Err(Error::Undefined(_)) = self.planner.sign(&sealed(value.clone()))
-        {
-            return Err(Error::Undefined(format!("`{e}` has no value in the limit")));
-        }
-        let known =
-            if change.terms.is_empty() { change.known } else { change.known.min(self.depth) };
-        let (mut sum, mut power) = (Series::constant(value).cut(known), Series::constant(1));
-        for k in (1..).take_while(|k| !change.terms.is_empty() && k * change.lead() <= known) {
-            self.planner.work.spend(100 * (power.terms.len() * change.terms.len()) as u64)?;
-            power = power.times(change, known).map(|c| c / k);
-            let slope = derivative(k)?;
-            sum = sum.plus(&power.map(|c| c * &slope));
-        }
-        Ok(sum)
     }
 
     /// Left minus right of a comparison, trimmed.

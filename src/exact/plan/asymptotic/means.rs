@@ -8,7 +8,7 @@ use crate::exact::plan::sealed;
 use crate::exact::plan::subject::fresh;
 use crate::exact::poly::{as_choice, factors, inverse};
 use crate::lang::{Expr, Head, Var, Vars};
-use crate::number::Op;
+use crate::number::{Interval, Op};
 use crate::{Error, Result};
 
 impl Expander<'_, '_> {
@@ -20,10 +20,13 @@ impl Expander<'_, '_> {
         let (planner, series) = (self.planner, self.expand(term)?);
         let (lead, edges) = (series.lead(), std::mem::take(&mut self.edges));
         planner.require_defined(&unwrapped(&self.domain(term)), &1.into())?;
+        planner.require_value_at_extremes(term)?;
         let mut mean = Series::small(series.known);
         for ((power, deviations), coefficient) in &series.terms {
             let own = planner.with_constants(&planner.lower(coefficient)?);
-            if !own.has(Vars::OUTER | Vars::SPARE) {
+            if !own.has(Vars::OUTER | Vars::SPARE) && self.is_trial {
+                _ = planner.moment(coefficient, 1)?;
+            } else if !own.has(Vars::OUTER | Vars::SPARE) {
                 planner.require_absolute_mean(coefficient)?;
             }
             if *power > lead + self.depth {
@@ -142,6 +145,43 @@ impl Expander<'_, '_> {
 }
 
 impl Planner<'_> {
+    /// Refuses a term that has no value for the first or the last subject in a ranking, as
+    /// `qnorm(rank(y) / m)` has none. In the limit that subject has no weight.
+    fn require_value_at_extremes(&self, term: &Expr) -> Result<()> {
+        const LARGE: i64 = 1 << 20;
+        // The ranked expression, if `e` compares it with the enclosing subject's own.
+        let ranked = |e: &Expr| match e.as_op()? {
+            (op @ (Op::Less | Op::LessEq), [x, y]) if swapped(x) == *y && x != y => {
+                Some((unwrapped(x), op, y.has(Vars::OUTER)))
+            }
+            _ => None,
+        };
+        let parts = term.parts(|e| e.has(Vars::SAMPLE));
+        let sums = parts.iter().filter(|e| *e.head() == Head::Sum);
+        for (x, ..) in sums.filter_map(|e| ranked(&e.args()[0])) {
+            for is_last in [false, true].into_iter().filter(|_| !self.model.support.is_discrete(&x))
+            {
+                let extreme = term.rewrite(|e| match e.head() {
+                    Head::Var(Var::M) => Some(LARGE.into()),
+                    Head::Sum => Some(match ranked(&e.args()[0]).filter(|own| own.0 == x) {
+                        Some((_, op, is_below)) => {
+                            let others = if is_below == is_last { LARGE - 1 } else { 0 };
+                            (others + i64::from(op == Op::LessEq)).into()
+                        }
+                        None => e.clone(),
+                    }),
+                    _ => None,
+                });
+                if extreme.evaluate(|_| Interval::ALL).is_undefined() {
+                    return Err(Error::out_of_reach(format!(
+                        "`{term}` has no value where `{x}` is most extreme; a rank runs from 1 to m"
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// The value of `f`, if all subjects have the same.
     fn sure_value(&self, f: &Expr) -> Option<Expr> {
         if !f.has(Vars::SUBJECT) {

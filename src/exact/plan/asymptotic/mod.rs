@@ -3,13 +3,12 @@
 //! A design is repeated, so a mean over it is that of the listed subjects.
 
 mod expand;
+mod functions;
 mod means;
 mod moments;
 mod roots;
 mod series;
-mod solve;
 mod terms;
-mod unique;
 
 use super::Planner;
 use crate::lang::{Expr, Head, Var, Vars};
@@ -93,7 +92,8 @@ impl<'m> Planner<'m> {
     ) -> Result<Expansion<'_, 'm>> {
         let mut reached = Power::MIN;
         while depth <= MOST_DEPTH {
-            let mut expander = Expander { sides, ..Expander::new(self, depth) };
+            let mut expander =
+                Expander { sides, whole: Some(x.clone()), ..Expander::new(self, depth) };
             let series = match expander.expand(x) {
                 Err(Error::OutOfReach(_)) if expander.is_shallow && depth < 2 * WHOLE => {
                     depth += HALF;

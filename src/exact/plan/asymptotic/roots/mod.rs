@@ -1,13 +1,23 @@
 //! The series of a root or a quantile, by implicit differentiation.
 
+mod identity;
+mod likelihoods;
+mod monotone;
+mod newton;
+mod search;
+mod shape;
+mod system;
+mod unique;
+
 use super::Planner;
 use super::expand::{Expander, not_smooth};
 use super::series::{EXACT, HALF, Series};
-use super::solve::{Solution, System, inverse};
 use crate::exact::plan::subject::fresh;
 use crate::lang::{Bound, Expr, Head, Law, Range, Root, Var, Vars, eliminate};
 use crate::{Error, Result};
+use newton::inverse;
 use std::cmp::Ordering;
+use system::{Solution, System, equations};
 
 impl Planner<'_> {
     /// A root of equations that are constants, at the model's m.
@@ -68,7 +78,9 @@ impl<'a, 'm> Expander<'a, 'm> {
                 root.names[root.which]
             ))),
             _ => {
-                self.implicit(&system, &super::solve::equations(root, root.split(args).0)?, &values)
+                let targets: Vec<Expr> =
+                    root.split(args).0.iter().map(|e| system.shape.unguarded(e)).collect();
+                self.implicit(&system, &equations(root, &targets)?, &values)
             }
         }
     }
@@ -79,6 +91,8 @@ impl<'a, 'm> Expander<'a, 'm> {
         let (root, n) = (&system.root, limits.len());
         let mut unknowns: Vec<Series> = limits.iter().map(Series::constant).collect();
         if self.depth == 0 {
+            // The equations' means must exist.
+            self.at(&root.unknowns, &unknowns, equations)?;
             return Ok(unknowns[root.which].clone().cut(0));
         }
         let (slopes, scales) = system.slopes(limits)?;
