@@ -28,9 +28,9 @@ impl Caveats {
     }
 
     /// Refuses a long run whose own draws put in doubt a moment that is only assumed to exist. Where
-    /// there is no mean, one replicate nearly always supplies a tenth of the sum of squares.
+    /// there is no mean, one replicate nearly always supplies over 5% of the sum of squares.
     pub fn heed_tail(&self, dominance: f64, replicates: u64) -> Result<()> {
-        let is_heavy = dominance > 10.0 && replicates >= 10_000;
+        let is_heavy = dominance > 5.0 && replicates >= 20_000;
         self.unproved.as_ref().filter(|_| is_heavy).map_or(Ok(()), |moment| {
             Err(Error::out_of_reach(format!(
                 "`{moment}` may be infinite: it is not shown to exist, and a few replicates outweigh the rest; condition on a narrower range, or ask for a probability"

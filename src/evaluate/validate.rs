@@ -4,9 +4,9 @@ use super::Options;
 use super::routes::{FULL, QUICK};
 use crate::analysis::{Analysis, Witness};
 use crate::exact::{Exact, Rigour};
-use crate::lang::{Continuous, Expr, Law, Var, Vars};
+use crate::lang::{Continuous, Counting, Expr, Law, Range, Var, Vars};
 use crate::model::{Demand, Model, ModelSpec, Requirement, Shared, Support, Variable};
-use crate::number::{Ball, Real, Truth};
+use crate::number::{Ball, Op, Real, Truth};
 use crate::{Error, Replicates, Result};
 
 /// The most significant digits of an enclosure.
@@ -81,7 +81,7 @@ fn meet(engine: &Exact, model: &Model, Requirement { demand, error }: &Requireme
         }
         Demand::Mass(var) => {
             let masses = engine.planner().masses(*var, &model.variable(*var).law)?;
-            if may_vanish(engine, model, &masses) == Truth::Yes {
+            if lacks_mass(engine, model, *var)? == Truth::Yes {
                 return Err(error.clone().because("its mass is 0 for some subjects"));
             }
             engine.work.refill(FULL / 10);
@@ -97,40 +97,54 @@ fn witness(model: &Model, event: &Expr) -> Witness {
     Analysis::new(model, &|_: &Expr| None).witness(event)
 }
 
-/// Whether one of `masses` is 0 for some subjects.
-fn may_vanish(engine: &Exact, model: &Model, masses: &[Expr]) -> Truth {
+/// Whether a typed or truncated part of the variable's law has no mass for some subjects.
+fn lacks_mass(engine: &Exact, model: &Model, var: Var) -> Result<Truth> {
     engine.work.refill(QUICK);
+    let (law, mut found) = (&model.variable(var).law, Truth::No);
+    let is_ruled_out = |event: &Expr| witness(model, event) == Witness::RuledOut;
     // An analytic function of variables with densities is 0 with chance 0.
     let is_step = |e: &Expr| e.has(Vars::RANDOM) && e.is_indicator();
-    let is_rough = |mass: &&Expr| mass.has(model.support.with_atoms) || mass.contains(is_step);
-    let mut found = Truth::No;
-    for is_zero in masses.iter().filter(is_rough).map(|mass| mass.equals(0)) {
-        match engine.planner().can_happen(&is_zero) {
-            Ok(Truth::Yes) => return Truth::Yes,
+    let mut masses = engine.planner().masses(var, law)?;
+    masses.retain(|mass| mass.has(model.support.with_atoms) || mass.contains(is_step));
+    if masses.is_empty() || ways_to_be_empty(law).is_some_and(|all| all.iter().all(is_ruled_out)) {
+        return Ok(Truth::No);
+    }
+    for mass in masses {
+        match engine.planner().can_happen(&mass.equals(0)) {
+            Ok(Truth::Yes) => return Ok(Truth::Yes),
             Ok(Truth::No) => {}
-            _ if witness(model, &is_zero) == Witness::RuledOut => {}
             _ => found = Truth::Unknown,
         }
     }
-    found
+    Ok(found)
+}
+
+/// For a truncated law with a name, events outside which it has mass: the limits miss its support,
+/// or it shrinks to a point.
+fn ways_to_be_empty(law: &Law) -> Option<Vec<Expr>> {
+    let Law::Truncated(inner, range) = law else { return None };
+    let Range { lo, hi } = inner.support().intersect(range);
+    let mut ways = match &**inner {
+        Law::Continuous(Continuous::Typed { .. }) => return None,
+        Law::Continuous(_) => {
+            return Some(lo.zip(hi).iter().map(|(lo, hi)| hi.at_most(lo)).collect());
+        }
+        Law::Counting(Counting::Poisson { rate: x } | Counting::NegBinomial { odds: x, .. }) => {
+            vec![x.equals(0)]
+        }
+        Law::Counting(Counting::Binomial { p, .. }) => vec![p.equals(0), p.equals(1)],
+        _ => return None,
+    };
+    ways.extend(lo.zip(hi).map(|(lo, hi)| hi.unary(Op::Floor).less(lo)));
+    Some(ways)
 }
 
 /// A variable whose law is not shown to have mass for every subject. The exact routes meet every
 /// subject, but a simulation must assume it.
 pub(super) fn of_doubtful_mass(engine: &Exact, model: &Model) -> Option<Var> {
-    model.requirements.iter().find_map(|requirement| {
-        let Demand::Mass(var) = requirement.demand else { return None };
-        let law = &model.variable(var).law;
-        // The limits of a truncation are apart, so a density on the whole line has mass between them.
-        let is_everywhere = |law: &Law| {
-            matches!(law, Law::Continuous(own) if !matches!(own, Continuous::Typed { .. }))
-                && law.support().lo.or(law.support().hi).is_none()
-        };
-        if matches!(law, Law::Truncated(inner, _) if is_everywhere(inner)) {
-            return None;
-        }
-        let masses = engine.planner().masses(var, law);
-        (!masses.is_ok_and(|masses| may_vanish(engine, model, &masses) == Truth::No)).then_some(var)
+    model.requirements.iter().find_map(|requirement| match requirement.demand {
+        Demand::Mass(var) if lacks_mass(engine, model, var) != Ok(Truth::No) => Some(var),
+        _ => None,
     })
 }
 
