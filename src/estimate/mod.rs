@@ -20,43 +20,28 @@
 //! # Ok::<(), latentcheck::Error>(())
 //! ```
 
-mod analysis;
-mod association;
-mod columns;
 mod counts;
-mod deletion;
-mod difference;
 mod interval;
-mod jackknife;
 mod mean;
 mod mixture;
-mod npmle;
-mod rates;
-mod reciprocal;
-mod refit;
 mod results;
 mod risk;
-mod sample;
-mod separate;
-mod sites;
 mod species;
-mod subjects;
 mod sum;
 mod table;
-mod tally;
 
 pub use counts::Counts;
 pub use interval::{Interval, Level};
+pub use mean::subjects::Subjects;
+pub use mean::tally::Layout;
 pub use mean::{MeanOptions, mean};
-pub use rates::{CellRiskOptions, Link, cell_risk};
 pub use results::{Estimates, RecordRisk, Row, SubjectMeans};
+pub use risk::rates::{CellRiskOptions, Link, cell_risk};
 pub use risk::{RiskOptions, risk};
-pub use sites::{SiteColumns, Sites};
+pub use species::sites::{SiteColumns, Sites};
 pub use species::{SpeciesOptions, species, species_by_site};
-pub use subjects::Subjects;
 pub use sum::{SumOptions, sum};
 pub use table::{Column, Decimal, Table, Texts};
-pub use tally::Layout;
 
 use crate::lang::{Expr, Head, Scope, Var, Vars};
 use crate::{Error, Result};

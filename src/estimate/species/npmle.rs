@@ -5,8 +5,8 @@
 //! non-negative least squares. The highest peak bounds the log likelihood that is still to gain.
 //! It is driven to about 1e-15 for each species, which fixes the atoms to about the root of that.
 
-use super::mixture::bisect;
-use super::{Counts, Row};
+use crate::estimate::mixture::bisect;
+use crate::estimate::{Counts, Row};
 use libm::{exp, expm1, lgamma, log, log1p};
 use nalgebra::{DMatrix, DVector};
 use statrs::function::gamma::checked_gamma_lr;

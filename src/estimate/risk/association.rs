@@ -1,6 +1,6 @@
 //! Tests whether the keys of a sample are independent, in a table that may be very sparse.
 
-use super::interval::normal_tail;
+use crate::estimate::interval::normal_tail;
 use foldhash::HashMap;
 use std::hash::Hash;
 

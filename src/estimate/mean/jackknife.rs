@@ -2,10 +2,10 @@
 
 use super::columns::{BLOCK, Number, blocks};
 use super::deletion::Deletion;
-use super::interval::Spread;
 use super::refit;
 use super::sample::Sample;
 use super::subjects::Group;
+use crate::estimate::interval::Spread;
 use crate::lang::Expr;
 use crate::number::Op;
 use crate::simulate::Data;

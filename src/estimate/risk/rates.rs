@@ -1,9 +1,10 @@
 //! Disclosure risk where the cells' population means are known and their sampling rates are fitted.
 
-use super::interval::{Level, normal_tail, symmetric};
-use super::risk::matches_if;
-use super::table::{Kind, Table};
-use super::{Estimates, Row, reciprocal};
+use super::matches_if;
+use super::reciprocal;
+use crate::estimate::interval::{Level, normal_tail, symmetric};
+use crate::estimate::table::{Kind, Table};
+use crate::estimate::{Estimates, Row};
 use crate::{Error, Result};
 use libm::{exp, log};
 use nalgebra::{DMatrix, DVector};
@@ -136,7 +137,7 @@ fn read(table: Table, options: &CellRiskOptions) -> Result<Vec<PoissonCell>> {
     cells.retain(|cell| cell.frequency > 0.0);
     for k in 1..=width {
         let values = cells.iter().map(|cell| cell.terms[k]);
-        let (low, high) = super::range(values);
+        let (low, high) = crate::estimate::range(values);
         let (centre, scale) = ((low + high) / 2.0, (high - low).max(1e-300));
         cells.iter_mut().for_each(|cell| cell.terms[k] = (cell.terms[k] - centre) / scale);
     }

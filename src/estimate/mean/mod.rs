@@ -1,16 +1,27 @@
 //! Estimates the mean of the subjects' latent means, in each group and between groups.
 
-use super::analysis::{GroupAnalysis, GroupEstimate};
-use super::difference::difference;
+mod analysis;
+mod columns;
+mod deletion;
+mod difference;
+mod jackknife;
+mod refit;
+mod sample;
+mod separate;
+pub mod subjects;
+pub mod tally;
+
 use super::interval::{Interval, Level};
-use super::jackknife::WORK_LIMIT;
-use super::sample::PART;
-use super::subjects::{Group, Subject};
 use super::{Estimates, Row, SubjectMeans, Subjects, typed};
 use crate::lang::Vars;
 use crate::work::Work;
 use crate::{Error, Result};
+use analysis::{GroupAnalysis, GroupEstimate};
+use difference::difference;
+use jackknife::WORK_LIMIT;
 use rayon::prelude::*;
+use sample::PART;
+use subjects::{Group, Subject};
 
 /// With more groups than this, each is compared with the first alone.
 const MOST_FOR_ALL_PAIRS: usize = 6;

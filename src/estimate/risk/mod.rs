@@ -1,8 +1,12 @@
 //! The risk that a record of a weighted sample is matched to the right member of the population.
 
+mod association;
+pub mod rates;
+mod reciprocal;
+
 use super::mixture::{GammaPrior, MOST_SHAPE, bisect};
 use super::table::{Kind, MISSING, Table};
-use super::{Estimates, RecordRisk, Row, association, reciprocal};
+use super::{Estimates, RecordRisk, Row};
 use crate::{Error, Result};
 use foldhash::{HashMap, HashSet};
 use libm::{exp, expm1, log};

@@ -1,13 +1,17 @@
 //! Estimates how many species there are, seen and unseen.
 
+mod npmle;
+pub mod sites;
+
 use super::interval::Level;
 use super::mixture::{GammaPrior, Likelihood, POISSON_SHAPE};
-use super::{Counts, Estimates, Row, Sites, npmle};
+use super::{Counts, Estimates, Row};
 use crate::lang::{Expr, Head, Var};
 use crate::number::Op;
 use crate::{Error, Result};
 use libm::{exp, log1p};
 use rayon::prelude::*;
+use sites::Sites;
 
 const BY_COVERAGE: [&str; 4] = ["darroch_ratcliff", "ace", "ace1", "chao_bunge"];
 const BY_LIKELIHOOD: [&str; 3] = ["equal_cmle", "exponential_cmle", "gamma_cmle"];

@@ -1,11 +1,11 @@
 //! The estimates of one group of subjects, with the interval that suits each.
 
 use super::columns::Number;
-use super::interval::{Ends, Interval, Spread, hull, logarithmic, wilson};
 use super::jackknife::{Jackknife, Why};
 use super::refit;
 use super::subjects::{Group, Subject};
-use super::{MeanOptions, Row, range};
+use crate::estimate::interval::{Ends, Interval, Spread, hull, logarithmic, wilson};
+use crate::estimate::{MeanOptions, Row, range};
 use crate::lang::{Expr, Scope, Vars};
 use crate::number::{DoubleDouble, Op};
 use crate::simulate::Data;

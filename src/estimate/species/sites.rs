@@ -1,7 +1,7 @@
 //! Counts of species, perhaps at several sites.
 
-use super::Counts;
-use super::table::{BLANK, Kind, Labels, MISSING, Table, is_summary};
+use crate::estimate::Counts;
+use crate::estimate::table::{BLANK, Kind, Labels, MISSING, Table, is_summary};
 use crate::{Error, Result};
 use foldhash::HashMap;
 

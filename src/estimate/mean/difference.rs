@@ -1,11 +1,11 @@
 //! The difference between the estimates of two groups, which may share subjects.
 
 use super::analysis::GroupEstimate;
-use super::interval::{Ends, Interval, Spread, wilson};
 use super::jackknife::spread_of;
-use super::mixture::bisect;
 use super::subjects::Group;
-use super::{MeanOptions, Row};
+use crate::estimate::interval::{Ends, Interval, Spread, wilson};
+use crate::estimate::mixture::bisect;
+use crate::estimate::{MeanOptions, Row};
 use crate::number::{Op, apply_f64};
 use libm::{exp, hypot};
 

@@ -1,8 +1,8 @@
 //! Reads the rows of a table into subjects.
 
 use super::subjects::{Group, Subject, Subjects};
-use super::table::{BLANK, Block, Kind, Labels, MISSING, Table};
 use crate::Result;
+use crate::estimate::table::{BLANK, Block, Kind, Labels, MISSING, Table};
 use foldhash::HashMap;
 
 /// Where a table keeps its observations. `subject` lists the columns that together name a subject.
