@@ -1,10 +1,10 @@
 //! A statistic of samples that are given, not drawn.
 
-use super::batch::{Batch, Layout, Tile};
-use super::machine::Machine;
 use super::needs::Needs;
 use super::program::Program;
-use super::ranks::as_ranks;
+use super::program::batch::{Batch, Layout, Tile};
+use super::program::machine::Machine;
+use super::program::ranks::as_ranks;
 use super::roots::{self, Lapse};
 use super::rounding::{Precision, Rounding};
 use crate::lang::{Expr, Var, Vars};

@@ -1,31 +1,16 @@
 //! Simulation: draws the model's variables, and estimates brackets from the draws.
 //!
-//! Everything works on columns of [`lanes::WIDTH`] numbers, so that each step is a short vector
+//! Everything works on columns of [`program::lanes::WIDTH`] numbers, so that each step is a short vector
 //! loop. No step depends on the processor or on the number of threads.
 
-mod batch;
-mod compile;
-mod counts;
 mod data;
-mod double_double;
 mod draw;
-mod formula;
-mod kernels;
-mod key;
-mod lanes;
-mod machine;
-mod memo;
 mod needs;
-mod order;
-mod passes;
 mod pilot;
 mod program;
-mod ranks;
 mod roots;
 mod rounding;
 mod run;
-mod stream;
-mod subjects;
 mod summary;
 mod table;
 mod target;

@@ -1,6 +1,6 @@
 //! Which variables a question needs, and what the model settles before anything is drawn.
 
-use super::memo::MOST_KEYS;
+use super::program::memo::MOST_KEYS;
 use super::roots;
 use crate::lang::{Continuous, Counting, Expr, Head, Law, Var, Vars};
 use crate::model::{Model, Variable};

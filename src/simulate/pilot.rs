@@ -1,14 +1,14 @@
 //! What is found out beside the main run: its cost, typical values, and the effect of rounding.
 
-use super::batch::{Layout, Tile};
-use super::formula::Blur;
-use super::kernels::or_zero;
-use super::lanes::WIDTH;
+use super::draw::formula::Blur;
+use super::draw::subjects::Source;
 use super::needs::Needs;
 use super::program::Program;
+use super::program::batch::{Layout, Tile};
+use super::program::kernels::or_zero;
+use super::program::lanes::WIDTH;
 use super::rounding::{MOST_PAIRED, Precision, Rounding};
 use super::run::with_setting;
-use super::subjects::Source;
 use super::target::{Typical, averaged};
 use super::worker::{Setting, Worker};
 use super::{Job, Simulated};

@@ -3,9 +3,9 @@
 //! Each part of an expression gets a bound on its rounding, itself an expression, which is compiled
 //! only where it is used.
 
-use super::double_double::Pair;
-use super::kernels::or_zero;
 use super::needs::{outer, total};
+use super::program::double_double::Pair;
+use super::program::kernels::or_zero;
 use super::roots::System;
 use crate::lang::{Expr, Head, Law, Var, Vars};
 use crate::model::Model;

@@ -1,15 +1,15 @@
 //! Shares a simulation among threads, in blocks of replicates that each have their own streams.
 
-use super::batch::Layout;
-use super::key::key;
-use super::lanes::WIDTH;
-use super::memo::Lookups;
+use super::draw::key::key;
+use super::draw::subjects::Population;
 use super::needs::Needs;
 use super::pilot;
 use super::program::Program;
-use super::ranks::as_ranks;
+use super::program::batch::Layout;
+use super::program::lanes::WIDTH;
+use super::program::memo::Lookups;
+use super::program::ranks::as_ranks;
 use super::roots::{self, Lapse};
-use super::subjects::Population;
 use super::summary::Summary;
 use super::target::{self, Target, overflow};
 use super::unseen;

@@ -1,6 +1,6 @@
 //! Means and joint moments of a few numbers from each replicate, in a form that merges.
 
-use super::lanes::{LANES, each, load, splat, total};
+use super::program::lanes::{LANES, each, load, splat, total};
 use fearless_simd::{Level, dispatch, prelude::*};
 
 /// How many outlying replicates are kept.

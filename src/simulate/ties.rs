@@ -3,7 +3,7 @@
 //! Two values within their bounds of each other are equal, and a value within its bound of 0 is 0
 //! wherever that matters. The pilot checks that this takes no near miss for a tie.
 
-use super::kernels::or_zero;
+use super::program::kernels::or_zero;
 use super::rounding::{Bounded, Precision, Rounding};
 use crate::lang::{Expr, Head};
 use crate::model::Model;

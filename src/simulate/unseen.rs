@@ -1,8 +1,8 @@
 //! Short runs that look for what the main run cannot see: digits that are lost, and rare parts of laws.
 
-use super::kernels::{PLACE, or_zero};
 use super::needs::Needs;
 use super::pilot::{over_sample, try_many, try_out};
+use super::program::kernels::{PLACE, or_zero};
 use super::target::{Typical, averaged};
 use super::worker::Setting;
 use super::{Job, Simulated, simulate};

@@ -1,12 +1,12 @@
 //! One thread's work: the values of a program on a block of replicates.
 
-use super::batch::{Batch, Layout, Tile};
-use super::lanes::WIDTH;
-use super::machine::Machine;
-use super::memo::Lookups;
+use super::draw::subjects::{Population, Source};
+use super::program::batch::{Batch, Layout, Tile};
+use super::program::lanes::WIDTH;
+use super::program::machine::Machine;
+use super::program::memo::Lookups;
+use super::program::ranks::as_ranks;
 use super::program::{Action, Program};
-use super::ranks::as_ranks;
-use super::subjects::{Population, Source};
 use super::summary::Series;
 use crate::lang::Expr;
 use crate::{Error, Result};

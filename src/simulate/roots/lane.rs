@@ -6,10 +6,10 @@
 use super::{FAILED, System, line, newton, shape};
 use crate::lang::{Expr, Head, Root, Vars};
 use crate::number::Op;
-use crate::simulate::batch::Batch;
-use crate::simulate::compile::Writer;
-use crate::simulate::kernels::Kernel;
-use crate::simulate::machine::{At, Machine, repeat};
+use crate::simulate::program::batch::Batch;
+use crate::simulate::program::compile::Writer;
+use crate::simulate::program::kernels::Kernel;
+use crate::simulate::program::machine::{At, Machine, repeat};
 use crate::simulate::program::{Action, Place, Step};
 use std::cell::Cell;
 use std::task::{Context, Poll, Waker};

@@ -12,9 +12,9 @@ mod shape;
 
 pub use lane::{Lapse, Solver};
 
-use super::kernels::or_zero;
 use super::needs::{outer, total};
 use super::pilot::over_sample;
+use super::program::kernels::or_zero;
 use crate::lang::{Expr, Head, Root, Var, Vars};
 use crate::model::Model;
 use crate::number::Op;
@@ -88,7 +88,9 @@ pub fn defined(x: &Expr) -> Expr {
         (Head::Op(Op::Exp), [x]) => Some(Expr::from(700).less(x.unary(Op::Abs))),
         (Head::Op(Op::Pnorm), [x]) => Some(x.less(-37)),
         (Head::Prod, [x]) => Some(has_value(&x.sum()) - has_value(e)),
-        (Head::Lookup(index), _) if *index != super::kernels::OR_ZERO => Some(1 - has_value(e)),
+        (Head::Lookup(index), _) if *index != super::program::kernels::OR_ZERO => {
+            Some(1 - has_value(e))
+        }
         _ => None,
     };
     let parts = x.parts(|_| true);

@@ -7,9 +7,9 @@ use super::System;
 use super::lane::{Lane, Lapse, NOISE};
 use crate::lang::{Expr, eliminate};
 use crate::number::Op;
-use crate::simulate::batch::Batch;
-use crate::simulate::machine::{At, Machine};
 use crate::simulate::program::Step;
+use crate::simulate::program::batch::Batch;
+use crate::simulate::program::machine::{At, Machine};
 
 const MOST_STEPS: usize = 16;
 /// Lengths are in scales. After a step that is so short, and so small a share of the one before,

@@ -6,8 +6,10 @@
 
 use super::chart::{Zone, beside};
 use super::cover::{Envelope, Panel};
-use crate::simulate::lanes::{Column, LANES, Places, WIDTH, load, one_to_two, store, to_bits};
-use crate::simulate::stream::{Stream, with_generator};
+use crate::simulate::draw::stream::{Stream, with_generator};
+use crate::simulate::program::lanes::{
+    Column, LANES, Places, WIDTH, load, one_to_two, store, to_bits,
+};
 use fearless_simd::{dispatch, prelude::*, u64x8};
 use rand::RngExt;
 

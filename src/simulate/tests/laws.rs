@@ -2,9 +2,9 @@
 
 use super::{assert_agrees, assert_fits, cases, spec, subjects};
 use crate::ModelSpec;
-use crate::simulate::counts::{LARGE, binomial_mass, poisson_exponent, propose};
-use crate::simulate::lanes::{self, splat};
-use crate::simulate::stream::{Generator, Stream};
+use crate::simulate::draw::counts::{LARGE, binomial_mass, poisson_exponent, propose};
+use crate::simulate::draw::stream::{Generator, Stream};
+use crate::simulate::program::lanes::{self, splat};
 use fearless_simd::{Level, SimdFloat, dispatch};
 use rand::{RngExt, SeedableRng};
 use rand_distr::Distribution;

@@ -7,11 +7,11 @@ mod priors;
 mod results;
 mod statistics;
 
-use super::batch::Layout;
-use super::lanes::WIDTH;
-use super::memo::Lookups;
+use super::draw::subjects::Population;
 use super::needs::Needs;
-use super::subjects::Population;
+use super::program::batch::Layout;
+use super::program::lanes::WIDTH;
+use super::program::memo::Lookups;
 use super::worker::{Setting, Worker};
 use super::{Job, Simulated, run};
 use crate::lang::Expr;
@@ -62,7 +62,7 @@ fn columns(spec: &ModelSpec, texts: &[&str], count: usize) -> Vec<Vec<f64>> {
         lookups: &Lookups::new(&[]),
         layout: Layout { m: 1, abreast: WIDTH, width: WIDTH },
         observations: 0.0,
-        key: super::key::key(1, &model),
+        key: super::draw::key::key(1, &model),
         level: Level::new(),
     };
     let roots: Vec<Expr> =

@@ -2,8 +2,8 @@
 
 use super::{assert_agrees, assert_fits, cases, one, spec, subjects};
 use crate::lang::{Expr, Law, Range};
-use crate::simulate::lanes::Column;
-use crate::simulate::stream::Stream;
+use crate::simulate::draw::stream::Stream;
+use crate::simulate::program::lanes::Column;
 use crate::simulate::table::alias::{Piece, Table};
 use crate::simulate::table::cover::{Envelope, log_mass};
 use crate::simulate::table::named::density;

@@ -2,9 +2,9 @@
 
 use super::{assert_agrees, one, run_at, spec, subjects};
 use crate::lang::{Expr, Head, Var};
-use crate::simulate::batch::{Layout, Tile};
-use crate::simulate::machine::Machine;
 use crate::simulate::program::Program;
+use crate::simulate::program::batch::{Layout, Tile};
+use crate::simulate::program::machine::Machine;
 use crate::simulate::{Job, Lookup, simulate};
 use crate::{Error, ModelSpec};
 use fearless_simd::Level;

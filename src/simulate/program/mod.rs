@@ -1,9 +1,20 @@
 //! Programs: steps on columns, within loops over tiles, observations and enclosing subjects.
 
-use super::kernels::Kernel;
-use super::order::Selection;
+pub mod batch;
+pub mod compile;
+pub mod double_double;
+pub mod kernels;
+pub mod lanes;
+pub mod machine;
+pub mod memo;
+mod order;
+mod passes;
+pub mod ranks;
+
 use super::roots::Solver;
 use crate::number::Op;
+use kernels::Kernel;
+use order::Selection;
 
 /// Where a step finds a column.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -6,8 +6,8 @@
 use super::compile::Writer;
 use super::kernels::Kernel;
 use super::order::Selection;
-use super::program::{Action, Place, Step};
 use super::ranks::Rank;
+use super::{Action, Place, Step};
 use crate::lang::{Expr, Head, Vars};
 use crate::number::Op;
 use foldhash::HashMap;

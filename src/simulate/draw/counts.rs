@@ -3,10 +3,10 @@
 //! A small mean is drawn by inversion and a large one by Hörmann's transformed rejection.
 //! The Poisson law is the binomial's limit in both. A parameter that has overflowed gives infinity.
 
-use super::lanes::{
+use super::stream::{Stream, with_generator};
+use crate::simulate::program::lanes::{
     Column, LANES, Vector, WHOLE, deviance, each, exp, load, log, polynomial, splat, store, to_bits,
 };
-use super::stream::{Stream, with_generator};
 use fearless_simd::{dispatch, prelude::*};
 
 /// The vectors that are inverted side by side, to share the cost of leaving the loop.

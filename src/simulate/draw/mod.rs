@@ -1,10 +1,16 @@
 //! The draws from which every law is built.
 
-use super::lanes::{Column, LANES, WIDTH, each, load, log, splat, store};
-use super::stream::{Stream, with_generator};
+pub mod counts;
+pub mod formula;
+pub mod key;
+pub mod stream;
+pub mod subjects;
+
+use super::program::lanes::{Column, LANES, WIDTH, each, load, log, splat, store};
 use super::table::Table;
 use fearless_simd::{dispatch, prelude::*};
 use rand::RngExt;
+use stream::{Stream, with_generator};
 
 /// A sampler. Its parameters, listed in square brackets, may differ from place to place.
 pub enum Draw {

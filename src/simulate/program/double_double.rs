@@ -1,8 +1,8 @@
 //! Double-double arithmetic, written out in operations on doubles so that the vector loops run it.
 
-use super::needs::{outer, total};
 use crate::lang::{Expr, Vars};
 use crate::number::Op;
+use crate::simulate::needs::{outer, total};
 
 /// A double, and what it lacks.
 #[derive(Clone)]

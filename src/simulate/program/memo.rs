@@ -1,8 +1,8 @@
 //! Slow functions, worked out one value at a time and remembered where their arguments recur.
 
-use super::Lookup;
 use super::kernels::Kernel;
 use crate::number::{Algebra, Op};
+use crate::simulate::Lookup;
 use crate::{Error, Result};
 use foldhash::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};

@@ -53,13 +53,13 @@ pub fn store<S: Simd>(value: Vector<S>, x: &mut [f64], i: usize) {
 /// Sets each vector of `out` to a formula in the matching vectors of other slices.
 macro_rules! each {
     ($simd:expr, $out:expr, ($($name:ident = $source:expr),*) => $value:expr) => {
-        for i in 0..$out.len() / $crate::simulate::lanes::LANES {
-            $(let $name = $crate::simulate::lanes::load($simd, &$source, i);)*
-            $crate::simulate::lanes::store($value, &mut $out[..], i);
+        for i in 0..$out.len() / $crate::simulate::program::lanes::LANES {
+            $(let $name = $crate::simulate::program::lanes::load($simd, &$source, i);)*
+            $crate::simulate::program::lanes::store($value, &mut $out[..], i);
         }
     };
 }
-pub(super) use each;
+pub(crate) use each;
 
 #[inline(always)]
 pub fn splat<S: Simd>(simd: S, x: f64) -> Vector<S> {

@@ -1,16 +1,16 @@
 //! Runs a program on a batch.
 
 use super::batch::{Batch, Layout, Tile, list_owners};
-use super::draw::Draw;
 use super::kernels::{self, Kernel, combine};
 use super::lanes::{Column, LANES, Places, WIDTH, each};
 use super::memo::{MOST_KEYS, Memo};
 use super::order;
-use super::program::{Action, Place, Program, Step};
-use super::roots::Lapse;
-use super::stream::Stream;
+use super::{Action, Place, Program, Step};
 use crate::Error;
 use crate::number::Op;
+use crate::simulate::draw::Draw;
+use crate::simulate::draw::stream::Stream;
+use crate::simulate::roots::Lapse;
 use fearless_simd::{Level, dispatch, prelude::*};
 
 /// The most times that a draw is made again in search of one that is accepted.

@@ -5,7 +5,7 @@
 
 use super::batch::Drawn;
 use super::kernels::{ACCEPTED, Kernel, OR_ZERO, PLACE};
-use super::program::{Action, Place, Program, Step};
+use super::{Action, Place, Program, Step};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::Model;
 use crate::number::Op;

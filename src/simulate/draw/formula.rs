@@ -1,12 +1,12 @@
 //! Each law as a formula in its parameters and a few basic draws.
 
-use super::draw::Draw;
-use super::kernels::ACCEPTED;
-use super::table::named::MOST_TYPED;
-use super::table::{beside, tabulate};
+use super::Draw;
 use crate::lang::{Continuous, Counting, Expr, Head, Law, Map, Range, Var, Vars};
 use crate::model::Model;
 use crate::number::Op;
+use crate::simulate::program::kernels::ACCEPTED;
+use crate::simulate::table::named::MOST_TYPED;
+use crate::simulate::table::{beside, tabulate};
 use crate::{Error, Result};
 
 /// The most alternatives that are worked out for every subject, so that one can be chosen.

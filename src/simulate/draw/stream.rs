@@ -1,9 +1,9 @@
 //! Streams of random numbers, and the uniform, normal, gamma and beta laws.
 
-use super::lanes::{
+use crate::simulate::program::lanes::{
     Column, LANES, Places, Vector, WIDTH, each, exp, load, log, one_to_two, sin_pi, splat, store,
 };
-use super::table::NEAR;
+use crate::simulate::table::NEAR;
 use fearless_simd::{Level, dispatch, prelude::*, u64x8};
 use rand::RngExt;
 use rand_pcg::Pcg64;
@@ -80,14 +80,14 @@ impl<S: Simd> Generator<S> {
 macro_rules! with_generator {
     ($stream:expr, |$simd:ident, $generator:ident| $body:expr) => {
         fearless_simd::dispatch!($stream.level, $simd => {
-            let mut $generator = $crate::simulate::stream::Generator::open($simd, $stream);
+            let mut $generator = $crate::simulate::draw::stream::Generator::open($simd, $stream);
             let result = $body;
             $generator.close($stream);
             result
         })
     };
 }
-pub(super) use with_generator;
+pub(crate) use with_generator;
 
 impl Stream {
     /// Stream number `number` of those that `key` names. PCG generators that share a state are

@@ -1,17 +1,17 @@
 //! Draws of whole subjects: each variable in turn, subject to the model's condition.
 
-use super::batch::{Drawn, Layout, Tile, transfer};
-use super::compile::stored;
-use super::draw::Draw;
+use super::Draw;
 use super::formula::{Blur, Formulas};
-use super::machine::Machine;
-use super::needs::{Needs, Spread, mentioned, total, total_of};
-use super::program::Program;
-use super::rounding::{Precision, Rounding};
 use super::stream::Stream;
 use crate::lang::{Expr, Law, Var, Vars};
 use crate::model::{Model, Variable};
 use crate::number::Op;
+use crate::simulate::needs::{Needs, Spread, mentioned, total, total_of};
+use crate::simulate::program::Program;
+use crate::simulate::program::batch::{Drawn, Layout, Tile, transfer};
+use crate::simulate::program::compile::stored;
+use crate::simulate::program::machine::Machine;
+use crate::simulate::rounding::{Precision, Rounding};
 use crate::{Error, Result};
 use fearless_simd::Level;
 use foldhash::HashMap;
