@@ -152,7 +152,7 @@ fn what_is_beyond_them_is_refused_with_its_reason() {
     let pairs = ModelSpec::general("x ~ normal(0, 1); y ~ normal(x, 1)").m(10);
     for (expr, reason) in [
         ("E[sum(x * y) / sqrt(sum(x^2) * sum(y^2))]", "two independent quadratic forms"),
-        ("P[mean(abs(y - mean(y))) > 1]", "no polynomial in the sums within it"),
+        ("P[mean(abs(y - mean(y))) > 1]", "depends on another sum"),
     ] {
         let error = eval(&pairs, expr, Method::Quadrature).unwrap_err();
         assert!(matches!(&error, Error::OutOfReach(why) if why.contains(reason)), "{error}");
