@@ -116,6 +116,12 @@ fn heterogeneity_by_likelihood() {
     let restricted = "w = 1 / (v + t); Q = sum(w * (y - sum(w * y) / sum(w))^2); \
                       t = argmax(sum(log(w)) - log(sum(w)) - Q, t >= 0)";
     assert_fit(STUDIES, restricted, &[("AVar[t]", 2.0 / mean(2)), ("ABias[t]", 0.0)]);
+    assert_fit("v ~ fixed(0.5, 0.2); y ~ normal(0.3, var = v)", restricted, &[("Limit[t]", 0.0)]);
+    // The weights are 5 and 10 / 11, or 10 / 11 and 5 / 3.
+    let drawn = "v ~ mix(0.5: 0.1, 0.5: 1); y ~ normal(0, var = v + 0.1)";
+    assert_fit(drawn, restricted, &[("AVar[t]", 4.0 / (25.0 + 100.0 / 121.0))]);
+    let sizes = "n ~ uniform_int(1, 2); v = 1 / n; y ~ normal(0, var = v + 0.1)";
+    assert_fit(sizes, restricted, &[("AVar[t]", 4.0 / (100.0 / 121.0 + 25.0 / 9.0))]);
 }
 
 #[test]

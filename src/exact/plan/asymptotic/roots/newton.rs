@@ -23,7 +23,14 @@ impl System<'_, '_> {
     pub fn root_in(&self, ranges: &[Interval], direction: f64) -> Result<Solution> {
         let scales = self.scales()?;
         let mut point: Vec<f64> = ranges.iter().map(|&range| start(range, 0.0)).collect();
+        let is_peak = |end: f64| {
+            self.root.is_maximum
+                && end == 0.0
+                && self.planner.work.within(ASIDE, || self.is_root(&[0.into()], &scales))
+        };
         match ranges {
+            // Newton's method never reaches an end, where a variance component may have its limit.
+            [range] if is_peak(range.lo) && self.ranges()[0].contains(0.0) => point[0] = 0.0,
             [range] => {
                 point[0] = start(*range, 0.377);
                 self.bracketed(&mut point, 0, *range, direction, &scales)

@@ -14,6 +14,7 @@ use crate::{Error, Result};
 /// Unknowns beyond one of these sizes, or within its reciprocal of an open end, are left to a tail's bounds.
 const FAR: [f64; 4] = [32.0, 512.0, 1e6, 1e15];
 const MOST_PIECES: usize = 50_000;
+const MOST_CASES: usize = 32;
 /// In large samples 1/m, and each mean's distance from its limit, are below this, as below any number.
 pub const SMALL: f64 = 1e-100;
 
@@ -155,7 +156,7 @@ impl System<'_, '_> {
                 Ok(Some(e.with_args(args.iter().map(tidy).collect::<Result<Vec<_>>>()?)))
             }
             (Head::Sum | Head::FixedSum, [term]) if !term.has(Vars::OUTER) => {
-                let term = Poly::of(&self.with_means(term)?, Var::M).to_expr();
+                let term = Poly::of(&self.by_cases(self.with_means(term)?), Var::M).to_expr();
                 let mut parts = Vec::new();
                 for (monomial, c) in Poly::of(&term, Vars::SUBJECT.without(planner.columns())).0 {
                     let f = Some(product(&monomial)).filter(|f| !f.has(moving));
@@ -170,6 +171,36 @@ impl System<'_, '_> {
             }
             _ if !e.has(Var::M) => planner.lower(e).map(Some),
             _ => Err(self.unsure()),
+        })
+    }
+
+    /// A term as a sum over the values of each variable that has few, and from which the unknown
+    /// cannot be parted otherwise.
+    fn by_cases(&self, term: Expr) -> Expr {
+        let (planner, unknown) = (self.planner, self.unknowns());
+        planner.subject.chain.iter().fold(term, |term, own| {
+            let (x, poly) = (Expr::from(own.var), Poly::of(&term, own.var));
+            let (range, mut values) = (planner.range(&x), own.law.atoms());
+            if planner.model.support.is_whole(&x) && range.most() <= MOST_CASES as f64 {
+                values = (range.lo as i64..=range.hi as i64).map(Expr::from).collect();
+            } else if !own.law.is_atomic()
+                || values.len() > MOST_CASES
+                || values.iter().any(|x| x.has(Vars::RANDOM))
+            {
+                return term;
+            }
+            let is_tangled = poly.0.keys().any(|monomial| product(monomial).has(unknown));
+            if !is_tangled
+                || planner
+                    .work
+                    .spend(100 * (values.len() * term.parts(|_| true).len()) as u64)
+                    .is_err()
+            {
+                return term;
+            }
+            Expr::add_all(
+                values.iter().map(|value| x.equals(value) * term.substitute(own.var, value)),
+            )
         })
     }
 
