@@ -11,6 +11,7 @@ mod claims;
 mod claims_files;
 mod cli;
 mod conditioning;
+mod controls;
 mod efficiency;
 mod efficiency_score;
 mod estimate;

@@ -74,6 +74,36 @@ fn solutions_are_their_closed_forms() {
     );
 }
 
+/// A kink, however idle, takes a system past Newton's plain method.
+#[test]
+fn the_plain_method_and_the_search_agree() {
+    let agree = |text: &str, m: u64, plain: &str, searched: &str, shared: &str| {
+        let sample = model(text, m, &[shared, plain, searched]);
+        let close = "if(defined(t), abs(t - s) < 1e-9 * (1 + abs(s)), 1)";
+        always(&sample, &format!("defined(t) == defined(s) and {close}"));
+    };
+    let studies = "v ~ fixed(0.5, 0.21, 0.13, 0.05, 0.024); y ~ mix(0.9: normal(0, 0.4), 0.1: cauchy(0, 9))";
+    agree(
+        studies,
+        5,
+        "t = root(sum((y - c(t))^2 / (v + t)) - 4, t >= 0)",
+        "s = root(sum(abs(y - c(s))^2 / (v + s)) - 4, s >= 0)",
+        "c(t) = sum(y / (v + t)) / sum(1 / (v + t))",
+    );
+    agree(
+        "x ~ normal(0, 3); y ~ bernoulli(expit(x))",
+        6,
+        "t = argmax(l(t), t <= 2)",
+        "s = argmax(l(min(s, 3)), s <= 2)",
+        "l(b) = sum(y * log(expit(b * x)) + (1 - y) * log(1 - expit(b * x)))",
+    );
+    // Newton's first step may land where a cell's gradient is lost in its rounding.
+    let cells = "a, b = argmax(sum(y * if(x, b, a) - log1p(exp(if(x, b, a)))))";
+    let rare = model("x ~ fixed(40: 0, 2: 1); y ~ bernoulli(0.2 + 0.3 * x)", 42, &[cells]);
+    let inside = "sum(x * y) == 1 and sum((1 - x) * y) > 0";
+    always(&rare, &format!("if({inside}, abs(b) < 1e-12, not defined(b))"));
+}
+
 #[test]
 fn separation_leaves_no_value() {
     let overlap = "overlap = max(if(y, -99, x)) > min(if(y, x, 99)) \
@@ -170,6 +200,7 @@ fn estimators_of_heterogeneity_agree_with_numpy() {
     let studies = "v ~ fixed(0.5, 0.21, 0.13, 0.05, 0.024); y ~ normal(0.3, var = v + 0.1)";
     let studies = model(studies, 5, &fits);
     agrees(&studies, "E[if(Q(1 / v) > m - 1, pm, 0)]", 0.125_944, 8.5e-5);
+    assert_eq!(simulate(&studies, "P[defined(pm)]", 64).unwrap().note, None);
     // From 200,000 samples, each maximised on a grid and then by sections.
     agrees(&studies, "E[reml]", 0.113_26, 3.4e-4);
 }
