@@ -34,11 +34,20 @@ pub fn with_control(x: &Expr, control: &Expr) -> Expr {
 pub struct Reach {
     /// The largest jump to another branch of an `if`.
     pub jump: f64,
-    /// The subjects' own part of the standardised fourth moment of the linear part. An event of
-    /// chance 1/n can lie no farther out than the fourth root of n times this.
-    pub fourth: f64,
-    /// 1 in a mean, and 2 in a variance or mean square.
-    pub degree: i32,
+    /// The part that single subjects have in the standardised fourth and eighth moments of the linear part.
+    pub moments: [f64; 2],
+    /// Whether the bracket is a covariance or a mean square.
+    pub is_square: bool,
+}
+
+impl Reach {
+    /// The effect of an event of chance 1/n, in plain standard errors. By Markov's inequality, such
+    /// an event lies no farther out than the kth root of n times the kth moment.
+    fn effect(&self, n: f64) -> f64 {
+        let root = |x: f64| (n * x).sqrt().sqrt();
+        let reach = root(self.moments[0]).min(root(self.moments[1]).sqrt()).max(self.jump);
+        if self.is_square { reach * reach / (2.0 * n).sqrt() } else { reach / n.sqrt() }
+    }
 }
 
 /// A formula in brackets, without and with its controls.
@@ -64,9 +73,8 @@ impl Forms {
     /// What a control leaves has long tails, and seldom passes the guard against a replicate that
     /// dominates. The error is raised to what it would be if that one's share were at the limit.
     fn error(&self, found: &Simulated, plain: &Simulated) -> Option<f64> {
-        let n = plain.replicates as f64;
-        let reach = |x: &Reach| x.jump.max((n * x.fourth).sqrt().sqrt()).powi(x.degree);
-        let unseen = self.reaches.iter().map(reach).fold(0.0, f64::max) * plain.se / n.sqrt();
+        let effects = self.reaches.iter().map(|reach| reach.effect(plain.replicates as f64));
+        let unseen = effects.fold(0.0, f64::max) * plain.se;
         let error = libm::hypot(found.se * found.dominance.sqrt(), unseen);
         let is_sound = |x: &Simulated| x.doubt.is_none() || x.dominance > 1.0;
         let agrees = (found.value - plain.value).abs() < 6.0 * plain.se;

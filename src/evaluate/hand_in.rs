@@ -198,6 +198,19 @@ impl Evaluator<'_> {
         Ok(fraction.map_or_else(|| within(exact.value, exact.error), Expr::from))
     }
 
+    /// Plans each outermost bracket of `e` that is sure to be needed. One that has no plan within so
+    /// many steps is not tried again for a simulation.
+    pub(super) fn plan_brackets(&self, engine: &Exact, e: &Expr, steps: u64) -> Result<()> {
+        let parts = e.parts(|e| e.is_op(|op| op != Op::If));
+        for bracket in parts.iter().filter(|e| matches!(e.head(), Head::Expect | Head::Cov)) {
+            if let Err(error) = engine.lower(bracket) {
+                self.numbers.borrow_mut().insert((bracket.clone(), steps), Err(error.clone()));
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
     /// A constant that holds a sum or difference as one number, if the exact routes reach all of it. They raise
     /// their precision where its terms cancel.
     pub(super) fn difference(&self, e: &Expr) -> Option<Expr> {

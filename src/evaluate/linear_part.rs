@@ -10,7 +10,7 @@ use crate::number::{Op, Real};
 pub fn free_control(model: &Model, bracket: &Expr, steps: u64) -> Option<(Expr, Expr, Reach)> {
     let is_smooth = |x: &Expr| x.has(Vars::SAMPLE) && !x.has(Vars::SUBJECT) && !x.is_indicator();
     bracket.args().iter().all(is_smooth).then_some(())?;
-    let reach = Reach { jump: 0.0, fourth: 0.0, degree: bracket.args().len() as i32 };
+    let reach = Reach { jump: 0.0, moments: [0.0; 2], is_square: bracket.args().len() == 2 };
     // An engine of its own makes the outcome the same whatever else is asked.
     let mut search = Search { engine: Exact::new(model, Rigour::Bound, steps), reach };
     let twin = match bracket.args() {
@@ -49,7 +49,7 @@ impl Search<'_> {
         if !x.parts(is_linear).iter().any(|e| base(e).is_some()) {
             return self.linear(x);
         }
-        self.reach.degree = 2;
+        self.reach.is_square = true;
         let mut rule = |e: &Expr| match base(e) {
             _ if !e.has(Vars::SAMPLE) => self.rounded(&self.engine.lower(e).ok()?).map(Some),
             Some(x) => Some(Some(self.linear(&x)?.pow(2))),
@@ -64,10 +64,16 @@ impl Search<'_> {
         let (centre, term) = self.parts(x).filter(|(_, term)| term.has(Vars::SUBJECT))?;
         let (mean, m) = (|term: &Expr| term.sum() / Var::M, self.proved(&Var::M.into())?.0);
         let average = self.proved(&mean(&term).expect())?.0;
-        let variance = self.proved(&mean(&term).cov(&mean(&term)))?.0;
-        let fourth = self.proved(&mean(&(&term - Expr::float(average)).pow(4)).expect())?.0;
-        (variance > 0.0).then_some(())?;
-        self.reach.fourth = self.reach.fourth.max(fourth / (m.powi(3) * variance * variance));
+        let variance = self.proved(&mean(&term).cov(&mean(&term))).filter(|x| x.0 > 0.0)?.0;
+        let standard = (&term - Expr::float(average)) * Expr::float(1.0 / (m * variance.sqrt()));
+        let moment = |k: i64| Some(self.proved(&standard.pow(k).sum().expect())?.0);
+        let fourth = moment(4)?;
+        let eighth = self.engine.work.within(self.engine.work.left() / 4, || moment(8));
+        for (most, own) in
+            self.reach.moments.iter_mut().zip([fourth, eighth.unwrap_or(f64::INFINITY)])
+        {
+            *most = most.max(own);
+        }
         for part in x.parts(|e| e.has(Vars::SAMPLE)) {
             match part.as_op() {
                 _ if !part.has(Vars::SAMPLE)

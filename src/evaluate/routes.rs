@@ -42,7 +42,11 @@ impl Evaluator<'_> {
         let limit =
             |full: u64| if options.effort == Effort::Quick { QUICK.min(full) } else { full };
         let by_quadrature = |steps| {
-            let task = |engine: &Exact| quadrature(engine, &query(engine)?);
+            let task = |engine: &Exact| {
+                let e = query(engine)?;
+                self.plan_brackets(engine, &e, limit(steps))?;
+                quadrature(engine, &e)
+            };
             self.with_engine(Rigour::Bound, limit(steps), task)
         };
         match options.method {
@@ -119,7 +123,7 @@ fn fraction(engine: &Exact, e: &Expr) -> Result<Estimate> {
     })
 }
 
-fn quadrature(engine: &Exact, e: &Expr) -> Result<Estimate> {
+pub fn quadrature(engine: &Exact, e: &Expr) -> Result<Estimate> {
     refine(engine, e, Ball::float(QUADRATURE_AIM), None)?.estimate(Route::Quadrature)
 }
 

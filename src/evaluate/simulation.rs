@@ -4,9 +4,9 @@ use super::control::{self, Drawn, Forms, PILOT, with_control};
 use super::finiteness::Caveats;
 use super::hand_in::{HandIn, inexact, settled};
 use super::linear_part::free_control;
-use super::routes::QUICK;
+use super::routes::{QUICK, quadrature};
 use super::{Estimate, Evaluator, Method, Options, Replicates, Route, Sampling};
-use crate::exact::Rigour;
+use crate::exact::{Exact, Rigour};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::{Design, Model};
 use crate::number::{Op, Real};
@@ -261,7 +261,7 @@ impl Evaluator<'_> {
                         e.with_args(e.args().iter().map(|x| with_control(x, control)))
                     });
                     if let Some(twin) = twin.filter(|twin| twin != e)
-                        && let Some(exact) = unless_out_of_reach(self.number(&twin))?
+                        && let Some(exact) = unless_out_of_reach(self.moment_of_control(&twin))?
                     {
                         corrections.insert(plain.clone(), &plain - filled(&twin)? + exact);
                     } else if let Some(steps) = self.steps_for_control(options)
@@ -278,6 +278,14 @@ impl Evaluator<'_> {
             })?;
         let controlled = plain.rewrite(|e| corrections.get(e).cloned());
         Ok(Target { forms: Forms { plain, controlled, reaches }, caveats })
+    }
+
+    /// A fraction would be no better beside a simulated value, and may take far longer.
+    fn moment_of_control(&self, bracket: &Expr) -> Result<Expr> {
+        let find =
+            |engine: &Exact| quadrature(engine, &self.solve(bracket, engine, &Options::default())?);
+        let found = self.with_engine(Rigour::Bound, self.left_for_auto(), find)?;
+        Ok(Expr::float(found.value).within(found.error))
     }
 
     /// Whether `event` is shown to hold no equation of probability 0.

@@ -159,7 +159,9 @@ fn estimate(
         if e.contains(|e| e.has(Vars::OUTER)) {
             pilot::check_pairs(&plain_program(setting, e)?, m, replicates)?;
         }
-        let e = &roots::started(e, &|nodes| pilot::try_out(setting, nodes))?;
+        // A long run gains from a centre that is close to the solutions.
+        let tried = (replicates / 256).clamp(4, 64) as usize;
+        let e = &roots::started(e, &|nodes| pilot::try_many(setting, nodes, tried))?;
         let arguments = arguments(e);
         let pilot = pilots.entry(arguments.clone());
         let typical = pilot.or_insert_with(|| pilot::typical(setting, &arguments)).clone()?;

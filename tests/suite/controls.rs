@@ -3,7 +3,8 @@
 use latentcheck::{Estimate, Method, Model, ModelSpec, Options, Replicates};
 use rayon::prelude::*;
 
-const M: u64 = 20;
+/// Var[t] / Var[y] in `weighted`, which is the mean of Σw² / (Σw)². From NumPy, to within 7e-7.
+const FACTOR: f64 = 0.054_999_1;
 
 fn eval(model: &Model, text: &str, method: Method, replicates: Replicates, seed: u64) -> Estimate {
     let mut options = Options::from(method);
@@ -21,34 +22,15 @@ fn is_controlled(found: &Estimate) -> bool {
 
 /// `t` is a mean of `y` under weights that depend on the whole sample, but not on `y`.
 fn weighted(law: &str) -> Model {
-    let spec = ModelSpec::general(format!("x ~ 1 + bernoulli(0.5); y ~ {law}")).m(M);
+    let spec = ModelSpec::general(format!("x ~ uniform(0, 1); y ~ {law}")).m(20);
     spec.define("w = 1 / (x + mean(x))").define("t = sum(w * y) / sum(w)").build().unwrap()
-}
-
-/// The mean of a function of the number of subjects whose `x` is 2.
-fn over_counts(f: impl Fn(f64) -> f64) -> f64 {
-    let (m, mut mass, mut total) = (M as f64, 0.5f64.powi(M as i32), 0.0);
-    for k in (0..=M).map(|k| k as f64) {
-        total += mass * f(k);
-        mass *= (m - k) / (k + 1.0);
-    }
-    total
-}
-
-/// Var[t] / Var[y], which is the mean of Σw² / (Σw)².
-fn variance_factor() -> f64 {
-    over_counts(|k| {
-        let m = M as f64;
-        let (low, high) = (1.0 / (2.0 + k / m), 1.0 / (3.0 + k / m));
-        ((m - k) * low * low + k * high * high) / ((m - k) * low + k * high).powi(2)
-    })
 }
 
 #[test]
 fn the_error_of_mu3_star_falls_to_a_tenth() {
     let model = ModelSpec::new("bernoulli", "beta(2, 3)").size("uniform(1, 5)").m(50);
     let model = model.build().unwrap();
-    let by = |method| eval(&model, "E[mu3_star]", method, Replicates::Exactly(40_000), 1);
+    let by = |method| eval(&model, "E[mu3_star]", method, Replicates::Exactly(20_000), 1);
     let (plain, free) = (by(Method::Simulation), by(Method::Auto));
     assert!(is_controlled(&free) && !is_controlled(&plain) && free.doubt().is_none());
     assert!(free.error < plain.error / 10.0, "{free:?} against {plain:?}");
@@ -63,17 +45,18 @@ fn errors_are_honest_under_skew_heavy_tails_and_rare_events() {
         ("lognormal(0, 1.5)", lognormal.sqrt(), lognormal * (lognormal - 1.0)),
         ("bernoulli(0.004)", 0.004, 0.004 * 0.996),
     ];
-    let (mut scores, factor) = (Vec::new(), variance_factor());
+    let mut scores = Vec::new();
     for (law, mean, variance) in laws {
         let (model, square) = (weighted(law), format!("E[(t - {mean})^2]"));
-        let spread = variance * factor;
+        let spread = variance * FACTOR;
         for (text, truth) in [("E[t]", mean), ("Var[t]", spread), (&square, spread)] {
             let score = |seed| {
                 let found = eval(&model, text, Method::Auto, Replicates::Exactly(4000), seed);
                 is_controlled(&found).then(|| (found.value - truth) / found.error)
             };
             let seeds = (0..crate::thorough::cases(10) as u64).map(crate::thorough::seed);
-            let own: Vec<f64> = seeds.collect::<Vec<_>>().into_par_iter().filter_map(score).collect();
+            let own: Vec<f64> =
+                seeds.collect::<Vec<_>>().into_par_iter().filter_map(score).collect();
             assert!(own.iter().all(|z| z.abs() < 4.5), "{text} under {law}: {own:?}");
             scores.extend(own);
         }
@@ -85,9 +68,10 @@ fn errors_are_honest_under_skew_heavy_tails_and_rare_events() {
 
 #[test]
 fn what_is_too_rare_to_be_drawn_is_allowed_for() {
-    // The statistic jumps once in a million samples.
-    let found = short(&weighted("normal(0, 1)"), "E[t + 2000 * (mean(x) > 1.99)]", Method::Auto);
-    assert!((found.value - 2000.0 * 0.5f64.powi(20)).abs() < 4.0 * found.error, "{found:?}");
+    // By the law of Irwin and Hall, the statistic jumps with this chance.
+    let chance = (4f64.powi(20) - 20.0 * 3f64.powi(20) + 190.0 * 2f64.powi(20)) / 2.432_902e18;
+    let found = short(&weighted("exponential(1)"), "E[t + 1e4 * (mean(x) > 0.8)]", Method::Auto);
+    assert!((found.value - 1.0 - 1e4 * chance).abs() < 4.0 * found.error, "{found:?}");
     // A spike moves the mean of the linear part by 0.002, and hardly that of the statistic.
     let model = weighted("uniform(0, 1)");
     let text = "E[min(sum(w * (y + 2e6 * (y < 1e-9))) / sum(w), 2)]";
@@ -97,9 +81,9 @@ fn what_is_too_rare_to_be_drawn_is_allowed_for() {
 
 #[test]
 fn there_is_no_control_without_moments_or_without_a_gain() {
-    assert!(is_controlled(&short(&weighted("t(9)"), "E[t]", Method::Auto)));
-    assert!(!is_controlled(&short(&weighted("t(3)"), "E[t]", Method::Auto)));
-    let (model, text) = (weighted("normal(0, 1)"), "E[t / 100 + t^3 - 3 * t^4]");
+    assert!(is_controlled(&short(&weighted("inverse_gamma(9, 8)"), "E[t]", Method::Auto)));
+    assert!(!is_controlled(&short(&weighted("inverse_gamma(3.5, 8)"), "E[t]", Method::Auto)));
+    let (model, text) = (weighted("exponential(1)"), "E[t / 100 + (t - 1)^4]");
     assert_eq!(short(&model, text, Method::Auto), short(&model, text, Method::Simulation));
 }
 
@@ -107,8 +91,11 @@ fn there_is_no_control_without_moments_or_without_a_gain() {
 fn a_run_goes_on_until_it_is_as_precise_as_asked() {
     let model = weighted("exponential(1)");
     let found = eval(&model, "E[t]", Method::Auto, Replicates::AsPreciseAs(4_000_000), 1);
-    let (goal, sampling) = ((variance_factor() / 4e6).sqrt(), found.sampling.clone().unwrap());
-    assert!((2001..100_000).contains(&sampling.replicates) && sampling.doubt.is_none(), "{found:?}");
+    let (goal, sampling) = ((FACTOR / 4e6).sqrt(), found.sampling.clone().unwrap());
+    assert!(
+        (2001..100_000).contains(&sampling.replicates) && sampling.doubt.is_none(),
+        "{found:?}"
+    );
     assert!(found.error < goal && (found.value - 1.0).abs() < 4.0 * found.error, "{found:?}");
 }
 

@@ -82,7 +82,8 @@ fn the_plain_method_and_the_search_agree() {
         let close = "if(defined(t), abs(t - s) < 1e-9 * (1 + abs(s)), 1)";
         always(&sample, &format!("defined(t) == defined(s) and {close}"));
     };
-    let studies = "v ~ fixed(0.5, 0.21, 0.13, 0.05, 0.024); y ~ mix(0.9: normal(0, 0.4), 0.1: cauchy(0, 9))";
+    let studies =
+        "v ~ fixed(0.5, 0.21, 0.13, 0.05, 0.024); y ~ mix(0.9: normal(0, 0.4), 0.1: cauchy(0, 9))";
     agree(
         studies,
         5,

@@ -206,9 +206,10 @@ pub fn stable(e: &Expr) -> Expr {
     })
 }
 
-/// `e` without those look-ups.
+/// `e` without those look-ups, and with no second division for the derivative of a reciprocal.
 pub fn written_out(e: &Expr) -> Expr {
     e.rewrite(|e| match (e.head(), e.args()) {
+        (Head::Op(Op::Div), [x, y]) if *x == -(1 / y) => Some(-written_out(&(1 / y)).pow(2)),
         (Head::Lookup(EXPIT), [x]) => Some(1 / (1 + (-x).exp())),
         (Head::Lookup(SOFTPLUS), [x]) => {
             Some(x.binary(Op::Max, 0) + (-x.unary(Op::Abs)).exp().unary(Op::Log1p))
