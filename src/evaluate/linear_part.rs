@@ -2,7 +2,7 @@
 
 use super::control::Reach;
 use crate::exact::{Exact, Rigour};
-use crate::lang::{Expr, Head, Var, Vars};
+use crate::lang::{Expr, Head, Poly, Var, Vars};
 use crate::model::Model;
 use crate::number::{Op, Real};
 
@@ -12,7 +12,8 @@ pub fn free_control(model: &Model, bracket: &Expr, steps: u64) -> Option<(Expr, 
     bracket.args().iter().all(is_smooth).then_some(())?;
     let reach = Reach { jump: 0.0, moments: [0.0; 2], is_square: bracket.args().len() == 2 };
     // An engine of its own makes the outcome the same whatever else is asked.
-    let mut search = Search { engine: Exact::new(model, Rigour::Bound, steps), reach };
+    let mut search =
+        Search { engine: Exact::new(model, Rigour::Bound, steps), m: model.m as f64, reach };
     let twin = match bracket.args() {
         [x, y] if x == y => search.linear(x).map(|x| x.cov(&x))?,
         [x, y] => search.linear(x)?.cov(&search.linear(y)?),
@@ -24,6 +25,7 @@ pub fn free_control(model: &Model, bracket: &Expr, steps: u64) -> Option<(Expr, 
 
 struct Search<'a> {
     engine: Exact<'a>,
+    m: f64,
     reach: Reach,
 }
 
@@ -62,17 +64,15 @@ impl Search<'_> {
     /// A constant plus a mean over the subjects, whose terms have a fourth moment.
     fn linear(&mut self, x: &Expr) -> Option<Expr> {
         let (centre, term) = self.parts(x).filter(|(_, term)| term.has(Vars::SUBJECT))?;
-        let (mean, m) = (|term: &Expr| term.sum() / Var::M, self.proved(&Var::M.into())?.0);
-        let average = self.proved(&mean(&term).expect())?.0;
-        let variance = self.proved(&mean(&term).cov(&mean(&term))).filter(|x| x.0 > 0.0)?.0;
-        let standard = (&term - Expr::float(average)) * Expr::float(1.0 / (m * variance.sqrt()));
-        let moment = |k: i64| Some(self.proved(&standard.pow(k).sum().expect())?.0);
-        let fourth = moment(4)?;
-        let eighth = self.engine.work.within(self.engine.work.left() / 4, || moment(8));
-        for (most, own) in
-            self.reach.moments.iter_mut().zip([fourth, eighth.unwrap_or(f64::INFINITY)])
-        {
-            *most = most.max(own);
+        let mean = term.sum() / Var::M;
+        let average = self.proved(&term.expect())?.0;
+        self.affordable(&term, 2)?;
+        let sd = self.proved(&mean.cov(&mean)).filter(|x| x.0 > 0.0)?.0.sqrt();
+        let fourth = self.norm(&term, 4)?;
+        let eighth = self.engine.work.within(self.engine.work.left() / 2, || self.norm(&term, 8));
+        let norms = [(fourth, 4), (eighth.unwrap_or(f64::INFINITY), 8)];
+        for (most, (norm, k)) in self.reach.moments.iter_mut().zip(norms) {
+            *most = most.max(self.m * libm::pow(norm / (self.m * sd), f64::from(k)));
         }
         for part in x.parts(|e| e.has(Vars::SAMPLE)) {
             match part.as_op() {
@@ -82,13 +82,32 @@ impl Search<'_> {
                 Some((op, _)) if op.is_comparison() => {
                     let opposite = Expr::float(1.0 - self.parts(&part)?.0);
                     let other = x.rewrite(|e| (*e == part).then(|| opposite.clone()));
-                    let jump = (self.parts(&other)?.0 - centre).abs() / variance.sqrt();
+                    let jump = (self.parts(&other)?.0 - centre).abs() / sd;
                     self.reach.jump = self.reach.jump.max(jump);
                 }
                 _ => {}
             }
         }
-        Some(mean(&term) + Expr::float(centre - average))
+        Some(mean + Expr::float(centre - average))
+    }
+
+    /// Pays for multiplying out the kth power of `term`, if that has few enough monomials.
+    fn affordable(&self, term: &Expr, k: i64) -> Option<()> {
+        let own = Poly::of(term, Vars::SUBJECT).0.len() as u64;
+        let monomials = (1..=k as u64).fold(1u64, |ways, i| ways.saturating_mul(own + i) / i);
+        (monomials <= if k == 2 { 500 } else { 130 }).then_some(())?;
+        self.engine.work.spend(2000 * monomials).ok()
+    }
+
+    /// The kth root of the kth central moment, or a bound on it by Minkowski's inequality.
+    fn norm(&self, term: &Expr, k: i64) -> Option<f64> {
+        if self.affordable(term, k).is_none() {
+            let terms = Some(term.terms()).filter(|terms| terms.len() > 1)?;
+            return terms.iter().map(|(_, term)| self.norm(term, k)).sum();
+        }
+        let centred = term - Expr::float(self.proved(&term.expect())?.0);
+        let (moment, error) = self.proved(&centred.pow(k).expect())?;
+        Some(libm::pow(moment + error, 1.0 / k as f64))
     }
 
     /// About where a statistic lies, and the term whose mean gives its deviations from there.
