@@ -79,8 +79,9 @@ fn solutions_are_their_closed_forms() {
 fn the_plain_method_and_the_search_agree() {
     let agree = |text: &str, m: u64, plain: &str, searched: &str, shared: &str| {
         let sample = model(text, m, &[shared, plain, searched]);
-        let close = "if(defined(t), abs(t - s) < 1e-9 * (1 + abs(s)), 1)";
-        always(&sample, &format!("defined(t) == defined(s) and {close}"));
+        always(&sample, "defined(t) == defined(s)");
+        let gap = simulate(&sample, "E[if(defined(t), min(abs(t - s) / (1 + abs(s)), 1), 0)]", 256);
+        assert!(gap.unwrap().value < 1e-13, "{plain}");
     };
     let studies =
         "v ~ fixed(0.5, 0.21, 0.13, 0.05, 0.024); y ~ mix(0.9: normal(0, 0.4), 0.1: cauchy(0, 9))";
@@ -102,7 +103,7 @@ fn the_plain_method_and_the_search_agree() {
     let cells = "a, b = argmax(sum(y * if(x, b, a) - log1p(exp(if(x, b, a)))))";
     let rare = model("x ~ fixed(40: 0, 2: 1); y ~ bernoulli(0.2 + 0.3 * x)", 42, &[cells]);
     let inside = "sum(x * y) == 1 and sum((1 - x) * y) > 0";
-    always(&rare, &format!("if({inside}, abs(b) < 1e-12, not defined(b))"));
+    always(&rare, &format!("if({inside}, b == 0, not defined(b))"));
 }
 
 #[test]
