@@ -96,7 +96,7 @@ impl Search<'_> {
         let own = Poly::of(term, Vars::SUBJECT).0.len() as u64;
         let monomials = (1..=k as u64).fold(1u64, |ways, i| ways.saturating_mul(own + i) / i);
         (monomials <= if k == 2 { 500 } else { 130 }).then_some(())?;
-        self.engine.work.spend(2000 * monomials).ok()
+        self.engine.work.spend(10_000 * monomials).ok()
     }
 
     /// The kth root of the kth central moment, or a bound on it by Minkowski's inequality.

@@ -30,7 +30,7 @@ fn weighted(law: &str) -> Model {
 fn the_error_of_mu3_star_falls_to_a_tenth() {
     let model = ModelSpec::new("bernoulli", "beta(2, 3)").size("uniform(1, 5)").m(50);
     let model = model.build().unwrap();
-    let by = |method| eval(&model, "E[mu3_star]", method, Replicates::Exactly(20_000), 1);
+    let by = |method| eval(&model, "E[mu3_star]", method, Replicates::Exactly(40_000), 1);
     let (plain, free) = (by(Method::Simulation), by(Method::Auto));
     assert!(is_controlled(&free) && !is_controlled(&plain) && free.doubt().is_none());
     assert!(free.error < plain.error / 10.0, "{free:?} against {plain:?}");

@@ -3,12 +3,13 @@
 use super::Planner;
 use super::expand::{Expander, not_smooth};
 use super::series::{HALF, Series};
+use crate::analysis::Oracle;
 use crate::exact::plan::eliminate::{at, has_children};
 use crate::exact::plan::sealed;
 use crate::exact::plan::subject::fresh;
 use crate::exact::poly::{as_choice, factors, inverse};
 use crate::lang::{Expr, Head, Var, Vars};
-use crate::number::{Interval, Op};
+use crate::number::{Interval, Op, Truth};
 use crate::{Error, Result};
 
 impl Expander<'_, '_> {
@@ -103,7 +104,10 @@ impl Expander<'_, '_> {
         let is_value = mean.known.min(lead + self.depth) < lead + change.lead().max(1);
         if is_value && !is_step {
             return Ok(mean);
-        } else if own.has(Vars::OUTER) || planner.may_happen(&own.equals(0))? {
+        } else if own.has(Vars::OUTER)
+            || planner.is_possible(&own.equals(0)) != Truth::No
+                && planner.may_happen(&own.equals(0))?
+        {
             return Err(Error::out_of_reach(format!(
                 "`{comparison}` is on the edge for some subjects, in the limit"
             )));
