@@ -8,7 +8,8 @@ use crate::{Error, Result};
 const SUBJECTS: u64 = 400_000;
 const FEWEST: u64 = 2_000;
 const MOST: u64 = 40_000;
-/// An informative simulation lies this many standard errors from the truth less than once in 1e9 runs.
+/// An informative simulation lies this many standard errors from the truth about once in 1e8 runs at most, by the
+/// rule of `claim::rules`.
 const STANDARD_ERRORS: f64 = 7.0;
 
 impl Evaluator<'_> {

@@ -59,6 +59,8 @@ fn a_moment_that_may_not_follow_its_series_has_no_expansion() {
     assert_refused(&[
         ("y ~ normal(2, 1)", "Limit[E[1 / mean(y)]]", "ABias"),
         ("y ~ poisson(2)", "Limit[E[1 / mean(y)]]", "ABias"),
+        ("y ~ bernoulli(0.3)", "Limit[m * E[1 / (sum(y) - 2000)]]", "every large sample"),
+        ("y ~ bernoulli(0.3)", "Limit[E[1 / (3 * mean(y) - 1)]]", "every large sample"),
         (NORMAL, "Limit[E[exp(sum(y) - m / 2)]]", "ABias"),
         ("y ~ bernoulli(0.5)", "Limit[E[if(mean(y) == 1, 2^m, 0)]]", "out of reach"),
         ("y ~ t(3)", "Limit[m^2 * E[1 / (1 + mean(y)^4) - 1]]", "every moment"),

@@ -6,15 +6,16 @@
 
 use super::expand::Expander;
 use super::series::{HALF, Power, Series, WHOLE};
-use crate::analysis::{Analysis, Assurance};
+use crate::analysis::{Analysis, Assurance, Oracle};
 use crate::exact::plan::partition::{joint_cumulants, partitions};
 use crate::exact::poly::{Poly, factors};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::number::Op;
 use crate::{Error, Result};
 
-/// The least m at which a statistic's moments are examined.
+/// The least m at which a statistic's moments are examined, and the most that a model may have.
 const LARGE: u64 = 1000;
+const LARGEST: u64 = 1_000_000_000_000_000;
 
 impl Expander<'_, '_> {
     /// `E[x]`, `E[x | event]` or `Cov[x, y]`.
@@ -116,14 +117,23 @@ impl Expander<'_, '_> {
             }
             return self.expand(x);
         }
-        let mut model = self.planner.model.clone();
-        let repeats = LARGE.div_ceil(model.m);
-        model.design.strata.iter_mut().for_each(|stratum| stratum.subjects *= repeats);
-        model.m *= repeats;
-        let analysis = Analysis::new(&model, self.planner);
-        if !matches!(analysis.require_defined(x), Ok(Assurance::Shown)) {
+        let [large, largest] = [LARGE, LARGEST].map(|m| {
+            let mut model = self.planner.model.clone();
+            let repeats = m.div_ceil(model.m);
+            model.design.strata.iter_mut().for_each(|stratum| stratum.subjects *= repeats);
+            model.m *= repeats;
+            model
+        });
+        // Only ranges, signs and continuity may show it. An engine could find that a lattice misses
+        // a pole at this m, which says nothing of the next. Ranges widen with m, so both ends are tried.
+        let brackets = |bracket: &Expr| Oracle::plain(self.planner, bracket);
+        let is_defined = |model| {
+            matches!(Analysis::new(model, &brackets).require_defined(x), Ok(Assurance::Shown))
+        };
+        if !is_defined(&large) || !is_defined(&largest) {
             return Err(refuse("it is not shown to have a value in every large sample".into()));
         }
+        let analysis = Analysis::new(&large, self.planner);
         let growth = analysis.growth(x);
         if growth.order <= order.into()
             || !(growth.is_polynomial || is_exponential || is_polynomial)
