@@ -81,9 +81,20 @@ impl Analysis<'_> {
         }
         self.work.refill(6 * self.steps());
         // Subjects that are all alike but one would make any sum of squares touch 0.
-        let has_counts = self.sources.iter().any(|own| !matches!(own.law, Standard::Density(_)));
-        let numbers = if has_counts { &[0, 2][..] } else { &[0] };
-        let starts: Vec<_> = numbers.iter().filter_map(|&n| self.start(x, n, 10, random)).collect();
+        let mut starts = Vec::from_iter(self.start(x, 0, 10, random));
+        // Counts may set a few subjects apart, as a random group of two with its one degree of freedom.
+        let is_count = |&index: &usize| !matches!(self.sources[index].law, Standard::Density(_));
+        let counts: Vec<usize> = (0..self.sources.len()).filter(is_count).collect();
+        for (few, others) in [1, 2, 3].into_iter().flat_map(|few| [(few, 0), (few, 1)]) {
+            let Some(mut kinds) = starts.first().filter(|_| !counts.is_empty()).cloned() else {
+                break;
+            };
+            for (number, kind) in kinds.iter_mut().enumerate() {
+                let z = f64::from(if number < few { 1 - others } else { others });
+                counts.iter().for_each(|&index| kind.draws[index][0].z = z);
+            }
+            starts.push(kinds);
+        }
         let is_spike = |pole: &Expr| {
             starts.iter().any(|kinds| self.has_spike(x, order, pole, keys, kinds) == Some(true))
         };

@@ -6,6 +6,7 @@ use super::Analysis;
 use super::sample::{Kind, Place, Sample};
 use super::sources::{Source, Standard};
 use crate::lang::{Expr, Head, Vars};
+use crate::number::Op;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
@@ -43,7 +44,15 @@ impl Analysis<'_> {
         let parts = denominator.parts(|_| true);
         let count = |head: Head| parts.iter().filter(|e| *e.head() == head).count();
         let is_tied = kinds[..moved].iter().any(|kind| kind.subjects > 1);
-        let trusted = match count(Head::Total) {
+        let ties_observations = |e: &Expr| {
+            let (Head::Total, [term, n]) = (e.head(), e.args()) else { return false };
+            let mut sample = Sample::new(self, kinds);
+            let is_long = |kind| sample.value(n, Place::of(kind)).range().hi > 2.0;
+            !self.is_linear(term)
+                && ((0..moved).any(is_long) || kinds.iter().any(|kind| kind.leading != 1))
+        };
+        let totals = if parts.iter().any(ties_observations) { count(Head::Total) } else { 0 };
+        let trusted = match totals {
             0 if !is_tied => f64::INFINITY,
             0 if count(Head::OrderStat) == 0 => 4.0,
             0 | 1 if kinds[0].subjects == 1 && kinds[0].leading == 1 => 1.0,
@@ -69,6 +78,16 @@ impl Analysis<'_> {
         let left = |distance| Some(leftover(normals(most + 4, distance)?, most));
         let near = left(NEAR)?;
         Some(near < 3e-5 || near < 0.01 && near < left(16.0 * NEAR)? / 4.0)
+    }
+
+    /// Whether a term is linear in the draws of an observation.
+    fn is_linear(&self, term: &Expr) -> bool {
+        let is_fixed = |e: &Expr| !e.has(Vars::OBSERVATION);
+        term.parts(|e| !is_fixed(e) && self.source(e).is_none()).iter().all(|e| match e.as_op() {
+            None | Some((Op::Add | Op::Sub | Op::Neg, _)) => true,
+            Some((Op::Mul, [x, y])) => is_fixed(x) || is_fixed(y),
+            _ => is_fixed(e),
+        })
     }
 }
 
