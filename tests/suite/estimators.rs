@@ -225,19 +225,18 @@ fn up_to_ten_coefficients_of_groups() {
 fn up_to_ten_coefficients_of_normal_covariates() {
     // The logistic values are from integrals along the linear predictor.
     for (n, logistic) in
-        [(3, Some(4.318_612_604_252_917)), (5, Some(4.526_505_200_927_504)), (10, None)]
+        [(3, 4.318_612_604_252_917), (5, 4.526_505_200_927_504), (10, 6.166_174_430_241_53)]
     {
         let covariates = listed(n, "; ", |k| format!("x{k} ~ normal(0, 1)"));
         let truth = format!("0.5 + {}", listed(n, " + ", |k| format!("(-1)^{k} * 0.{k} * x{k}")));
         let square: f64 = (1..n).map(|k| (k * k) as f64 / 100.0).sum();
         for (law, objective, variance) in [
-            (format!("normal({truth}, 2)"), LINEAR, Some(4.0)),
-            (format!("poisson(exp({truth}))"), POISSON, Some((-0.5 - square / 2.0).exp())),
+            (format!("normal({truth}, 2)"), LINEAR, 4.0),
+            (format!("poisson(exp({truth}))"), POISSON, (-0.5 - square / 2.0).exp()),
             (format!("bernoulli(expit({truth}))"), LOGISTIC, logistic),
         ] {
             let fit = regression(n, objective, |k| format!("x{k}")).join("; ");
-            let values: Vec<_> = variance.map(|x| ("AVar[b1]", x)).into_iter().collect();
-            assert_fit(&format!("{covariates}; y ~ {law}"), &fit, &values);
+            assert_fit(&format!("{covariates}; y ~ {law}"), &fit, &[("AVar[b1]", variance)]);
         }
     }
 }
