@@ -8,7 +8,7 @@ use crate::number::{Op, Real, normal};
 use std::sync::{LazyLock, OnceLock};
 
 /// Mills' ratio is expanded about each multiple of 1/8 up to here.
-const MOST_EXPANDED: usize = 16;
+const MOST_EXPANDED: usize = 40;
 
 /// The Taylor series of M(t − d) in d about a node t, where Φ(−t) = exp(−t²/2)M(t).
 struct Expansion {
@@ -38,7 +38,7 @@ impl Expansion {
 pub(super) fn pnorm(x: &Ball) -> Ball {
     static NODES: [OnceLock<Expansion>; 8 * MOST_EXPANDED + 1] = [const { OnceLock::new() }; _];
     let t = x.mid.abs();
-    if !(x.scale == 0 && t > pow2(-100) && t < MOST_EXPANDED as f64 && x.radius < pow2(-30)) {
+    if !(x.scale == 0 && t > pow2(-100) && t <= MOST_EXPANDED as f64 && x.radius < pow2(-30)) {
         return rules::apply(Op::Pnorm, x, x, x);
     }
     // The distance to the nearest node is exact, by Sterbenz's lemma.

@@ -142,7 +142,8 @@ impl Interval {
 
 /// Bounds on a function at a point; everything, at an end of its domain.
 fn special(op: Op, x: f64, y: f64) -> Interval {
-    let (lo, hi) = rules::apply(op, &Ball::float(x), &Ball::float(y), &Ball::ZERO).bounds_f64();
+    let apply = if op == Op::Pnorm { Ball::apply } else { rules::apply };
+    let (lo, hi) = apply(op, &Ball::float(x), &Ball::float(y), &Ball::ZERO).bounds_f64();
     Interval::new(lo, hi)
 }
 

@@ -19,6 +19,9 @@ fn quick_forms_hold_the_general_ones() {
             assert!(meets(&quick, &BigBall::float(x).unary(op)), "{op:?}({x}) = {quick:?}");
             assert!(op == Lgamma || quick.spread() < 1e-14, "{op:?}({x}) = {quick:?}");
         }
+        let (quick, wide) =
+            (Ball::float(2.4 * x).unary(Pnorm), BigBall::float(2.4 * x).unary(Pnorm));
+        assert!(meets(&quick, &wide) && quick.spread() < 1e-13, "at {x}: {quick:?}");
     }
 }
 
