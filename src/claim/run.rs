@@ -7,10 +7,11 @@ use super::statement::Statement;
 use super::summary::summarise;
 use super::trial::Trial;
 use super::{Claim, Judgement, Reading, Verdict};
+use crate::evaluate::QUICK;
 use crate::grid::{Cell, Draft, MOST_CELLS};
 use crate::model::Shared;
 use crate::task::Unit;
-use crate::{Error, Model, Options, Result};
+use crate::{Error, Method, Model, Options, Result};
 use dashu_int::UBig;
 use rayon::prelude::*;
 
@@ -77,6 +78,12 @@ impl Finding {
         }
     }
 
+    /// The decision, if it rests on draws that varied.
+    pub fn simulated(&self) -> Option<&Decision> {
+        let decision = self.outcome.as_ref().ok().filter(|decision| !decision.is_exact())?;
+        (!decision.reading.difference.never_varied()).then_some(decision)
+    }
+
     /// How far the relation is from true: as a share of the scale, and to break ties, absolutely.
     pub fn badness(&self) -> (f64, f64) {
         let rounded = |share: f64| f64::from(share as f32);
@@ -97,6 +104,12 @@ impl Finding {
 pub enum Depth {
     /// One route, briefly.
     Scout,
+    /// The same, with no more than quick work for any try at an exact route, unless that leaves no answer.
+    Hurried,
+    /// Plain simulation if that settles it. Otherwise a try at an exact route may cost about as much.
+    Drawn,
+    /// Plain simulation of any length if that shows the claim to hold, and otherwise in full.
+    Prolonged,
     Full,
 }
 
@@ -125,10 +138,28 @@ impl<'a> Judge<'a> {
     pub fn try_model(&self, draft: &Draft, depth: Depth) -> Result<Finding> {
         let judge = |model: &Model| {
             let statement = Statement::read(self.claim, model)?;
-            let trial = Trial::new(model, &statement, &self.options, self.critical);
+            let plain = Options { method: Method::Simulation, ..self.options.clone() };
+            let trial = |options, patience| {
+                let mut trial = Trial::new(model, &statement, options, self.critical);
+                trial.evaluator.patience = patience;
+                trial
+            };
+            let scout = |patience| trial(&self.options, Some(patience)).quick_verdict();
+            let hurried = |patience| scout(patience).or_else(|_| scout(u64::MAX));
             let judged = match depth {
-                Depth::Scout => trial.quick_verdict(),
-                Depth::Full => trial.judge(),
+                Depth::Scout => scout(u64::MAX),
+                Depth::Hurried => hurried(QUICK),
+                Depth::Drawn => match trial(&plain, None).quick_verdict() {
+                    Ok(drawn) if drawn.0.is_final => Ok(drawn),
+                    _ => hurried(QUICK / 20),
+                },
+                Depth::Prolonged
+                    if let Ok(drawn) = trial(&plain, None).judge()
+                        && drawn.0.verdict == Verdict::Holds =>
+                {
+                    Ok(drawn)
+                }
+                Depth::Prolonged | Depth::Full => trial(&self.options, None).judge(),
             };
             judged.map_err(|error| draft.locate(error))
         };

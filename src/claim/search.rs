@@ -106,8 +106,14 @@ pub fn first_valid<T>(
 
 /// Searches one cell. It is an error if the model is valid nowhere.
 pub fn run(judge: &Judge, draft: &Draft, ranges: Vec<Range>) -> Result<Searched> {
-    let (start, found) = first_valid(draft, &ranges, |at| judge.try_model(at, Depth::Scout))?;
-    let mut search = Search { judge, draft, ranges, seen: BTreeMap::new() };
+    let (start, found) = first_valid(draft, &ranges, |at| judge.try_model(at, Depth::Hurried))?;
+    let mut search = Search { judge, draft, ranges, scout: Depth::Scout, seen: BTreeMap::new() };
+    // The exact routes are not left to fail at every point, where draws settle the first or it needs them.
+    if let Some(decision) = found.simulated()
+        && (decision.is_final || search.try_point(&start, Depth::Scout)?.simulated().is_some())
+    {
+        search.scout = Depth::Drawn;
+    }
     search.find_whole_ranges(&start, &found);
     search.quick_verdict([start].into_iter().chain(opening(&search.ranges, judge.options.seed)));
     // A share of the scale can level off where the absolute violation does not, and the reverse.
@@ -123,6 +129,7 @@ struct Search<'a> {
     judge: &'a Judge<'a>,
     draft: &'a Draft<'a>,
     ranges: Vec<Range>,
+    scout: Depth,
     /// What scouting found at each point: nothing where the model is invalid.
     seen: BTreeMap<Point, Option<Finding>>,
 }
@@ -140,6 +147,13 @@ impl Search<'_> {
         Ok(Finding { complexity: total_complexity(point), ..finding })
     }
 
+    fn in_full(&self, point: &Point) -> Result<Finding> {
+        let scouted = self.seen[point].as_ref().map(Finding::verdict);
+        let may_hold = matches!(scouted, Some(Verdict::Holds | Verdict::Inconclusive));
+        let is_drawn = may_hold && matches!(self.scout, Depth::Drawn);
+        self.try_point(point, if is_drawn { Depth::Prolonged } else { Depth::Full })
+    }
+
     /// A name is whole, as a size is, if the claim makes sense at a whole value and not beside it.
     fn find_whole_ranges(&mut self, start: &Point, found: &Finding) {
         let is_defined = |finding: &Finding| finding.verdict() != Verdict::Undefined;
@@ -147,7 +161,7 @@ impl Search<'_> {
             let makes_sense = |thousandths: i32| {
                 let mut point = start.clone();
                 point[index] = x + RBig::from_parts(thousandths.into(), 1009u32.into());
-                let beside = self.try_point(&point, Depth::Scout);
+                let beside = self.try_point(&point, self.scout);
                 beside.is_ok_and(|beside| is_defined(&beside) || !is_defined(found))
             };
             if !self.ranges[index].is_whole && ![1, -1].into_iter().any(makes_sense) {
@@ -162,7 +176,7 @@ impl Search<'_> {
         new.truncate(MOST_POINTS - self.seen.len());
         new.sort();
         new.dedup();
-        let found: Vec<_> = new.par_iter().map(|p| self.try_point(p, Depth::Scout).ok()).collect();
+        let found: Vec<_> = new.par_iter().map(|p| self.try_point(p, self.scout).ok()).collect();
         self.seen.extend(new.into_iter().zip(found));
     }
 
@@ -258,7 +272,7 @@ impl Search<'_> {
         {
             notable.extend((!notable.contains(&point)).then_some(point));
         }
-        let findings = notable.par_iter().map(|point| self.try_point(point, Depth::Full));
+        let findings = notable.par_iter().map(|point| self.in_full(point));
         let mut findings = findings.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
         let mut retried = 0;
         for point in by_badness.iter().filter(|point| !notable.contains(point)) {
@@ -271,7 +285,7 @@ impl Search<'_> {
             }
             let mut finding = scouted.clone();
             if retried < MOST_RETRIED {
-                finding = self.try_point(point, Depth::Full)?;
+                finding = self.in_full(point)?;
             } else if scouted.verdict() == Inconclusive {
                 let why =
                     format!("the search leaves over {MOST_RETRIED} points that need long work");

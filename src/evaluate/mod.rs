@@ -26,6 +26,7 @@ pub use explain::Explanation;
 pub use options::{Effort, Method, Options, Replicates};
 pub use quantities::{Bias, Covariance};
 pub use residual::{Residual, ResidualPoint};
+pub(crate) use routes::QUICK;
 pub use score::{Influence, RelativeEfficiency, Score};
 
 use crate::exact::{Exact, Rigour};
@@ -84,6 +85,8 @@ pub(crate) struct Evaluator<'a> {
     solved: solved::Store,
     /// The work that the exact routes have spent on the expression in hand.
     spent: Cell<u64>,
+    /// If only a first look is wanted: the most work that any one try at an exact route may take.
+    pub patience: Option<u64>,
     /// Why each route first failed.
     failures: RefCell<Vec<(Route, Error)>>,
 }
@@ -96,6 +99,7 @@ impl<'a> Evaluator<'a> {
             numbers: RefCell::default(),
             solved: RefCell::default(),
             spent: Cell::new(0),
+            patience: None,
             failures: RefCell::default(),
         }
     }
@@ -162,6 +166,7 @@ impl<'a> Evaluator<'a> {
         steps: u64,
         task: impl FnOnce(&Exact<'a>) -> Result<T>,
     ) -> Result<T> {
+        let steps = self.patience.map_or(steps, |most| most.min(steps));
         let known = self.engines.borrow_mut().remove(&rigour);
         let engine = known.unwrap_or_else(|| Exact::new(self.model, rigour, steps));
         engine.work.refill(steps);

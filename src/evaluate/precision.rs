@@ -20,7 +20,7 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    fn of(value: &impl Rounded, engine: &Exact) -> Self {
+    pub fn of(value: &impl Rounded, engine: &Exact) -> Self {
         Self {
             ball: value.to_ball(),
             radius: value.radius(),

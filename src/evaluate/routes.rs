@@ -1,6 +1,6 @@
 //! The exact routes: their work limits, and the precision that each is taken to.
 
-use super::precision::refine;
+use super::precision::{Attempt, refine};
 use super::{Effort, Enclosure, Estimate, Evaluator, Method, Options, Route};
 use crate::exact::{Exact, Rigour};
 use crate::lang::{Expr, Vars};
@@ -16,6 +16,7 @@ const AUTO_QUADRATURE: u64 = 400_000_000;
 
 /// The relative errors above which the working precision is raised.
 const QUADRATURE_AIM: f64 = 2e-11;
+const FIRST_LOOK_AIM: f64 = 1e-3;
 const ENCLOSURE_AIM: f64 = 2.5e-13;
 
 /// Gives the constant to evaluate, in the terms of a route's engine.
@@ -45,6 +46,13 @@ impl Evaluator<'_> {
             let task = |engine: &Exact| {
                 let e = query(engine)?;
                 self.plan_brackets(engine, &e, limit(steps))?;
+                // A first look needs no second precision for a difference whose leading digits are clear.
+                if self.patience.is_some()
+                    && let Ok(ball) = engine.ball(&e)
+                    && ball.spread() < FIRST_LOOK_AIM
+                {
+                    return Attempt::of(&ball, engine).estimate(Route::Quadrature);
+                }
                 quadrature(engine, &e)
             };
             self.with_engine(Rigour::Bound, limit(steps), task)
