@@ -7,7 +7,7 @@ mod store;
 pub use shard::Shard;
 
 use crate::grid::{self, Entry, File, Grid, Table, read_text};
-use crate::lang::{Expr, Scope, Vars};
+use crate::lang::{Expr, Scope, Vars, digest};
 use crate::model::{Model, Shared};
 use crate::task::{Unit, checkpoint};
 use crate::{Cell, Error, Estimate, Options, Replicates, Result};
@@ -173,28 +173,33 @@ impl Study {
     fn run_cells(&self, options: &Options, batch: &Batch) -> Result<Vec<StudyRow>> {
         // Every cell is read before any work, so that no fault in the file comes to light late.
         let read = |index| {
-            Ok((index, Some(self.read_cell(index)?).filter(|_| index < BLOCK).map(Box::new)))
+            let reading = self.read_cell(index)?;
+            let subject = digest(&(&reading.0.variables, &reading.0.given));
+            Ok((index, subject, Some(reading).filter(|_| index < BLOCK).map(Box::new)))
         };
         let cells: Vec<_> = (0..self.grid.len()).into_par_iter().map(read).collect();
         let mut cells = cells.into_iter().collect::<Result<Vec<_>>>()?;
-        cells.retain(|&(index, _)| batch.shard.is_none_or(|shard| shard.takes(index)));
+        cells.retain(|&(index, ..)| batch.shard.is_none_or(|shard| shard.takes(index)));
+        // Cells that differ only in m have the most in common, so they go side by side.
+        cells.sort_by_key(|&(_, subject, _)| subject);
         let store = batch.save.as_deref().map(Store::open).transpose()?;
         Unit::Models.expect(cells.len() as u64);
-        let mut rows = Vec::with_capacity(cells.len() * self.expressions.len());
+        let mut cells_done = Vec::with_capacity(cells.len());
         for block in cells.chunks_mut(BLOCK) {
             let shared = Shared::default();
-            let found = block.par_iter_mut().with_max_len(1).map(|(index, kept)| {
+            let found = block.par_iter_mut().with_max_len(1).map(|(index, _, kept)| {
                 let reading =
                     kept.take().map_or_else(|| self.read_cell(*index), |kept| Ok(*kept))?;
                 let rows = self.cell(*index, reading, options, store.as_ref(), &shared);
                 Unit::Models.advance(1);
-                rows
+                Ok((*index, rows?))
             });
-            for cell in found.collect::<Vec<_>>() {
-                rows.extend(cell?);
+            for cell in found.collect::<Vec<Result<_>>>() {
+                cells_done.push(cell?);
             }
         }
-        Ok(rows)
+        cells_done.sort_by_key(|&(index, _)| index);
+        Ok(cells_done.into_iter().flat_map(|(_, rows)| rows).collect())
     }
 
     fn read_cell(&self, index: usize) -> Result<Reading> {
