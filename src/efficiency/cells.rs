@@ -8,7 +8,7 @@ use super::bound::average_variances;
 use super::linear::{Fetch, dot, rounding, solve_one, total, unit, whole};
 use super::setting::Setting;
 use super::span::Span;
-use super::table::{cell, masses};
+use super::table::{beyond, column, masses};
 use super::variance::Quadratic;
 use crate::Result;
 use crate::lang::{Expr, Var};
@@ -155,12 +155,10 @@ impl<'a, T: Fetch> ThinningTable<'a, T> {
     /// where the size is not listed or the total is beyond the table.
     pub fn most_information(&self, setting: &Setting, tilt: &Expr) -> Result<T> {
         let (top, square) = (self.top(), tilt.pow(2));
-        let column =
-            |f: &Expr| (0..top.ways.len()).map(|y| cell(setting, f, y)).collect::<Result<Vec<T>>>();
-        let (_, within) = self.information(&quotients(&column(tilt)?, &top.ways))?;
+        let means = (0..top.ways.len()).map(column(setting, tilt)?).collect::<Result<Vec<T>>>()?;
+        let (_, within) = self.information(&quotients(&means, &top.ways))?;
         let whole: T = setting.value(&square.expect())?;
-        let beyond =
-            if self.is_whole { T::float(0.0) } else { whole.sub(&total(column(&square)?)) };
+        let beyond: T = setting.value(&(square * beyond(setting, means.len())).expect())?;
         let unlisted: T = setting.value(&Expr::from(0).less(Var::N).expect())?;
         Ok(within.add(&beyond).mul(&self.seen).add(&unlisted.sub(&self.seen).mul(&whole)))
     }

@@ -1,8 +1,9 @@
 //! How far a candidate is from solving the efficient-score equation.
 
-use super::{Estimate, Evaluator, Method, Options};
+use super::precision::Attempt;
+use super::{Effort, Estimate, Evaluator, Method, Options, Route};
 use crate::efficiency::{atoms, posterior, sizes};
-use crate::exact::Rigour;
+use crate::exact::{Exact, Rigour};
 use crate::lang::{Expr, Range, Var, Vars};
 use crate::model::Model;
 use crate::number::{Ball, Op, Real};
@@ -13,6 +14,9 @@ use dashu_ratio::RBig;
 const POINTS: usize = 40;
 const SLOW_POINTS: usize = 10;
 const CURVE_STEPS: u64 = 400_000_000;
+/// The bits and the work for the residual of a ψ that is itself approximate.
+const ROUGH_BITS: u32 = 28;
+const ROUGH_STEPS: u64 = 150_000_000;
 
 /// A candidate ψ, once centred, in the equation Tψ = c (a − mu), where Tψ is
 /// `E[E[psi | Y, N] | a]`.
@@ -63,18 +67,32 @@ impl Model {
                 .cure("write, say, `(a - mu) / Var[a]`"));
         }
         options.validate(self)?;
-        Evaluator::new(self).residual(&psi, None, options)
+        Evaluator::new(self).residual(&psi, None, Some(options))
     }
 }
 
 impl Evaluator<'_> {
-    /// The residual of `psi`. `smoothed` is Tψ, if that is known already.
+    /// The residual of `psi`. `smoothed` is Tψ, if that is known already. Without `options`, a few digits will do.
     pub(super) fn residual(
         &self,
         psi: &Expr,
         smoothed: Option<Expr>,
-        options: &Options,
+        options: Option<&Options>,
     ) -> Result<Residual> {
+        let mut engine = Exact::new(self.model, Rigour::Bound, CURVE_STEPS);
+        if options.is_none() {
+            engine.aim = ROUGH_BITS;
+            engine.work.refill(ROUGH_STEPS);
+        }
+        let quick = Options { effort: Effort::Quick, ..Options::default() };
+        let value = |e: &Expr| match self.constant(e, options.unwrap_or(&quick)) {
+            Err(Error::OutOfReach(_)) if options.is_none() => {
+                let ball = engine.ball(e)?;
+                let unknown = || Error::out_of_reach("no bound on its error was found");
+                Attempt::of(&ball, &engine).estimate(Route::Quadrature).map_err(|_| unknown())
+            }
+            found => found,
+        };
         let a = Expr::from(Var::A);
         let (variance, deviation) = (a.cov(&a), &a - a.expect());
         let (centred, covariance, smoothed) = match smoothed {
@@ -88,7 +106,7 @@ impl Evaluator<'_> {
             }
         };
         let best = variance.equals(0).if_else(0, covariance / &variance);
-        let constant = match self.constant(&best, options) {
+        let constant = match value(&best) {
             Err(error @ Error::OutOfReach(_)) => {
                 return Ok(Residual {
                     constant: Err(error.clone()),
@@ -101,35 +119,32 @@ impl Evaluator<'_> {
         let residual = &smoothed - &best * deviation;
         let (left, size) = (residual.pow(2).expect(), smoothed.pow(2).expect());
         let norm = size.equals(0).if_else(1, (left / &size).unary(Op::Abs).sqrt());
-        let norm = self.constant(&norm, options).map_err(|error| match error {
+        let curve = self.curve(&engine, &centred, &residual)?;
+        // The norm needs the residual at several times as many places, so it cannot follow a costly curve.
+        if engine.work.left() < ROUGH_STEPS / 4 * 3 {
+            engine.work.refill(0);
+        }
+        let norm = value(&norm).map_err(|error| match error {
             Error::OutOfReach(why) if self.is_slow() => {
                 Error::out_of_reach(format!("the norm is a triple integral here, and {why}"))
             }
             error => error,
         });
-        Ok(Residual { constant, norm, curve: self.curve(&centred, &residual)? })
+        Ok(Residual { constant, norm, curve })
     }
 
     /// Both functions by quadrature, at as many places as one work limit allows.
-    fn curve(&self, psi: &Expr, residual: &Expr) -> Result<Vec<ResidualPoint>> {
-        let (places, options) = (self.places()?, Options::from(Method::Quadrature));
-        self.with_engine(Rigour::Bound, CURVE_STEPS, |engine| {
-            let residual = self.solve(residual, engine, &options)?;
-            let station = |x: &Expr| {
-                let point = [(Var::A, x.clone())];
-                let ball = engine.at(&residual, &point).and_then(|e| engine.ball(&e)).ok()?;
-                let psi = self.at(psi, &point, &options).ok()?;
-                let (value, (lower, upper)) = (ball.to_f64(), ball.bounds_f64());
-                let residual = Estimate {
-                    value,
-                    error: (upper - value).max(value - lower).next_up(),
-                    ..psi.clone()
-                };
-                let a = x.constant::<Ball>().to_f64();
-                residual.error.is_finite().then_some(ResidualPoint { a, psi, residual })
-            };
-            Ok(places.iter().filter_map(station).collect())
-        })
+    fn curve(&self, engine: &Exact, psi: &Expr, residual: &Expr) -> Result<Vec<ResidualPoint>> {
+        let options = Options::from(Method::Quadrature);
+        let residual = self.solve(residual, engine, &options)?;
+        let at = |x: &Expr| {
+            let point = [(Var::A, x.clone())];
+            let ball = engine.at(&residual, &point).and_then(|e| engine.ball(&e)).ok()?;
+            let residual = Attempt::of(&ball, engine).estimate(Route::Quadrature).ok()?;
+            let psi = self.at(psi, &point, &options).ok()?;
+            Some(ResidualPoint { a: x.constant::<Ball>().to_f64(), psi, residual })
+        };
+        Ok(self.places()?.iter().filter_map(at).collect())
     }
 
     fn is_slow(&self) -> bool {

@@ -101,7 +101,6 @@ impl Model {
         if route.is_none_or(|route| route == Route::Quadrature) {
             rounded.method = Method::Quadrature;
         }
-        let usual = Options::default();
         let coefficients = psi.coefficients(Var::A).unwrap_or_default();
         let local = local_bound(self, sizes[sizes.len() - 1]);
         let rate = |(text, estimator)| evaluator.rate(text, &estimator, &bound, options);
@@ -117,7 +116,7 @@ impl Model {
             residual: evaluator.residual(
                 &psi,
                 solution.map(|solution| solution.smoothed.clone()),
-                if route.is_some() { options } else { &usual },
+                route.map(|_| options),
             )?,
             estimators: estimators.into_iter().map(rate).collect(),
         })

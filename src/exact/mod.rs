@@ -41,6 +41,8 @@ pub struct Exact<'a> {
     model: &'a Model,
     rigour: Rigour,
     pub work: Work,
+    /// The bits that are needed of each sum and integral, if fewer than the arithmetic has.
+    pub aim: u32,
     subject: Subject,
     memory: Memory,
     /// Whether the latest value rests on an estimated error.
@@ -57,6 +59,7 @@ impl<'a> Exact<'a> {
             model,
             rigour,
             work: Work::new(steps),
+            aim: u32::MAX,
             subject: Subject::of(model),
             memory: Memory::new(rigour, &model.shared),
             is_estimated: Cell::new(false),
@@ -125,7 +128,10 @@ impl<'a> Exact<'a> {
 
     fn runner<'r, T: Backend>(&'r self, memo: &'r Memo<T>) -> Runner<'r, T> {
         self.is_estimated.set(false);
-        Runner::new(self.rigour, &self.work, &self.memory, memo, &self.is_estimated)
+        let mut runner =
+            Runner::new(self.rigour, &self.work, &self.memory, memo, &self.is_estimated);
+        runner.aim = self.aim;
+        runner
     }
 
     /// The value of a constant. A plan may split a moment into parts that have no value although

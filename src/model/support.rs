@@ -11,6 +11,8 @@ const INF: f64 = f64::INFINITY;
 pub struct Support {
     /// A range that holds each variable, by its place.
     ranges: Vec<Interval>,
+    /// The same for those spare variables that have been given one.
+    spares: Vec<(Var, Interval)>,
     /// The variables that take whole values only.
     pub whole: Vars,
     /// The variables that take countably many values.
@@ -105,16 +107,19 @@ impl Support {
         narrowed
     }
 
-    /// A range that holds `var`. Only a subject's variables have one.
+    /// A range that holds `var`.
     pub fn of_variable(&self, var: Var) -> Interval {
-        var.place().and_then(|place| self.ranges.get(place)).copied().unwrap_or(Interval::ALL)
+        let spare = || self.spares.iter().rfind(|(own, _)| *own == var).map(|(_, range)| range);
+        let range = var.place().map_or_else(spare, |place| self.ranges.get(place));
+        range.copied().unwrap_or(Interval::ALL)
     }
 
     /// The same with one variable's range replaced.
     pub fn with(&self, var: Var, range: Interval) -> Self {
         let mut changed = self.clone();
-        if let Some(own) = var.place().and_then(|place| changed.ranges.get_mut(place)) {
-            *own = range;
+        match var.place().and_then(|place| changed.ranges.get_mut(place)) {
+            Some(own) => *own = range,
+            None => changed.spares.push((var, range)),
         }
         changed
     }

@@ -35,6 +35,7 @@ mod reference;
 mod report;
 mod roots;
 mod routes;
+mod shortcuts;
 mod snapshots;
 mod statements;
 mod statements_pages;

@@ -61,6 +61,12 @@ fn apply(function: &Function, values: &[Expr]) -> Expr {
     function.vars.iter().zip(values).fold(function.body.clone(), bind)
 }
 
+/// A spare variable that stands for a whole number of `least` or more, in a form that shows as much.
+fn as_count(spare: Var, least: f64) -> Expr {
+    let whole = Expr::from(spare).unary(Op::Floor);
+    if least.is_finite() { whole.binary(Op::Max, Expr::float(least)) } else { whole }
+}
+
 /// The indicator that a key has this value.
 fn has_value(key: &Expr, value: &Expr) -> Expr {
     match key.as_op() {
@@ -72,6 +78,13 @@ fn has_value(key: &Expr, value: &Expr) -> Expr {
 }
 
 impl Planner<'_> {
+    /// E[f(k)] for each count k, from one plan.
+    pub fn at_counts(&self, f: &dyn Fn(&Expr) -> Expr) -> Result<impl Fn(i64) -> Expr + use<>> {
+        let spare = Var::Spare(0);
+        let plan = Function::new(&self.mean(&self.lower(&f(&as_count(spare, 0.0)))?)?, &[spare])?;
+        Ok(move |k: i64| apply(&plan, &[k.into()]))
+    }
+
     /// The cells of each stratum that are not shown to be empty. The first of `factors` is 1. Values
     /// that `statistic` does not tell apart may be taken as one, and a chance of 2^−depth left out.
     pub(super) fn cells(
@@ -180,7 +193,9 @@ impl Planner<'_> {
             let mean = |f: &Expr| self.mean(f).ok();
             let centre = self.oracle.interval(&mean(expr)?).mid().floor();
             let spare = expr.vars().fresh().next().filter(|_| centre.abs() < 1e15)?;
-            let mass = Function::new(&mean(&has_value(expr, &spare.into()))?, &[spare]).ok()?;
+            let mass =
+                Function::new(&mean(&has_value(expr, &as_count(spare, uncut.lo)))?, &[spare])
+                    .ok()?;
             let is_small = |chance: &Expr| self.oracle.interval(chance).lo < negligible;
             let mut cut = Expr::from(0);
             for (sign, end) in [(-1.0, &mut range.lo), (1.0, &mut range.hi)] {
@@ -256,7 +271,7 @@ impl Planner<'_> {
                     Some(_) if range.hi - range.lo >= FEW && self.model.support.is_whole(expr) => {
                         vars.push(spare);
                         values.push(value.clone());
-                        has_value(expr, &spare.into())
+                        has_value(expr, &as_count(spare, range.lo))
                     }
                     _ => has_value(expr, value),
                 };

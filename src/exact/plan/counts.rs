@@ -107,7 +107,8 @@ impl Planner<'_> {
     /// E[f; var = x], for an x within the ends of the sum.
     fn term_at(&self, f: &Expr, sum: &DiscreteSum, x: &Expr) -> Result<Expr> {
         let term = Factors::of(&sum.mass, Vars::RANDOM | Vars::SPARE).times(f);
-        self.eliminate(&term.substitute(sum.var, x), &at(sum.rest, sum.var, x))
+        Ok(self
+            .condensed(&self.eliminate(&term.substitute(sum.var, x), &at(sum.rest, sum.var, x))?))
     }
 
     /// The sum up to `last` term by term, if it is short. That leaves a closed form in the held
@@ -162,7 +163,7 @@ impl Planner<'_> {
         }
         let (var, hi, mut start) = (sum.var, sum.hi.as_ref(), 0.0_f64);
         let eventually = settle(k, var, |comparison| {
-            let (from, holds) = self.settles(comparison, var)?;
+            let (from, holds) = self.settles(comparison, var, sum.rest)?;
             start = start.max(from);
             Some(holds)
         });
@@ -226,13 +227,14 @@ impl Planner<'_> {
     }
 
     /// The count from which a comparison keeps one outcome, and that outcome.
-    fn settles(&self, comparison: &Expr, var: Var) -> Option<(f64, bool)> {
-        let from = |n: f64| {
-            self.range_in(
-                comparison,
-                &self.model.support.with(var, Interval::new(n, f64::INFINITY)),
-            )
-        };
+    fn settles(&self, comparison: &Expr, var: Var, rest: &[Variable]) -> Option<(f64, bool)> {
+        let mut support = self.model.support.clone();
+        for own in rest.iter().filter(|own| own.var.place().is_none()) {
+            let least = own.law.support().lo.map_or(Interval::ALL, |lo| self.full_range(&lo)).lo;
+            support = support.with(own.var, Interval::new(least, f64::INFINITY));
+        }
+        let from =
+            |n: f64| self.range_in(comparison, &support.with(var, Interval::new(n, f64::INFINITY)));
         let outcome = from(FAR).as_whole()?;
         let (mut unsettled, mut settled) = (-1.0, FAR);
         while settled - unsettled > 1.0 {
@@ -261,7 +263,7 @@ impl Planner<'_> {
                     None => return Some(from),
                 },
             };
-            Some(from.max(self.settles(&comparison, var)?.0))
+            Some(from.max(self.settles(&comparison, var, &[])?.0))
         })
     }
 
@@ -276,7 +278,8 @@ impl Planner<'_> {
             tangled = tangled * std::mem::replace(&mut h, 1.into());
         }
         let weighted = |f: &Expr| {
-            self.eliminate(&Factors::of(&sum.mass, Vars::RANDOM | Vars::SPARE).times(f), rest)
+            let term = Factors::of(&sum.mass, Vars::RANDOM | Vars::SPARE).times(f);
+            self.eliminate(&term, rest).map(|term| self.condensed(&term))
         };
         let term = &free * weighted(&(&h * &tangled))?;
         if let Some(hi) = hi {

@@ -159,6 +159,10 @@ impl Planner<'_> {
             };
             return self.range(indicator).is(0.0).then_some(false).ok_or_else(unknown);
         }
+        // An equation seldom has a witness, and a search that finds none takes all of its work.
+        if indicator.is_op(|op| op == Op::Equal) && self.is_possible(indicator) == Truth::No {
+            return Ok(false);
+        }
         match Analysis::new(self.model, self).witness(indicator) {
             Witness::Found(_) => Ok(true),
             Witness::RuledOut => Ok(false),

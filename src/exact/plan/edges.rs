@@ -222,6 +222,17 @@ impl Solver<'_> {
 }
 
 impl Planner<'_> {
+    /// Whether `x` is shown not to be 0 where it has a value. The range of 1/N does not show that.
+    pub(super) fn is_never_zero(&self, x: &Expr) -> bool {
+        let is_product = |e: &Expr| match e.as_op() {
+            Some((Op::Pow, [_, power])) => power.as_number().is_some(),
+            _ => e.is_op(|op| matches!(op, Op::Neg | Op::Mul | Op::Div)),
+        };
+        let is_away = |e: &Expr| !self.full_range(e).contains(0.0);
+        is_away(x)
+            || is_product(x) && x.parts(is_product).iter().all(|e| is_product(e) || is_away(e))
+    }
+
     /// The sign that `x` has for every subject, but for a set of chance 0, if its range shows one.
     fn sure_sign(&self, x: &Expr) -> Option<std::cmp::Ordering> {
         use std::cmp::Ordering::{Equal, Greater, Less};
@@ -232,7 +243,7 @@ impl Planner<'_> {
         let has_density =
             |var: Var| var.place().is_some() && self.model.variable(var).law.is_continuous();
         let is_never_zero =
-            !range.contains(0.0) || matches!(x.head(), Head::Var(var) if has_density(*var));
+            self.is_never_zero(x) || matches!(x.head(), Head::Var(var) if has_density(*var));
         if range.is(0.0) {
             Some(Equal)
         } else if is_never_zero && range.lo >= 0.0 {

@@ -41,6 +41,13 @@ impl Planner<'_> {
     ) -> Result<Expr> {
         if equations.is_empty() {
             return self.mean_given(x, event, keep);
+        } else if let [Equation { left, right }] = &equations[..]
+            && let others = keep | x.vars() | right.vars() | self.given_and(event).vars()
+            && let Some((subject, left)) = self.with_chi_square(left, others)
+        {
+            let equation = vec![Equation { left, right: right.clone() }];
+            return Planner { subject: &subject, ..*self }
+                .given_equations(x, event, keep, equation);
         }
         let gaps: Vec<Expr> =
             equations.iter().map(|own| self.determined(&(&own.left - &own.right))).collect();

@@ -38,7 +38,11 @@ fn is_linear(e: &Expr, vars: Vars) -> bool {
     let is_simple = |monomial: &Vec<(Expr, i64)>| {
         matches!(monomial.as_slice(), [] | [(_, 1)]) && is_plain(monomial)
     };
-    Poly::of(e, vars).0.keys().all(is_simple)
+    let is_arithmetic =
+        |op| matches!(op, Op::Neg | Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Pow);
+    let is_function = |e: &Expr| e.has(vars) && e.is_op(|op| op != Op::If && !is_arithmetic(op));
+    // A power of a sum of functions is long to multiply out.
+    !e.contains(is_function) && Poly::of(e, vars).0.keys().all(is_simple)
 }
 
 /// `e` with each largest linear form that holds `var` passed through `change`. A comparison of two
@@ -98,7 +102,7 @@ impl Planner<'_> {
         let Some((slope, rest)) = forms.first().and_then(|form| linear(form, last.var)) else {
             return Ok(None);
         };
-        if self.full_range(&slope).contains(0.0) {
+        if !self.is_never_zero(&slope) {
             return Ok(None);
         }
         let own =

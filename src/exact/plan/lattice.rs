@@ -29,6 +29,8 @@ const AIM: f64 = 44.0;
 /// At first, and at most, a chance of 2 to minus this is left out. Doubles can follow no less.
 const FIRST_DEPTH: f64 = 84.0;
 const MOST_DEPTH: f64 = 900.0;
+/// The depth of a trial. Its lattice lies within every deeper one, and costs a small part as much.
+const SHALLOW: u32 = 8;
 
 /// A statistic as a polynomial in the carried sums, whose coefficients depend on the others.
 struct Form {
@@ -232,6 +234,14 @@ impl Planner<'_> {
             if !may_estimate || !matches!(whole, Err(Error::OutOfReach(_))) {
                 return Ok(whole?.map(|(_, plan)| plan));
             }
+        }
+        // Endless terms may make a great many cells before their lattice is seen to be too large.
+        let is_plain = matches!(&form.terms[..], [term] if self.model.support.is_whole(term));
+        if !is_plain
+            && form.terms.iter().any(|term| !self.range(term).is_bounded())
+            && self.work.within(self.work.left() / 8, || attempt(Some(SHALLOW), &None))?.is_none()
+        {
+            return Ok(None);
         }
         // The bits of the error for each bit of depth.
         let rate = if error.is_some() && self.range(x).is_bounded() { 1.0 } else { 0.5 };

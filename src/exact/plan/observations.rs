@@ -6,9 +6,9 @@
 use super::Planner;
 use super::eliminate::{Chain, has_children, needed, vars_of, without};
 use super::partition::mean_in_deviations;
-use super::subject::fresh;
+use super::subject::{Subject, fresh};
 use crate::exact::poly::{Poly, factors, product};
-use crate::lang::{Continuous, Counting, Expr, Head, Law, Var, Vars};
+use crate::lang::{Continuous, Counting, Expr, Head, Law, Var, Vars, digest};
 use crate::model::Variable;
 use crate::number::Op;
 use crate::{Error, Result};
@@ -145,6 +145,25 @@ impl Planner<'_> {
         let variance =
             Continuous::Gamma { shape: at_least(0) / 2, scale: 2 * sd.square() / at_least(1) };
         [total, Some(Law::Continuous(variance))]
+    }
+
+    /// Where `gap` sees normal observations only by the total of their squared deviations, and nothing
+    /// in `others` sees them: the subject with that total as a gamma variable, and `gap` in it.
+    pub(super) fn with_chi_square(&self, gap: &Expr, others: Vars) -> Option<(Subject, Expr)> {
+        let (chain, gap) = (&self.subject.chain, self.with_constants(gap));
+        let own = self.observed(chain).into_iter().find(|own| gap.has(own.var))?;
+        let Law::Continuous(Continuous::Normal { mean, sd }) = &own.law else { return None };
+        let (n, vars) = (&own.count, own.var | own.total | own.variance);
+        let is_alone = !others.meets(vars) && !gap.has(own.variance) && !has_children(chain, vars);
+        (is_alone && own.is_independent() && self.full_range(n).lo >= 2.0).then_some(())?;
+        // The total takes the place of the sample variance, which has the same range.
+        let total = (Expr::from(own.var) - mean).pow(2).total(n);
+        let gap = gap.rewrite(|e| (*e == total).then(|| own.variance.into()));
+        let law = Law::Continuous(Continuous::Gamma { shape: n / 2, scale: 2 * sd.square() });
+        let chain = [without(chain, vars), vec![Variable::plain(own.variance, law)]].concat();
+        let digest = digest(&(self.subject.digest, total.digest()));
+        (!gap.has(own.var | own.total))
+            .then(|| (Subject { chain, digest, ..self.subject.clone() }, gap))
     }
 
     /// The chain without the observations that are seen only through summaries with named laws.

@@ -234,8 +234,7 @@ impl Planner<'_> {
         };
         let atomic = self.model.support.with_atoms;
         let factor = Factors::of(&spread, atomic).rest;
-        (factor.has(atomic) && self.full_range(&factor).contains(0.0))
-            .then(|| (factor.equals(0), atom))
+        (factor.has(atomic) && !self.is_never_zero(&factor)).then(|| (factor.equals(0), atom))
     }
 
     /// π′/π in θ, as an expression in `a`.

@@ -13,6 +13,7 @@ use crate::{Error, Result};
 pub const MOST_WRITTEN_OUT: usize = 32;
 
 /// The model of one subject, as the planner reads it.
+#[derive(Clone)]
 pub struct Subject {
     /// The variables that have one value for every subject.
     pub(super) constants: Vec<(Var, Expr)>,
@@ -62,7 +63,7 @@ impl Planner<'_> {
             let is_plain = e.as_op().is_some() && e.args().iter().all(|x| x.as_number().is_some());
             is_plain && e.constant::<Interval>().is_undefined()
         };
-        if self.fails_at_a_count(f) && by_row.contains(is_void) {
+        if by_row.contains(is_void) && self.fails_at_a_count(f) {
             by_row = super::sealed(by_row);
         }
         Ok(if by_row.has(self.columns()) { self.over_sample(&by_row)? / self.m() } else { by_row })

@@ -110,7 +110,7 @@ impl Kernel {
 }
 
 /// The factors of a product. A divisor becomes a power of −1.
-fn multiplicands(f: &Expr, var: Var, all: &mut Vec<Expr>) {
+fn multiplicands(f: &Expr, var: Vars, all: &mut Vec<Expr>) {
     match f.as_op().filter(|_| f.has(var) && all.len() < 200) {
         Some((Op::Mul, [x, y])) => [x, y].into_iter().for_each(|e| multiplicands(e, var, all)),
         Some((Op::Div, [x, y])) => {
@@ -124,11 +124,38 @@ fn multiplicands(f: &Expr, var: Var, all: &mut Vec<Expr>) {
 }
 
 impl Planner<'_> {
+    /// A mixed law's mass without what tilting has put both above and below its line.
+    pub(super) fn condensed(&self, mass: &Expr) -> Expr {
+        if let Some((Op::If, [condition, x, zero])) = mass.as_op()
+            && zero.is(0)
+        {
+            return condition.if_else(self.condensed(x), zero);
+        }
+        let joined = |x: &Expr, y: &Expr| match (x.as_op()?, y.as_op()?) {
+            ((Op::Div, [one, below]), (Op::Factorial, _)) if one.is(1) && below == y => {
+                Some(1.into())
+            }
+            ((Op::Pow, [x, k]), (Op::Pow, [y, own])) if k == own && k.as_number().is_none() => {
+                self.model.support.is_whole(k).then(|| (x * y).pow(k))
+            }
+            _ => None,
+        };
+        let (mut all, mut kept) = (Vec::new(), Vec::<Expr>::new());
+        multiplicands(mass, Vars::SUBJECT | Vars::SPARE, &mut all);
+        for factor in &all {
+            match kept.iter_mut().find_map(|own| Some((joined(own, factor)?, own))) {
+                Some((both, own)) => *own = both,
+                None => kept.push(factor.clone()),
+            }
+        }
+        if kept.len() == all.len() { mass.clone() } else { Expr::product(kept) }
+    }
+
     /// Lets `law` absorb what it can of the factors of `f` that are free of `banned`.
     pub(super) fn tilt(&self, f: &Expr, var: Var, law: &Law, banned: Vars) -> Tilted {
         let untouched = || Tilted { factor: 1.into(), law: law.clone(), rest: f.clone() };
         let mut all = Vec::new();
-        multiplicands(f, var, &mut all);
+        multiplicands(f, var.into(), &mut all);
         let mut law = match law {
             Law::Continuous(Continuous::Uniform { lo, hi }) if lo.is(0) && hi.is(1) => {
                 Law::Continuous(Continuous::Beta { p: 1.into(), q: 1.into() })

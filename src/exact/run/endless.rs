@@ -46,6 +46,9 @@ impl<T: Rounded> Runner<'_, T> {
         let (var, lo) = (series.var, self.integer(&series.lo, env)?);
         let tapes = [Some(&series.term), series.ratio.as_ref()]
             .map(|e| e.filter(|e| !e.has_step_in(var)).map(|e| self.tape(e, var.into())));
+        // A proved bound on the tail costs far more than a rough sum does.
+        let is_rough = self.aim < T::precision() && series.total.is_some();
+        let tapes = tapes.map(|tape| tape.filter(|_| !is_rough));
         let closed = |i: usize| tapes[i].as_ref().map(|tape| self.function(tape, var, env));
         let (term, ratio) = (closed(0).transpose()?, closed(1).transpose()?);
         let needs_proof = self.rigour == Rigour::Proof;
@@ -182,7 +185,7 @@ impl<'a, T: Rounded> Walk<'a, T> {
         let length = 1 << (self.to - self.lo).ilog2();
         let total =
             if self.series.total.is_some() { self.total()?.to_ball() } else { Ball::UNKNOWN };
-        let [terms, envelopes] = stride::sum(&mut at, self.to, length, &total)?;
+        let [terms, envelopes] = stride::sum(&mut at, self.to, length, &total, self.runner.bits)?;
         self.runner.estimated_if(true);
         self.note(self.to + length, terms.to_ball().upper());
         self.note_envelope(envelopes.to_ball().upper());

@@ -135,6 +135,8 @@ pub struct Runner<'a, T> {
     is_estimated: &'a Cell<bool>,
     /// The bits that an enclosing integral needs of whatever depends on its variable.
     bits: u32,
+    /// The bits that are needed of a constant.
+    pub aim: u32,
 }
 
 impl<'a, T: Backend> Runner<'a, T> {
@@ -145,7 +147,7 @@ impl<'a, T: Backend> Runner<'a, T> {
         memo: &'a Memo<T>,
         is_estimated: &'a Cell<bool>,
     ) -> Self {
-        Self { rigour, work, memory, memo, is_estimated, bits: u32::MAX }
+        Self { rigour, work, memory, memo, is_estimated, bits: u32::MAX, aim: u32::MAX }
     }
 
     /// The result of `compute`, and whether it rests on an estimated radius.
@@ -174,7 +176,7 @@ impl<'a, T: Backend> Runner<'a, T> {
                 .and_then(|()| Ok(values[self.integer(index, env)? as usize].constant()));
         }
         let key = fingerprint(e.digest(), e, env);
-        let bits = if e.has(Vars::BOUND) { self.bits } else { u32::MAX };
+        let bits = if e.has(Vars::BOUND) { self.bits } else { self.aim };
         if let Some(known) = self.memo.values.borrow().get(&key).filter(|known| known.bits >= bits)
         {
             self.estimated_if(known.is_estimated);

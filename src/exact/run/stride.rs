@@ -13,11 +13,13 @@ pub const FINEST: i64 = 64;
 /// The sums of a term and of its envelope over `length` whole numbers from `start`.
 ///
 /// `length` is a power of 2. `at` gives both at one number, and `total` is the envelope's whole sum.
+/// No more than `bits` of either sum are needed.
 pub fn sum<T: Rounded>(
     at: &mut dyn FnMut(i64) -> Result<[T; 2]>,
     start: i64,
     length: i64,
     total: &Ball,
+    bits: u32,
 ) -> Result<[T; 2]> {
     let add = |x: [T; 2], y: [T; 2]| [x[0].add(&y[0]), x[1].add(&y[1])];
     if length <= FINEST {
@@ -32,7 +34,7 @@ pub fn sum<T: Rounded>(
     let has_peak = rises.windows(2).any(|pair| pair[0] && !pair[1]);
     let share =
         (envelopes().sum::<Ball>() * Ball::float((length / FINEST) as f64) / *total).upper();
-    let precision = i64::from(T::precision());
+    let precision = i64::from(bits.min(T::precision()));
     let settled = [0, 1].map(|column| {
         let (value, change) = extrapolate(
             &samples.iter().map(|pair| pair[column].clone()).collect::<Vec<_>>(),
@@ -48,8 +50,8 @@ pub fn sum<T: Rounded>(
     match settled {
         [Some(term), Some(envelope)] => Ok([term, envelope]),
         _ => Ok(add(
-            sum(at, start, length / 2, total)?,
-            sum(at, start + length / 2, length / 2, total)?,
+            sum(at, start, length / 2, total, bits)?,
+            sum(at, start + length / 2, length / 2, total, bits)?,
         )),
     }
 }
