@@ -123,6 +123,6 @@ impl Sites {
         }
         let each =
             names.into_iter().filter_map(|(at, name)| Some((Some(name), sites.remove(&at)?)));
-        Ok(Self(each.chain(is_named.then(|| (Some(pool), pooled))).collect()))
+        Ok(Self(each.chain(is_named.then_some((Some(pool), pooled))).collect()))
     }
 }
