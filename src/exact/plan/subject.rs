@@ -218,7 +218,7 @@ impl Planner<'_> {
         if constants.is_empty() {
             return e.clone();
         }
-        let settled = |e: &Expr| e.substitute_all(&constants);
+        let settled = |e: &Expr| e.substitute_all(constants);
         let sum = |term: &Expr| {
             let term = settled(term);
             if term.has(Vars::SUBJECT | Vars::OUTER) { term.sum() } else { term * self.m() }
