@@ -4,38 +4,12 @@
 //! bracket, only steps.
 
 mod asymptotic;
-mod cells;
-mod closed;
-mod conditional;
-mod continuous_sum;
-mod counts;
 mod defined;
-mod edges;
-mod eliminate;
-mod enumeration;
-mod equations;
-mod gaussian;
-mod integrals;
-mod lattice;
-mod majorant;
-mod normal_theory;
-mod observations;
-mod order;
-mod pairs;
-mod partition;
-mod pieces;
-mod products;
-mod quantile;
-mod ratio;
 mod sample;
-mod sources;
-mod spectrum;
 mod subject;
 mod symbols;
-mod tilt;
-mod whole_sample;
 
-pub use enumeration::multisets;
+pub use sample::enumeration::multisets;
 pub use subject::Subject;
 
 use super::memory::Memory;

@@ -2,8 +2,8 @@
 //! definedness and existence from ranges alone, since no concrete sample speaks for every value.
 
 use super::Planner;
-use super::eliminate::needed;
 use super::sample::Product;
+use super::subject::eliminate::needed;
 use super::subject::fresh;
 use crate::exact::Symbolic;
 use crate::exact::poly::{Monomial, Poly, product};

@@ -7,7 +7,7 @@
 use super::expand::Expander;
 use super::series::{HALF, Power, Series, WHOLE};
 use crate::analysis::{Analysis, Assurance, Oracle};
-use crate::exact::plan::partition::{joint_cumulants, partitions};
+use crate::exact::plan::sample::partition::{joint_cumulants, partitions};
 use crate::exact::poly::{Poly, factors};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::number::Op;

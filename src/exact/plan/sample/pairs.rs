@@ -4,8 +4,8 @@
 //! the same subject, so it is a sum over the partitions of the indices. In a covariance only the
 //! partitions that link the two sides count, which is Hoeffding's (1948) decomposition.
 
-use super::Planner;
-use super::subject::fresh;
+use crate::exact::plan::Planner;
+use crate::exact::plan::subject::fresh;
 use crate::exact::poly::{Poly, product};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::number::Op;

@@ -3,10 +3,10 @@
 //! A total that has a named law stands in for its observations. Any polynomial in totals follows
 //! from the cumulants of one observation. A few observations can be written out one by one.
 
-use super::Planner;
 use super::eliminate::{Chain, has_children, needed, vars_of, without};
-use super::partition::mean_in_deviations;
-use super::subject::{Subject, fresh};
+use super::{Subject, fresh};
+use crate::exact::plan::Planner;
+use crate::exact::plan::sample::partition::mean_in_deviations;
 use crate::exact::poly::{Poly, factors, product};
 use crate::lang::{Continuous, Counting, Expr, Head, Law, Var, Vars, digest};
 use crate::model::Variable;
@@ -48,7 +48,7 @@ fn map_totals(e: &Expr, change: &dyn Fn(&Expr, &Expr) -> Expr) -> Expr {
 
 impl Planner<'_> {
     /// The observed variables of `chain`.
-    pub(super) fn observed(&self, chain: &[Variable]) -> Vec<Observed> {
+    pub fn observed(&self, chain: &[Variable]) -> Vec<Observed> {
         let observed = |variable: &Variable| {
             let (count, place) = (variable.copies.clone()?, variable.var.place()?);
             let [total, variance] = [1, 2].map(|step| self.model.variables[place + step].var);
@@ -167,7 +167,7 @@ impl Planner<'_> {
     }
 
     /// The chain without the observations that are seen only through summaries with named laws.
-    pub(super) fn by_summaries(&self, f: &Expr, mut chain: Chain) -> Chain {
+    pub fn by_summaries(&self, f: &Expr, mut chain: Chain) -> Chain {
         for own in self.observed(&chain).iter().rev() {
             let is_summary =
                 |variable: &Variable| [own.total, own.variance].contains(&variable.var);

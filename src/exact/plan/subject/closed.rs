@@ -1,16 +1,16 @@
 //! Expectations over one variable in closed form, from the moments of its law.
 
-use super::Planner;
-use super::subject::{MOST_WRITTEN_OUT, fresh};
+use super::{MOST_WRITTEN_OUT, fresh};
 use crate::Result;
 use crate::exact::Rigour;
+use crate::exact::plan::Planner;
 use crate::exact::poly::{Poly, power_of, product};
 use crate::lang::{Continuous, Expr, Law, Moments, Range, Var, Vars};
 use crate::number::Op;
 
 impl Planner<'_> {
     /// E[f] over `var`, if f is a polynomial in it, times factors that its law can absorb.
-    pub(super) fn closed_form(&self, f: &Expr, var: Var, law: &Law) -> Result<Option<Expr>> {
+    pub fn closed_form(&self, f: &Expr, var: Var, law: &Law) -> Result<Option<Expr>> {
         match law {
             _ if !f.has(var) => Ok(Some(f.clone())),
             Law::Point(x) => Ok(Some(f.substitute(var, x))),

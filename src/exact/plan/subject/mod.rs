@@ -1,13 +1,27 @@
 //! Expectations over one subject, and sums over the design.
 
+pub mod cells;
+mod closed;
+mod conditional;
+mod counts;
+mod edges;
+pub mod eliminate;
+mod equations;
+mod gaussian;
+mod integrals;
+mod observations;
+mod pieces;
+mod quantile;
+mod tilt;
+
 use super::Planner;
 use super::defined::write_out;
-use super::eliminate::{Chain, vars_of};
 use crate::exact::poly::{Factors, Poly, linear};
 use crate::lang::{Expr, FiniteSum, Law, Range, Step, Var, Vars, digest};
 use crate::model::{Model, Stratum, Support, Variable};
 use crate::number::{Interval, Op, Truth};
 use crate::{Error, Result};
+use eliminate::{Chain, vars_of};
 
 /// A longer list of constants is summed over in a step, and a shorter one written out.
 pub const MOST_WRITTEN_OUT: usize = 32;

@@ -1,11 +1,11 @@
 //! Any statistic of a small sample, by listing how its subjects can fall into cells.
 
-use super::Planner;
-use super::cells::{Cell, too_many_samples};
-use super::defined::write_out;
+use super::is_nested;
 use super::partition::{joint_cumulants, joint_moment, raised};
-use super::sample::is_nested;
 use crate::Result;
+use crate::exact::plan::Planner;
+use crate::exact::plan::defined::write_out;
+use crate::exact::plan::subject::cells::{Cell, too_many_samples};
 use crate::exact::poly::{MOST_DEGREE, Poly, product};
 use crate::lang::{Enumeration, Expr, Head, Powers, Step, Vars, parts_of};
 use crate::model::Stratum;
@@ -28,7 +28,7 @@ pub fn multisets(subjects: u64, cells: usize) -> f64 {
 impl Planner<'_> {
     /// E[x] for a statistic whose features are discrete, apart from those of sums that enter it as
     /// plain factors. Given the cells' counts, such sums have moments in closed form.
-    pub(super) fn enumerate(&self, x: &Expr) -> Result<Expr> {
+    pub fn enumerate(&self, x: &Expr) -> Result<Expr> {
         let x = write_out(x, &|term| self.determined(term).sum());
         let all = features(std::slice::from_ref(&x));
         let refusal = match self.few_cells(&all, &[1.into()], &x) {

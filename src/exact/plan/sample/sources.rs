@@ -1,9 +1,9 @@
 //! Statistics of continuous data, written in sums of independent standard variables: *sources*.
 
-use super::Planner;
-use super::defined::write_out;
-use super::eliminate::{Chain, needed, vars_of};
-use super::sample::is_nested;
+use super::is_nested;
+use crate::exact::plan::Planner;
+use crate::exact::plan::defined::write_out;
+use crate::exact::plan::subject::eliminate::{Chain, needed, vars_of};
 use crate::exact::poly::{Monomial, Poly, factors, product};
 use crate::lang::{Continuous, Expr, Head, Law, Var, Vars};
 use crate::model::Variable;

@@ -1,8 +1,8 @@
 //! Any law as a mixture of atoms, counts and densities, and its mass or density at a point.
 
-use super::Planner;
 use super::eliminate::at;
-use super::subject::fresh;
+use super::fresh;
+use crate::exact::plan::Planner;
 use crate::exact::poly::Factors;
 use crate::lang::{Continuous, Counting, Expr, Law, Map, Range, Var};
 use crate::model::Variable;
@@ -82,7 +82,7 @@ impl Piece {
 }
 
 impl Planner<'_> {
-    pub(super) fn pieces(&self, var: Var, law: &Law) -> Result<Vec<Piece>> {
+    pub fn pieces(&self, var: Var, law: &Law) -> Result<Vec<Piece>> {
         let (pieces, mass) = self.unnormalised(var, law)?;
         let factor = 1 / mass;
         Ok(pieces.into_iter().map(|piece| piece.scaled(&factor)).collect())
@@ -175,7 +175,7 @@ impl Planner<'_> {
     }
 
     /// The chance that a variable with this law is `x`.
-    pub(super) fn mass_at(&self, var: Var, law: &Law, x: &Expr) -> Result<Expr> {
+    pub fn mass_at(&self, var: Var, law: &Law, x: &Expr) -> Result<Expr> {
         let mass = |Piece { weight, base, within, shift, .. }: Piece| match &base {
             Law::Point(atom) => x.equals(atom).if_else(within.guard(atom, weight), 0),
             Law::Counting(count) => {
@@ -198,7 +198,7 @@ impl Planner<'_> {
     }
 
     /// The density at `x` of the part of the law that has one.
-    pub(super) fn density_at(&self, var: Var, law: &Law, x: &Expr) -> Result<Expr> {
+    pub fn density_at(&self, var: Var, law: &Law, x: &Expr) -> Result<Expr> {
         let mut parts = Vec::new();
         for Piece { weight, base, within, map, shift } in self.pieces(var, law)? {
             let Law::Continuous(law) = &base else { continue };
@@ -238,7 +238,7 @@ impl Planner<'_> {
     }
 
     /// π′/π in θ, as an expression in `a`.
-    pub(super) fn prior_score(&self) -> Result<Expr> {
+    pub fn prior_score(&self) -> Result<Expr> {
         let (prior, a) = (&self.model.variable(Var::A).law, Expr::from(Var::A));
         let Some(family) = self.model.short.as_ref().filter(|_| prior.is_continuous()) else {
             return Err(Error::Undefined(

@@ -1,13 +1,27 @@
 //! Expectations of statistics: polynomials in sums, over products of sums.
 
+mod continuous_sum;
+pub mod enumeration;
+mod lattice;
+mod majorant;
+mod normal_theory;
+mod order;
+mod pairs;
+pub mod partition;
+mod products;
+mod ratio;
+mod sources;
+mod spectrum;
+mod whole_sample;
+
 use super::Planner;
 use super::defined::write_out;
-use super::partition::moment_of_totals;
 use crate::exact::poly::{Monomial, Poly, factors, product};
 use crate::lang::{Expr, Head, Vars};
 use crate::number::Op;
 use crate::{Error, Result};
 use dashu_ratio::RBig;
+use partition::moment_of_totals;
 use std::collections::BTreeMap;
 
 /// A product of sums, each given by its term: `terms` to `powers`, over `denominators` to theirs.

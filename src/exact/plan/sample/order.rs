@@ -4,8 +4,8 @@
 //! subjects, where w(t) is the chance that a subject with the value t is the k-th. Ties are broken
 //! at random. See David and Nagaraja (2003), Order Statistics, chapter 2.
 
-use super::Planner;
-use super::subject::fresh;
+use crate::exact::plan::Planner;
+use crate::exact::plan::subject::fresh;
 use crate::exact::poly::{Poly, linear, product};
 use crate::lang::{Expr, FiniteSum, Head, Step, Var, Vars};
 use crate::number::Op;

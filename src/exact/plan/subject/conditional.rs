@@ -1,9 +1,9 @@
 //! Conditional expectations of one subject.
 
-use super::Planner;
 use super::eliminate::{Chain, needed, vars_of, without};
 use super::equations::Equation;
-use super::subject::fresh;
+use super::fresh;
+use crate::exact::plan::Planner;
 use crate::exact::poly::{Factors, as_choice};
 use crate::lang::{Continuous, Counting, Expr, Head, Law, Var, Vars};
 use crate::model::Variable;
@@ -12,7 +12,7 @@ use crate::{Error, Result};
 
 impl Planner<'_> {
     /// E[x | event, keys].
-    pub(super) fn conditional(&self, x: &Expr, event: &Expr, keys: &[Expr]) -> Result<Expr> {
+    pub fn conditional(&self, x: &Expr, event: &Expr, keys: &[Expr]) -> Result<Expr> {
         let (rest, equations) = self.equations(&self.lower(event)?)?;
         if keys.is_empty() && equations.is_empty() {
             self.require_defined(x, event)?;
@@ -181,7 +181,7 @@ impl Planner<'_> {
 
     /// `f` and the chain, with each of `summaries` as a variable with a law of its own. `seen` has
     /// whatever else is to be evaluated.
-    pub(super) fn with_totals(
+    pub fn with_totals(
         &self,
         f: &Expr,
         seen: &Expr,

@@ -2,8 +2,8 @@
 //!
 //! Each chance is planned at its own point, so any route to `P[x <= q]` serves.
 
-use super::Planner;
 use crate::exact::Rigour;
+use crate::exact::plan::Planner;
 use crate::lang::{Expr, Vars};
 use crate::number::{Op, Real};
 use crate::{Error, Result};
@@ -35,7 +35,7 @@ fn simplest(x: f64, slack: f64) -> RBig {
 
 impl Planner<'_> {
     /// The least q with P[x ≤ q | event] ≥ p.
-    pub(super) fn quantile(&self, x: &Expr, p: &Expr, event: &Expr) -> Result<Expr> {
+    pub fn quantile(&self, x: &Expr, p: &Expr, event: &Expr) -> Result<Expr> {
         self.require_defined(x, event)?;
         let (x, p) = (self.lower(x)?, self.lower(p)?);
         let (level, is_discrete) = (self.range(&p), self.model.support.is_discrete(&x));

@@ -1,6 +1,6 @@
 //! Where a comparison holds, as one continuous variable runs along the line.
 
-use super::Planner;
+use crate::exact::plan::Planner;
 use crate::exact::poly::{Poly, linear};
 use crate::lang::{Expr, Head, Var, order};
 use crate::number::Op;
@@ -223,7 +223,7 @@ impl Solver<'_> {
 
 impl Planner<'_> {
     /// Whether `x` is shown not to be 0 where it has a value. The range of 1/N does not show that.
-    pub(super) fn is_never_zero(&self, x: &Expr) -> bool {
+    pub fn is_never_zero(&self, x: &Expr) -> bool {
         let is_product = |e: &Expr| match e.as_op() {
             Some((Op::Pow, [_, power])) => power.as_number().is_some(),
             _ => e.is_op(|op| matches!(op, Op::Neg | Op::Mul | Op::Div)),

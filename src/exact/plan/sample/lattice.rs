@@ -3,13 +3,13 @@
 //! A sum is *carried* if the statistic is a polynomial in it. It then needs no lattice, since its
 //! moments pass through the convolution of the others.
 
-use super::Planner;
-use super::cells::{Cell, Cells};
-use super::defined::write_out;
+use super::is_nested;
 use super::partition::raised;
-use super::sample::is_nested;
 use crate::analysis::Assurance;
 use crate::exact::Rigour;
+use crate::exact::plan::Planner;
+use crate::exact::plan::defined::write_out;
+use crate::exact::plan::subject::cells::{Cell, Cells};
 use crate::exact::poly::{MOST_DEGREE, Poly, power_of, product};
 use crate::lang::{Enumeration, Expr, Head, Lattice, Powers, Site, Step, Var, Vars, parts_of};
 

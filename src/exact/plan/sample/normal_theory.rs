@@ -4,10 +4,10 @@
 //! Eigenvalues are rounded. So each plan is made twice, from either end of their ranges, and the
 //! gap between the two values is the estimate of what that costs.
 
-use super::Planner;
 use super::continuous_sum::{MOST_VARIABLES, Unnamed};
 use super::sources::{Forms, Sourced};
 use super::spectrum::{Axis, tangled};
+use crate::exact::plan::Planner;
 use crate::lang::{Continuous, Expr, Head, Inverted, Law, Range, Step, Var, Vars};
 use crate::model::Variable;
 use crate::number::{Ball, Op, Real, Rounded};

@@ -1,11 +1,11 @@
 //! Sums over a count. They stand outside the expectation over the other variables.
 
-use super::Planner;
 use super::eliminate::{at, has_children, vars_of};
+use super::fresh;
 use super::pieces::Piece;
-use super::subject::fresh;
 use crate::Result;
 use crate::exact::Rigour;
+use crate::exact::plan::Planner;
 use crate::exact::poly::{
     Factors, Poly, as_choice, factors, is_defined_everywhere, linear, product, settle,
 };
@@ -34,7 +34,7 @@ pub struct DiscreteSum<'a> {
 
 impl Planner<'_> {
     /// The sum over a piece that is a law of counts, or an atom at a whole number.
-    pub(super) fn discrete_sum<'a>(
+    pub fn discrete_sum<'a>(
         &self,
         var: Var,
         piece: &'a Piece,
@@ -100,7 +100,7 @@ impl Planner<'_> {
     }
 
     /// Sums and series from the lower end, whose terms add up to E[f; var].
-    pub(super) fn column(&self, f: &Expr, sum: &DiscreteSum) -> Result<Vec<Expr>> {
+    pub fn column(&self, f: &Expr, sum: &DiscreteSum) -> Result<Vec<Expr>> {
         sum.terms(f).iter().map(|(k, h)| self.series(k, h, sum, sum.hi.as_ref())).collect()
     }
 

@@ -4,8 +4,8 @@
 //! integrated, with the sums outside and the integrals inside. A variable that is not in the
 //! chain is *held*: it stays in the result.
 
-use super::Planner;
 use crate::Result;
+use crate::exact::plan::Planner;
 use crate::exact::poly::{Factors, Poly, product};
 use crate::lang::{Expr, Law, Var, Vars};
 use crate::model::Variable;
@@ -20,12 +20,12 @@ pub fn vars_of(chain: &[Variable]) -> Vars {
 }
 
 impl Variable {
-    pub(super) fn plain(var: Var, law: Law) -> Self {
+    pub fn plain(var: Var, law: Law) -> Self {
         Self { var, law, copies: None }
     }
 
     /// What its law and its number of observations depend on.
-    pub(super) fn parents(&self) -> Vars {
+    pub fn parents(&self) -> Vars {
         self.copies.iter().fold(self.law.vars(), |vars, count| vars | count.vars())
     }
 }
@@ -65,7 +65,7 @@ pub fn has_children(chain: &[Variable], vars: impl Into<Vars>) -> bool {
 
 impl Planner<'_> {
     /// E[f] over the variables of `chain`.
-    pub(super) fn eliminate(&self, f: &Expr, chain: &[Variable]) -> Result<Expr> {
+    pub fn eliminate(&self, f: &Expr, chain: &[Variable]) -> Result<Expr> {
         let factors = Factors::of(f, vars_of(chain));
         if factors.rest.is(1) {
             return Ok(factors.outside(1.into()));
@@ -77,7 +77,7 @@ impl Planner<'_> {
 
     /// Terms whose expectations add up to that of `f`, each with the variables that no closed form
     /// could take from it. Those in `spared` stay in every chain.
-    pub(super) fn reduced(
+    pub fn reduced(
         &self,
         f: &Expr,
         chain: &[Variable],
@@ -187,7 +187,7 @@ impl Planner<'_> {
     }
 
     /// E[f] over one variable, with all others held.
-    pub(super) fn over_law(&self, f: &Expr, var: Var, law: &Law) -> Result<Expr> {
+    pub fn over_law(&self, f: &Expr, var: Var, law: &Law) -> Result<Expr> {
         let pieces = self.pieces(var, law)?;
         let parts = pieces.iter().map(|piece| self.over_piece(f, var, piece, &[]));
         Expr::try_add_all(parts)

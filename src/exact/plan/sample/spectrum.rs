@@ -4,8 +4,8 @@
 //! A can be rotated into each other until the linear sums see only a few of them. Those few make one
 //! small matrix, and the others repeat the eigenvalues of A, so the cost is free of m.
 
-use super::Planner;
 use super::sources::Sourced;
+use crate::exact::plan::Planner;
 use crate::exact::poly::Poly;
 use crate::lang::{Continuous, Expr, Law, Vars};
 use crate::number::Ball;

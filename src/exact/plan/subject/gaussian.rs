@@ -1,9 +1,9 @@
 //! Linear-Gaussian closure: a linear form in normal variables is normal, and so are they given it.
 
-use super::Planner;
 use super::eliminate::{Chain, vars_of};
-use super::subject::fresh;
+use super::fresh;
 use crate::Result;
+use crate::exact::plan::Planner;
 use crate::exact::poly::{Poly, is_plain, linear, product};
 use crate::lang::{Continuous, Expr, Law, Var, Vars};
 use crate::model::Variable;

@@ -1,6 +1,6 @@
 //! What a rare event can add to the mean of a statistic.
 
-use super::Planner;
+use crate::exact::plan::Planner;
 use crate::exact::poly::Poly;
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::number::{Op, common_denominator};

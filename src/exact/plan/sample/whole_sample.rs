@@ -1,9 +1,9 @@
 //! Statistics given some variables of every subject. The subjects are then still independent.
 
-use super::Planner;
 use super::partition::mean_in_deviations;
-use super::subject::fresh;
 use crate::analysis::Assurance;
+use crate::exact::plan::Planner;
+use crate::exact::plan::subject::fresh;
 use crate::exact::poly::{Poly, factors, product};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::{Error, Result};
@@ -20,7 +20,7 @@ fn is_open(e: &Expr, keep: Vars) -> bool {
 
 impl Planner<'_> {
     /// E[x | event, the keys in the whole sample].
-    pub(super) fn given_sample(&self, x: &Expr, event: &Expr, keys: &[Expr]) -> Result<Expr> {
+    pub fn given_sample(&self, x: &Expr, event: &Expr, keys: &[Expr]) -> Result<Expr> {
         let mut keep = self.columns();
         for key in keys {
             let Head::Var(var @ Var::Subject(..)) = key.head() else {

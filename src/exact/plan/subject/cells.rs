@@ -1,7 +1,7 @@
 //! The cells of one subject: the values that some discrete features take, with their chances.
 
-use super::Planner;
 use super::eliminate::vars_of;
+use crate::exact::plan::Planner;
 use crate::exact::poly::is_defined_everywhere;
 use crate::lang::{Expr, FiniteSum, Function, Head, Step, Var, Vars};
 use crate::model::{Stratum, Support};
@@ -87,7 +87,7 @@ impl Planner<'_> {
 
     /// The cells of each stratum that are not shown to be empty. The first of `factors` is 1. Values
     /// that `statistic` does not tell apart may be taken as one, and a chance of 2^−depth left out.
-    pub(super) fn cells(
+    pub fn cells(
         &self,
         features: &[Expr],
         factors: &[Expr],
@@ -307,7 +307,7 @@ impl Planner<'_> {
     }
 
     /// Values of `vars`, among which are all that a subject can have, if there are no more than `most`.
-    pub(super) fn points(
+    pub fn points(
         &self,
         vars: &[Var],
         stratum: Option<&Stratum>,

@@ -1,10 +1,10 @@
 //! Functions of a few independent sums of continuous variables, by closure or by inversion.
 
-use super::Planner;
+use crate::exact::plan::Planner;
 
 use super::sources::{Forms, Sourced, is_normal};
-use super::subject::fresh;
 use crate::exact::Rigour;
+use crate::exact::plan::subject::fresh;
 use crate::exact::poly::{Poly, linear, product};
 use crate::lang::{Continuous, Expr, Integral, Inverted, Law, Range, Step, Summand, Var, Vars};
 use crate::model::Variable;

@@ -1,7 +1,7 @@
 //! Products over the subjects. The mean of a product of independent factors is the product of their means.
 
-use super::Planner;
 use super::partition::moment_of_totals;
+use crate::exact::plan::Planner;
 use crate::exact::poly::{Poly, product};
 use crate::lang::{Expr, Head, Vars};
 use crate::number::{Op, Truth};

@@ -3,9 +3,9 @@
 //! Each equation is solved for its last continuous variable, whose density at the solution, over the
 //! equation's slope there, becomes a weight. The weights of several solutions add up.
 
-use super::Planner;
 use super::eliminate::{Chain, at, has_children, vars_of};
 use super::pieces::Piece;
+use crate::exact::plan::Planner;
 use crate::exact::poly::{Factors, Poly, as_choice, inverse};
 use crate::lang::{Expr, Law, Var, Vars};
 use crate::model::Variable;
@@ -194,12 +194,7 @@ impl Planner<'_> {
 
     /// Whether all of the density of `gap` comes through that of `own`. At an atom of `own`, or where
     /// `gap` is flat in it, another variable might supply some.
-    pub(super) fn can_solve_for(
-        &self,
-        gap: &Expr,
-        own: &Variable,
-        chain: &[Variable],
-    ) -> Result<bool> {
+    pub fn can_solve_for(&self, gap: &Expr, own: &Variable, chain: &[Variable]) -> Result<bool> {
         let Variable { var, law, .. } = own;
         if !gap.has(*var) || !law.leaves().iter().any(|leaf| matches!(leaf, Law::Continuous(_))) {
             return Ok(false);

@@ -1,9 +1,9 @@
 //! Moments with sums in the denominator, from D⁻ᵏ = ∫ tᵏ⁻¹ exp(−t D) dt / Γ(k).
 
-use super::Planner;
-use super::eliminate::{needed, without};
+use super::Product;
 use super::partition::{partitions, raised};
-use super::sample::Product;
+use crate::exact::plan::Planner;
+use crate::exact::plan::subject::eliminate::{needed, without};
 use crate::exact::poly::Factors;
 use crate::lang::{Expr, Law, LineIntegral, Powers, Ratio, Step, Strip, Var, Vars};
 use crate::model::Variable;
@@ -15,7 +15,7 @@ use std::sync::Arc;
 const MOST_STRIPS: usize = 100;
 
 impl Planner<'_> {
-    pub(super) fn ratio(&self, product: &Product) -> Result<Expr> {
+    pub fn ratio(&self, product: &Product) -> Result<Expr> {
         if self.oracle.symbolic().is_some() {
             return self.ratio_in_symbols(product);
         }

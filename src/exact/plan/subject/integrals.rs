@@ -1,9 +1,9 @@
 //! Integrals over a density, split wherever the integrand has a step, a kink or a pole.
 
-use super::Planner;
 use super::edges::Region;
 use super::eliminate::{needed, vars_of};
-use super::subject::fresh;
+use super::fresh;
+use crate::exact::plan::Planner;
 use crate::exact::poly::{Factors, Poly, as_choice, linear, product, settle};
 use crate::lang::{
     Continuous, Expr, Integral, Law, LineIntegral, Range, Step, Var, Vars, compare, order,
@@ -62,7 +62,7 @@ impl Stretch {
 
 impl Planner<'_> {
     /// E[f; var within the range] under `law`.
-    pub(super) fn over_density(
+    pub fn over_density(
         &self,
         f: &Expr,
         var: Var,

@@ -3,8 +3,8 @@
 //! This gives generating functions, the masses of mixed laws such as the beta-binomial, and
 //! conjugate posteriors, all from the form of the integrand.
 
-use super::Planner;
 use super::observations::Observed;
+use crate::exact::plan::Planner;
 use crate::exact::poly::{Poly, factors, linear};
 use crate::lang::{Continuous, Counting, Expr, Law, Var, Vars};
 use crate::number::Op;
