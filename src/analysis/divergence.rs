@@ -79,7 +79,7 @@ impl Analysis<'_> {
                 }
             }
         }
-        self.work.refill(6 * self.steps());
+        self.work.refill(3 * self.steps());
         // Subjects that are all alike but one would make any sum of squares touch 0.
         let mut starts = Vec::from_iter(self.start(x, 0, 10, random));
         // Counts may set a few subjects apart, as a random group of two with its one degree of freedom.
