@@ -1,6 +1,7 @@
 //! The cells of one subject: the values that some discrete features take, with their chances.
 
 use super::eliminate::vars_of;
+use crate::exact::Rigour;
 use crate::exact::plan::Planner;
 use crate::exact::poly::is_defined_everywhere;
 use crate::lang::{Expr, FiniteSum, Function, Head, Step, Var, Vars};
@@ -121,6 +122,10 @@ impl Planner<'_> {
         }
         for stratum in &self.model.design.strata {
             let points = self.points_of(&keys, stratum, &support).ok_or_else(unlistable)?;
+            // In fractions no chance is dropped, so two subjects alone make a product for each pair of cells.
+            if self.rigour == Rigour::Fraction && stratum.subjects > 1 && features == exprs {
+                self.work.require(points.len().pow(2) as u64)?;
+            }
             self.work.spend((points.len() * (300 + 300 * factors.len())) as u64)?;
             let is_full = |cells: usize| is_too_many(stratum, cells);
             cells.strata.push(self.cells_at(&points, &keys, features, factors, stratum, &is_full)?);
