@@ -19,15 +19,21 @@ struct Expansion {
 
 impl Expansion {
     /// The coefficient of dᵏ is ∫ sᵏ/k! exp(−ts − s²/2) ds/√(2π) over s > 0. Integration by parts
-    /// gives the recurrence, and its value at t = 0 bounds the remainder by 2^−64.
+    /// gives the recurrence, and its value at t = 0 bounds the remainder by 2^−64. Far out the
+    /// recurrence cancels, so it is run downwards on the coefficients' ratios, which are below 1/t.
     fn about(t: f64) -> Self {
+        let ratio = |k: usize| {
+            let step = |rest: Ball, j: usize| Ball::ONE / rest.times(j as f64).plus(t);
+            (k + 1..k + 24).rev().fold(Ball::new(0.0, 1.0), step)
+        };
         let mut before = Ball::ONE / Ball::pi().times(2.0).sqrt();
         let mut next = before * normal::mills_ratio(&Ball::float(t));
         let mut error = 6.0 * UNIT * next.mid + pow2(-64);
         let coefficients = std::array::from_fn(|k| {
             let own = next;
             error += own.radius * pow2(-4 * k as i64);
-            (before, next) = (own, (before - own.times(t)) / Ball::float(k as f64 + 1.0));
+            let upwards = (before - own.times(t)) / Ball::float(k as f64 + 1.0);
+            (before, next) = (own, if t < 16.0 { upwards } else { own * ratio(k + 1) });
             own.mid
         });
         Self { coefficients, error: error * OUTWARD }
