@@ -11,7 +11,7 @@ use dashu_ratio::RBig;
 /// Work limits, in steps of some 5 ns.
 pub const QUICK: u64 = 8_000_000;
 pub const FULL: u64 = 1_000_000_000;
-const AUTO_FRACTION: u64 = 4_000_000;
+pub const AUTO_FRACTION: u64 = 4_000_000;
 const AUTO_QUADRATURE: u64 = 400_000_000;
 
 /// The relative errors above which the working precision is raised.

@@ -1,7 +1,7 @@
 //! The efficient-score equation: its solution, and how the usual estimators compare with it.
 
 use super::residual::{Residual, spread};
-use super::routes::FULL;
+use super::routes::{AUTO_FRACTION, FULL};
 use super::solved::digits;
 use super::{Estimate, Evaluator, Method, Options, Route};
 use crate::efficiency::{
@@ -86,15 +86,47 @@ impl Model {
         let estimators: Vec<_> =
             USUAL_ESTIMATORS.iter().chain(estimators).map(read).collect::<Result<_>>()?;
         options.validate(self)?;
-        let evaluator = Evaluator::new(self);
-        let bound = Expr::new(Head::Efficiency(Efficiency::Bound), Vec::new());
-        let value = evaluator.constant(&bound, options)?;
-        let found = evaluator.best_solution(value.route, options);
+        // The two halves share nothing but the model.
+        let (rated, solved) = rayon::join(
+            || Evaluator::new(self).rated(estimators, sizes[sizes.len() - 1], options),
+            || Evaluator::new(self).solved(&sizes, options),
+        );
+        let ((bound, local_bound, estimators), (is_exact, psi, influence, residual)) =
+            (rated?, solved?);
+        Ok(Score { bound, local_bound, is_exact, psi, influence, residual, estimators })
+    }
+}
+
+fn bound() -> Expr {
+    Expr::new(Head::Efficiency(Efficiency::Bound), Vec::new())
+}
+
+impl Evaluator<'_> {
+    /// The bound, the local bound, and each estimator against the first.
+    fn rated(
+        &self,
+        estimators: Vec<(String, Expr)>,
+        largest: usize,
+        options: &Options,
+    ) -> Result<(Estimate, Option<Estimate>, Vec<RelativeEfficiency>)> {
+        let value = self.constant(&bound(), options)?;
+        let local = local_bound(self.model, largest).and_then(|e| self.constant(&e, options).ok());
+        let rate = |(text, estimator)| self.rate(text, &estimator, options);
+        Ok((value, local, estimators.into_iter().map(rate).collect()))
+    }
+
+    /// Whether ψ is exact, its coefficients, its influence function and its residual.
+    fn solved(
+        &self,
+        sizes: &[usize],
+        options: &Options,
+    ) -> Result<(bool, Vec<Estimate>, Vec<Influence>, Residual)> {
+        let found = self.best_solution(options);
         let (solution, route) = found.as_ref().map(|(solution, route)| (solution, *route)).unzip();
+        let approximate = |engine: &Exact| approximate_psi(self.model, engine);
         let psi = match solution {
             Some(solution) => solution.psi.clone(),
-            None => evaluator
-                .with_engine(Rigour::Bound, FULL, |engine| approximate_psi(self, engine))?,
+            None => self.with_engine(Rigour::Bound, FULL, approximate)?,
         };
         // What is built on rounded coefficients is no fraction.
         let mut rounded = options.clone();
@@ -102,28 +134,15 @@ impl Model {
             rounded.method = Method::Quadrature;
         }
         let coefficients = psi.coefficients(Var::A).unwrap_or_default();
-        let local = local_bound(self, sizes[sizes.len() - 1]);
-        let rate = |(text, estimator)| evaluator.rate(text, &estimator, &bound, options);
-        Ok(Score {
-            bound: value,
-            local_bound: local.and_then(|local| evaluator.constant(&local, options).ok()),
-            is_exact: route.is_some(),
-            psi: coefficients
-                .iter()
-                .map(|c| evaluator.constant(c, &rounded))
-                .collect::<Result<_>>()?,
-            influence: evaluator.influence(&psi, solution, &sizes, &rounded)?,
-            residual: evaluator.residual(
-                &psi,
-                solution.map(|solution| solution.smoothed.clone()),
-                route.map(|_| options),
-            )?,
-            estimators: estimators.into_iter().map(rate).collect(),
-        })
+        let smoothed = solution.map(|solution| solution.smoothed.clone());
+        Ok((
+            route.is_some(),
+            coefficients.iter().map(|c| self.constant(c, &rounded)).collect::<Result<_>>()?,
+            self.influence(&psi, solution, sizes, &rounded)?,
+            self.residual(&psi, smoothed, route.map(|_| options))?,
+        ))
     }
-}
 
-impl Evaluator<'_> {
     /// A constant by an exact route.
     pub(super) fn constant(&self, e: &Expr, options: &Options) -> Result<Estimate> {
         if options.method == Method::Simulation {
@@ -132,13 +151,16 @@ impl Evaluator<'_> {
         self.exactly(&|engine| self.solve(e, engine, options), options)
     }
 
-    /// ψ and the route that found it, if one did, where `route` found the bound.
-    fn best_solution(&self, route: Route, options: &Options) -> Option<(Solution, Route)> {
+    /// ψ and the route that found it, if one did.
+    fn best_solution(&self, options: &Options) -> Option<(Solution, Route)> {
         if options.method != Method::Auto {
             return self.solution(options);
         }
         // Where the bound is a fraction so is ψ, and that is far quicker than its long decimals.
-        let fractions = (route == Route::Rational).then(|| self.solution(&Method::Rational.into()));
+        let as_fraction =
+            |engine: &Exact| engine.fraction(&self.solve(&bound(), engine, options)?);
+        let is_fraction = self.with_engine(Rigour::Fraction, AUTO_FRACTION, as_fraction).is_ok();
+        let fractions = is_fraction.then(|| self.solution(&Method::Rational.into()));
         // Moments in closed form come to a thousand digits far sooner than by quadrature.
         let rounded =
             |engine: &Exact| rounded_solution(self.model, engine, digits(engine, options));
@@ -202,13 +224,7 @@ impl Evaluator<'_> {
         Ok(all)
     }
 
-    fn rate(
-        &self,
-        estimator: String,
-        statistic: &Expr,
-        bound: &Expr,
-        options: &Options,
-    ) -> RelativeEfficiency {
+    fn rate(&self, estimator: String, statistic: &Expr, options: &Options) -> RelativeEfficiency {
         let spread = Expr::new(Head::ACov, [statistic.clone(), statistic.clone()]);
         let bias = Expr::new(Head::Limit, [statistic.clone()]) - Expr::from(Var::A).expect();
         let efficiency = self.constant(&bias, options).and_then(|bias| {
@@ -216,7 +232,7 @@ impl Evaluator<'_> {
                 let why = format!("its limit differs from `mu` by {:.3e}", bias.value);
                 return Err(Error::Undefined(why));
             }
-            self.constant(&bound.binary(Op::Div, &spread), options)
+            self.constant(&bound().binary(Op::Div, &spread), options)
         });
         RelativeEfficiency { estimator, variance: self.constant(&spread, options), efficiency }
     }
