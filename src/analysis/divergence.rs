@@ -4,7 +4,7 @@
 use super::Analysis;
 use super::facts::Facts;
 use super::poles::Pin;
-use super::sample::{Draw, Kind, Place, SCOPES, Sample, within};
+use super::sample::{Deviate, Individual, SCOPES, SampleBox, SubjectKind, within};
 use super::sources::{Standard, factors};
 use super::value::Value;
 use crate::lang::{Expr, Head, Vars};
@@ -56,7 +56,7 @@ impl Analysis<'_> {
                 let mut kinds = kinds.clone();
                 for at in within(&kinds, focus, over) {
                     for &(source, z) in ray {
-                        kinds[at.kind].draws[source][at.slot] = Draw::far(z, 1.0);
+                        kinds[at.kind].draws[source][at.slot] = Deviate::far(z, 1.0);
                     }
                 }
                 match self.mass(x, order, &kinds, &[], 0.0) {
@@ -125,7 +125,13 @@ impl Analysis<'_> {
     }
 
     /// An unremarkable sample that the model allows. The first two have the least counts.
-    fn start(&self, x: &Expr, number: usize, parts: u64, random: &mut Pcg64) -> Option<Vec<Kind>> {
+    fn start(
+        &self,
+        x: &Expr,
+        number: usize,
+        parts: u64,
+        random: &mut Pcg64,
+    ) -> Option<Vec<SubjectKind>> {
         let mut kinds = self.plain_kinds(parts);
         if !x.has(Vars::SAMPLE) {
             kinds.dedup_by_key(|kind| kind.stratum);
@@ -146,15 +152,15 @@ impl Analysis<'_> {
         &self,
         x: &Expr,
         p: f64,
-        kinds: &[Kind],
+        kinds: &[SubjectKind],
         pins: &[Pin],
         codimension: f64,
     ) -> Option<Value> {
-        let mut sample = Sample::new(self, kinds);
+        let mut sample = SampleBox::new(self, kinds);
         pins.iter().for_each(|(e, at, value)| sample.pin(e, *at, value.clone()));
         let is_far = |&kind: &usize| kinds[kind].draws.iter().any(|draw| draw[0].is_far());
         let own = (0..kinds.len()).find(is_far).or(pins.first().map(|pin| pin.1.kind))?;
-        let size = sample.value(x, Place::of(own)).unary(Op::Abs);
+        let size = sample.value(x, Individual::of(own)).unary(Op::Abs);
         (!size.is_steady() && size.range().lo > 1e100 && sample.is_possible()).then_some(())?;
         let chance = sample.chance.binary(Op::Mul, &Value::power(Interval::ONE, -codimension));
         Some(size.binary(Op::Pow, &Interval::point(p).into()).binary(Op::Mul, &chance).flat())

@@ -26,12 +26,12 @@ pub struct Facts<'a> {
     /// How many of the assumptions are the model's, and so hold of every subject.
     general: usize,
     /// For statistics, which no assumption about a subject affects, and for a subject's expressions.
-    memos: [Rc<Memo>; 2],
+    memos: [Rc<Derived>; 2],
 }
 
 /// What has been worked out under one set of assumptions, by digest.
 #[derive(Default)]
-pub struct Memo {
+pub struct Derived {
     ranges: RefCell<HashMap<u128, Interval>>,
     pub nonzero: RefCell<HashMap<u128, bool>>,
     /// Of the expression, or of its reciprocal.
@@ -107,7 +107,7 @@ impl<'a> Facts<'a> {
         }
     }
 
-    pub fn memo(&self, e: &Expr) -> &Memo {
+    pub fn memo(&self, e: &Expr) -> &Derived {
         &self.memos[usize::from(e.has(Vars::SUBJECT | Vars::OUTER))]
     }
 

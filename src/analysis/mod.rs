@@ -39,7 +39,7 @@ const VISIT: u64 = 40;
 const MOST_APART: usize = 64;
 
 /// What only an engine can work out.
-pub trait Oracle {
+pub trait Engine {
     /// A bracket without brackets: a fraction, an `Op::Within`, or a closed form in its keys.
     fn plain(&self, bracket: &Expr) -> Option<Expr>;
 
@@ -54,8 +54,8 @@ pub trait Oracle {
     }
 }
 
-/// Any function can stand for [`Oracle::plain`].
-impl<F: Fn(&Expr) -> Option<Expr>> Oracle for F {
+/// Any function can stand for [`Engine::plain`].
+impl<F: Fn(&Expr) -> Option<Expr>> Engine for F {
     fn plain(&self, bracket: &Expr) -> Option<Expr> {
         self(bracket)
     }
@@ -72,7 +72,7 @@ pub enum Assurance {
 /// A model, with each variable written in independent sources of randomness.
 pub struct Analysis<'a> {
     model: &'a Model,
-    oracle: &'a dyn Oracle,
+    oracle: &'a dyn Engine,
     /// Whether the oracle is left alone for now.
     is_unaided: Cell<bool>,
     work: Work,

@@ -2,7 +2,7 @@
 
 use super::Analysis;
 use super::facts::Facts;
-use super::sample::Sample;
+use super::sample::SampleBox;
 use super::sources::{Standard, factors, is_bracket};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::number::{Interval, Op};
@@ -238,7 +238,7 @@ impl Analysis<'_> {
                 let (mut kinds, random) = (self.plain_kinds(5), &mut Pcg64::seed_from_u64(0));
                 let draws = kinds.iter_mut().flat_map(|kind| kind.draws.iter_mut().flatten());
                 draws.for_each(|draw| draw.z = random.random_range(-1.0..1.0));
-                let mut sample = Sample::new(self, &kinds);
+                let mut sample = SampleBox::new(self, &kinds);
                 sample
                     .places(e)
                     .into_iter()

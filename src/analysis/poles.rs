@@ -2,7 +2,7 @@
 
 use super::Analysis;
 use super::facts::Facts;
-use super::sample::{Draw, Kind, Place, SCOPES, Sample, within};
+use super::sample::{Deviate, Individual, SCOPES, SampleBox, SubjectKind, within};
 use super::sources::{Source, Standard, factors};
 use super::value::{NEAR_ONE, Value};
 use crate::lang::{Expr, Head, Vars};
@@ -11,9 +11,9 @@ use crate::number::{Interval, Op};
 /// A part of a denominator that must vanish, for all the subjects or observations in a scope, and its power there.
 type Zero = (Expr, Vars, f64);
 /// The value to which an expression is confined at a place.
-pub type Pin = (Expr, Place, Value);
+pub type Pin = (Expr, Individual, Value);
 /// A box, the pins that confine it, and the codimension c: they leave a share t⁻ᶜ of it.
-type Approach = (Vec<Kind>, Vec<Pin>, f64);
+type Approach = (Vec<SubjectKind>, Vec<Pin>, f64);
 
 impl Analysis<'_> {
     /// Makes the terms of `denominator` vanish at one rate, with its first part of order 1/t,
@@ -25,7 +25,7 @@ impl Analysis<'_> {
         facts: &Facts,
         denominator: &Expr,
         keys: &[Expr],
-        mut kinds: Vec<Kind>,
+        mut kinds: Vec<SubjectKind>,
         focus: usize,
     ) -> Option<Approach> {
         let mut zeros = zeros(facts, denominator, Vars::NONE, 1.0);
@@ -78,7 +78,7 @@ impl Analysis<'_> {
                 let subjects =
                     if gap.has(Vars::SUBJECT) { kinds[at.kind].subjects as f64 } else { 1.0 };
                 let copies =
-                    &Sample::new(self, &kinds).shares(&self.sources[source].copies, at)[at.slot];
+                    &SampleBox::new(self, &kinds).shares(&self.sources[source].copies, at)[at.slot];
                 let count = subjects * if is_single { copies.range().hi } else { 1.0 };
                 (!is_shared || count <= 1.0 && places.len() == 1).then_some(())?;
                 codimension += count * speed;
@@ -93,11 +93,11 @@ impl Analysis<'_> {
     fn corner(
         &self,
         gap: &Expr,
-        at: Place,
+        at: Individual,
         speed: f64,
         sources: &[usize],
-        kinds: &[Kind],
-    ) -> Option<Vec<Kind>> {
+        kinds: &[SubjectKind],
+    ) -> Option<Vec<SubjectKind>> {
         const MOST_SOURCES: usize = 4;
         (1..=MOST_SOURCES).contains(&sources.len()).then_some(())?;
         (0..1 << sources.len()).find_map(|ends: u32| {
@@ -106,9 +106,9 @@ impl Analysis<'_> {
                 // Each has its own pace, so that a numerator such as x − y does not vanish.
                 let pace = (1 + source + at.kind * self.sources.len()) as f64;
                 let z = if ends >> bit & 1 == 0 { -pace } else { pace };
-                kinds[at.kind].draws[source][at.slot] = Draw::far(z, speed);
+                kinds[at.kind].draws[source][at.slot] = Deviate::far(z, speed);
             }
-            let value = Sample::new(self, &kinds).value(gap, at);
+            let value = SampleBox::new(self, &kinds).value(gap, at);
             (!value.is_steady() && value.range().most() < 1.0).then_some(kinds)
         })
     }
@@ -119,22 +119,22 @@ impl Analysis<'_> {
         &self,
         gap: &Expr,
         binder: &Expr,
-        places: Vec<Place>,
-        mut kinds: Vec<Kind>,
+        places: Vec<Individual>,
+        mut kinds: Vec<SubjectKind>,
     ) -> Option<Approach> {
         let mut codimension = 0.0;
         for &at in places.iter().filter(|at| at.slot == 0) {
-            let Kind { subjects, stratum, .. } = kinds[at.kind];
+            let SubjectKind { subjects, stratum, .. } = kinds[at.kind];
             if let [_, count] = binder.args() {
                 kinds[at.kind].draws.iter_mut().for_each(|draws| draws[1] = draws[0]);
-                let count = Sample::new(self, &kinds).value(count, at).range().hi;
+                let count = SampleBox::new(self, &kinds).value(count, at).range().hi;
                 codimension += subjects as f64 * (count - 1.0).max(0.0);
             } else {
                 (stratum == 0).then_some(())?;
-                kinds[at.kind] = Kind { subjects, ..kinds[0].clone() };
+                kinds[at.kind] = SubjectKind { subjects, ..kinds[0].clone() };
                 codimension += subjects as f64 - f64::from(at.kind == 0);
             }
-            Sample::new(self, &kinds)
+            SampleBox::new(self, &kinds)
                 .value(&gap.args()[0], at)
                 .range()
                 .is_bounded()
@@ -148,14 +148,14 @@ impl Analysis<'_> {
     fn cross(
         &self,
         gap: &Expr,
-        at: Place,
+        at: Individual,
         source: usize,
-        movers: &[Place],
+        movers: &[Individual],
         width: f64,
-        kinds: &[Kind],
-    ) -> Option<Vec<Kind>> {
+        kinds: &[SubjectKind],
+    ) -> Option<Vec<SubjectKind>> {
         let moved = |by, reach| moved(kinds, source, movers, by, reach);
-        let value = |kinds: &[Kind]| Sample::new(self, kinds).value(gap, at);
+        let value = |kinds: &[SubjectKind]| SampleBox::new(self, kinds).value(gap, at);
         let sign = |by: f64| {
             let value = self.visit().then(|| value(&moved(by, 0.0))).filter(Value::is_steady)?;
             value.sign().filter(|sign| sign.is_ne())
@@ -175,7 +175,13 @@ impl Analysis<'_> {
     }
 }
 
-fn moved(kinds: &[Kind], source: usize, movers: &[Place], by: f64, reach: f64) -> Vec<Kind> {
+fn moved(
+    kinds: &[SubjectKind],
+    source: usize,
+    movers: &[Individual],
+    by: f64,
+    reach: f64,
+) -> Vec<SubjectKind> {
     let mut kinds = kinds.to_vec();
     for mover in movers {
         let draw = &mut kinds[mover.kind].draws[source][mover.slot];

@@ -11,7 +11,7 @@ use std::cmp::Ordering::{Equal, Greater};
 /// Where a source's draw lies. Every real `z` stands for a point of its support, with 0 for a
 /// middling value or the least count.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Draw {
+pub struct Deviate {
     pub z: f64,
     /// How far the box reaches from `z`, beyond a sliver.
     pub reach: f64,
@@ -19,7 +19,7 @@ pub struct Draw {
     pub speed: f64,
 }
 
-impl Draw {
+impl Deviate {
     pub fn far(z: f64, speed: f64) -> Self {
         Self { z, reach: 0.0, speed }
     }
@@ -31,24 +31,24 @@ impl Draw {
 
 /// Subjects of one stratum whose draws lie in one box.
 #[derive(Clone, Debug)]
-pub struct Kind {
+pub struct SubjectKind {
     pub stratum: usize,
     pub subjects: u64,
     /// For each source, the draw of the leading observations (or of the subject) and of the others.
-    pub draws: Vec<[Draw; 2]>,
+    pub draws: Vec<[Deviate; 2]>,
     /// How many observations lead.
     pub leading: u64,
 }
 
 /// A subject or observation: its kind, which of the two draws it has, and the enclosing subject's kind.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct Individual {
     pub kind: usize,
     pub slot: usize,
     pub outer: usize,
 }
 
-impl Place {
+impl Individual {
     pub fn of(kind: usize) -> Self {
         Self { kind, ..Self::default() }
     }
@@ -58,29 +58,31 @@ impl Place {
 pub const SCOPES: [Vars; 3] = [Vars::NONE, Vars::OBSERVATION, Vars::RANDOM];
 
 /// The places that `over` takes in, besides the leading observations of one kind.
-pub fn within(kinds: &[Kind], focus: usize, over: Vars) -> Vec<Place> {
+pub fn within(kinds: &[SubjectKind], focus: usize, over: Vars) -> Vec<Individual> {
     let chosen = (0..kinds.len()).filter(|&kind| kind == focus || over.meets(Vars::SUBJECT));
     let slots = if over.meets(Vars::OBSERVATION) { 2 } else { 1 };
-    chosen.flat_map(|kind| (0..slots).map(move |slot| Place { kind, slot, outer: 0 })).collect()
+    chosen
+        .flat_map(|kind| (0..slots).map(move |slot| Individual { kind, slot, outer: 0 }))
+        .collect()
 }
 
 /// The values of expressions on a box of samples. Sources are drawn as they are needed.
-pub struct Sample<'a> {
+pub struct SampleBox<'a> {
     analysis: &'a Analysis<'a>,
-    kinds: &'a [Kind],
-    known: HashMap<(u128, Place), Value>,
+    kinds: &'a [SubjectKind],
+    known: HashMap<(u128, Individual), Value>,
     /// The chance of the draws so far is at least a constant times this.
     pub chance: Value,
 }
 
-impl<'a> Sample<'a> {
-    pub fn new(analysis: &'a Analysis<'a>, kinds: &'a [Kind]) -> Self {
+impl<'a> SampleBox<'a> {
+    pub fn new(analysis: &'a Analysis<'a>, kinds: &'a [SubjectKind]) -> Self {
         analysis.work.spend((VISIT * kinds.len() as u64).min(analysis.work.left())).ok();
         Self { analysis, kinds, known: HashMap::default(), chance: 1.into() }
     }
 
     /// The places at which `e` may have different values.
-    pub fn places(&self, e: &Expr) -> Vec<Place> {
+    pub fn places(&self, e: &Expr) -> Vec<Individual> {
         within(self.kinds, 0, e.vars())
     }
 
@@ -93,11 +95,11 @@ impl<'a> Sample<'a> {
     }
 
     /// Confines `e` to a part of the box.
-    pub fn pin(&mut self, e: &Expr, at: Place, value: Value) {
+    pub fn pin(&mut self, e: &Expr, at: Individual, value: Value) {
         self.known.insert(key(e, at), value);
     }
 
-    pub fn value(&mut self, e: &Expr, at: Place) -> Value {
+    pub fn value(&mut self, e: &Expr, at: Individual) -> Value {
         if let Some(x) = e.as_number() {
             return Value::ratio(x);
         } else if let Some(known) = self.known.get(&key(e, at)) {
@@ -108,7 +110,7 @@ impl<'a> Sample<'a> {
         value
     }
 
-    fn work_out(&mut self, e: &Expr, at: Place) -> Value {
+    fn work_out(&mut self, e: &Expr, at: Individual) -> Value {
         let (analysis, kinds) = (self.analysis, self.kinds);
         match (e.head(), e.args()) {
             (Head::Op(Op::If), [condition, x, y]) => match self.value(condition, at).sign() {
@@ -130,10 +132,10 @@ impl<'a> Sample<'a> {
                 let design = &analysis.model.design;
                 design.at(e, &design.strata[kinds[at.kind].stratum]).evaluate(|_| Value::unknown())
             }
-            (Head::Outer, [x]) => self.value(x, Place::of(at.outer)),
+            (Head::Outer, [x]) => self.value(x, Individual::of(at.outer)),
             (Head::Sum | Head::Prod | Head::OrderStat, [x, rest @ ..]) => {
-                let term = |(kind, Kind { subjects, .. }): (usize, &Kind)| {
-                    (self.value(x, Place { kind, slot: 0, outer: at.kind }), *subjects)
+                let term = |(kind, SubjectKind { subjects, .. }): (usize, &SubjectKind)| {
+                    (self.value(x, Individual { kind, slot: 0, outer: at.kind }), *subjects)
                 };
                 let terms: Vec<_> = kinds.iter().enumerate().map(term).collect();
                 let (repeat, join, unit) = match (e.head(), rest) {
@@ -148,7 +150,7 @@ impl<'a> Sample<'a> {
                 let mut total = Value::from(0);
                 for (slot, n) in self.shares(count, at).iter().enumerate() {
                     if n.sign() != Some(Equal) {
-                        let part = self.value(x, Place { slot, ..at }).binary(Op::Mul, n);
+                        let part = self.value(x, Individual { slot, ..at }).binary(Op::Mul, n);
                         total = total.binary(Op::Add, &part);
                     }
                 }
@@ -163,13 +165,13 @@ impl<'a> Sample<'a> {
     }
 
     /// The numbers of leading and of other observations.
-    pub fn shares(&mut self, count: &Expr, at: Place) -> [Value; 2] {
+    pub fn shares(&mut self, count: &Expr, at: Individual) -> [Value; 2] {
         let count = self.value(count, at);
         let leading = count.binary(Op::Min, &self.kinds[at.kind].leading.into());
         [leading.clone(), count.binary(Op::Sub, &leading)]
     }
 
-    fn draw(&mut self, source: &Source, index: usize, at: Place) -> Option<Value> {
+    fn draw(&mut self, source: &Source, index: usize, at: Individual) -> Option<Value> {
         let (at, kind) = (key(&source.leaf, at).1, &self.kinds[at.kind]);
         let draw = kind.draws[index][at.slot];
         self.analysis.work.spend(4 * VISIT).ok()?;
@@ -199,17 +201,22 @@ impl<'a> Sample<'a> {
     }
 
     /// The value of a parameter that must keep away from 0 and infinity.
-    fn steady(&mut self, e: &Expr, at: Place) -> Option<Value> {
+    fn steady(&mut self, e: &Expr, at: Individual) -> Option<Value> {
         Some(self.value(e, at)).filter(|x| x.is_steady() && x.range().is_bounded())
     }
 
     /// A typed or standard kernel at `x`.
-    fn kernel(&mut self, kernel: &Expr, x: &Value, at: Place) -> Value {
+    fn kernel(&mut self, kernel: &Expr, x: &Value, at: Individual) -> Value {
         kernel.evaluate(|e| if *e == Var::Argument.into() { x.clone() } else { self.value(e, at) })
     }
 
     /// A draw from a density, and its chance.
-    fn continuous(&mut self, law: &Continuous, draw: Draw, at: Place) -> Option<(Value, Value)> {
+    fn continuous(
+        &mut self,
+        law: &Continuous,
+        draw: Deviate,
+        at: Individual,
+    ) -> Option<(Value, Value)> {
         let is_typed = matches!(law, Continuous::Typed { .. });
         for e in Law::Continuous(law.clone()).parameters().iter().filter(|e| e.has(Vars::RANDOM)) {
             let is_free = |e: &Expr| e.has(Var::Argument) && e.as_op().is_some();
@@ -254,7 +261,7 @@ impl<'a> Sample<'a> {
     }
 
     /// A draw from a law of counts, and its chance.
-    fn count(&mut self, law: &Counting, draw: Draw, at: Place) -> Option<(Value, Value)> {
+    fn count(&mut self, law: &Counting, draw: Deviate, at: Individual) -> Option<(Value, Value)> {
         let (mass, top) = (|| law.mass(&Var::Argument.into()), law.top());
         let (mean, chances) = match law {
             Counting::Poisson { rate } => (rate.clone(), [rate.clone(), 1.into()]),
@@ -294,7 +301,7 @@ impl<'a> Sample<'a> {
     }
 
     /// A conditional bracket with no closed form. Each question takes a good share of the work.
-    fn ask_oracle(&mut self, bracket: &Expr, at: Place) -> Option<Value> {
+    fn ask_oracle(&mut self, bracket: &Expr, at: Individual) -> Option<Value> {
         let analysis = self.analysis;
         (bracket.has(Vars::SUBJECT) && !bracket.has(Vars::SAMPLE)).then_some(())?;
         analysis.work.spend(STEPS / 64).ok()?;
@@ -314,10 +321,10 @@ impl<'a> Sample<'a> {
 }
 
 /// `e` with as much of the place as it depends on.
-fn key(e: &Expr, at: Place) -> (u128, Place) {
+fn key(e: &Expr, at: Individual) -> (u128, Individual) {
     let only = |vars, index| if e.has(vars) { index } else { 0 };
     let (kind, slot) = (only(Vars::SUBJECT, at.kind), only(Vars::OBSERVATION, at.slot));
-    (e.digest(), Place { kind, slot, outer: only(Vars::OUTER, at.outer) })
+    (e.digest(), Individual { kind, slot, outer: only(Vars::OUTER, at.outer) })
 }
 
 /// The value at a position among the sorted terms, each of which is repeated.

@@ -2,7 +2,7 @@
 //!
 //! Null sets and tails are then questions about the draws, however deep the hierarchy.
 
-use super::{Analysis, MOST_APART, Oracle, STEPS};
+use super::{Analysis, Engine, MOST_APART, STEPS};
 use crate::lang::{Continuous, Counting, Expr, Head, Law, Var, Vars};
 use crate::model::{Model, Variable};
 use crate::number::Op;
@@ -28,7 +28,7 @@ pub enum Standard {
 }
 
 impl<'a> Analysis<'a> {
-    pub fn new(model: &'a Model, oracle: &'a dyn Oracle) -> Self {
+    pub fn new(model: &'a Model, oracle: &'a dyn Engine) -> Self {
         let (sources, forms, conditions) = (Vec::new(), Vec::new(), Vec::new());
         let mut analysis = Self {
             model,

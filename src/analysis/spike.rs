@@ -3,7 +3,7 @@
 //! leaves the moments of order c / k and above infinite.
 
 use super::Analysis;
-use super::sample::{Kind, Place, Sample};
+use super::sample::{Individual, SampleBox, SubjectKind};
 use super::sources::{Source, Standard};
 use crate::lang::{Expr, Head, Vars};
 use crate::number::Op;
@@ -15,9 +15,9 @@ const NEAR: f64 = 1.0 / 8192.0;
 const LOCATED: f64 = NEAR / 64.0;
 
 /// The samples that differ from one in some continuous draws, as the points of a Euclidean space.
-struct Chart<'a> {
+struct Neighbourhood<'a> {
     analysis: &'a Analysis<'a>,
-    kinds: &'a [Kind],
+    kinds: &'a [SubjectKind],
     /// The kind of subject and the source that each coordinate moves.
     axes: Vec<(usize, usize)>,
 }
@@ -30,7 +30,7 @@ impl Analysis<'_> {
         p: f64,
         denominator: &Expr,
         keys: &[Expr],
-        kinds: &[Kind],
+        kinds: &[SubjectKind],
     ) -> Option<bool> {
         let is_free = |Source { law, leaf, .. }: &Source| {
             matches!(law, Standard::Density(_))
@@ -46,8 +46,8 @@ impl Analysis<'_> {
         let is_tied = kinds[..moved].iter().any(|kind| kind.subjects > 1);
         let ties_observations = |e: &Expr| {
             let (Head::Total, [term, n]) = (e.head(), e.args()) else { return false };
-            let mut sample = Sample::new(self, kinds);
-            let is_long = |kind| sample.value(n, Place::of(kind)).range().hi > 2.0;
+            let mut sample = SampleBox::new(self, kinds);
+            let is_long = |kind| sample.value(n, Individual::of(kind)).range().hi > 2.0;
             !self.is_linear(term)
                 && ((0..moved).any(is_long) || kinds.iter().any(|kind| kind.leading != 1))
         };
@@ -58,7 +58,7 @@ impl Analysis<'_> {
             0 | 1 if kinds[0].subjects == 1 && kinds[0].leading == 1 => 1.0,
             _ => return None,
         };
-        let chart = Chart { analysis: self, kinds, axes };
+        let chart = Neighbourhood { analysis: self, kinds, axes };
         let zero = self.work.within(self.work.left() / 2, || chart.zero(denominator))?;
         let normals = |count: usize, distance: f64| {
             let random = &mut Pcg64::seed_from_u64(0);
@@ -91,14 +91,14 @@ impl Analysis<'_> {
     }
 }
 
-impl Chart<'_> {
+impl Neighbourhood<'_> {
     fn value(&self, e: &Expr, point: &[f64]) -> Option<f64> {
         let mut kinds = self.kinds.to_vec();
         for (&(kind, source), by) in self.axes.iter().zip(point) {
             kinds[kind].draws[source][0].z += by / (self.kinds[kind].subjects as f64).sqrt();
         }
-        let mut sample = Sample::new(self.analysis, &kinds);
-        let range = sample.value(e, Place::of(0)).range();
+        let mut sample = SampleBox::new(self.analysis, &kinds);
+        let range = sample.value(e, Individual::of(0)).range();
         (range.is_bounded() && !range.maybe_undefined && sample.is_possible()).then(|| range.mid())
     }
 

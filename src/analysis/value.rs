@@ -14,12 +14,12 @@ const LOGARITHM: Interval = Interval::new(0.0, 1.0 / 1024.0);
 
 /// c tᵏ.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Power {
+pub struct LeadingTerm {
     pub c: Interval,
     pub k: Interval,
 }
 
-impl Power {
+impl LeadingTerm {
     const ZERO: Self = Self::steady(Interval::ZERO);
 
     const fn steady(c: Interval) -> Self {
@@ -64,19 +64,19 @@ impl Power {
 #[derive(Clone, Debug)]
 pub struct Value {
     exact: RBig,
-    pub main: Power,
-    pub exponent: Power,
+    pub main: LeadingTerm,
+    pub exponent: LeadingTerm,
 }
 
-impl From<Power> for Value {
-    fn from(main: Power) -> Self {
-        Self { exact: RBig::ZERO, main, exponent: Power::ZERO }
+impl From<LeadingTerm> for Value {
+    fn from(main: LeadingTerm) -> Self {
+        Self { exact: RBig::ZERO, main, exponent: LeadingTerm::ZERO }
     }
 }
 
 impl From<Interval> for Value {
     fn from(c: Interval) -> Self {
-        Power::steady(c).into()
+        LeadingTerm::steady(c).into()
     }
 }
 
@@ -92,7 +92,7 @@ impl Value {
     }
 
     pub fn power(c: Interval, k: f64) -> Self {
-        Power { c, k: Interval::point(k) }.into()
+        LeadingTerm { c, k: Interval::point(k) }.into()
     }
 
     pub fn as_exact(&self) -> Option<&RBig> {
@@ -116,7 +116,7 @@ impl Value {
     /// A positive value without its constant factor.
     pub fn order(&self) -> Self {
         let flat = self.flat();
-        Self { main: Power { c: Interval::ONE, ..flat.main }, ..flat }
+        Self { main: LeadingTerm { c: Interval::ONE, ..flat.main }, ..flat }
     }
 
     pub fn is_steady(&self) -> bool {
@@ -126,7 +126,7 @@ impl Value {
 
     /// A range that holds the value.
     pub fn range(&self) -> Interval {
-        let Self { main: Power { c, k }, exponent, .. } = self.flat();
+        let Self { main: LeadingTerm { c, k }, exponent, .. } = self.flat();
         let is_plain = exponent.c.is(0.0);
         let size = if exponent.runs_off(1.0) || is_plain && k.lo > 0.0 {
             Interval::new(1e150, INF)
@@ -152,7 +152,7 @@ impl Value {
         let (x, y) = (self.flat(), other.flat());
         let is_alike = !x.is_steady() && x.main.k == y.main.k && x.exponent == y.exponent;
         if is_alike {
-            Self { main: Power { c: x.main.c.hull(y.main.c), ..x.main }, ..x }
+            Self { main: LeadingTerm { c: x.main.c.hull(y.main.c), ..x.main }, ..x }
         } else {
             Self::unknown()
         }
@@ -168,11 +168,11 @@ impl Value {
             (self.main.plus(other.main), y)
         } else if gap.runs_off(1.0) {
             let k = Interval::point(self.main.k.lo - 1.0);
-            (self.main.plus(Power { k, ..other.main }), x)
+            (self.main.plus(LeadingTerm { k, ..other.main }), x)
         } else if gap.runs_off(-1.0) {
             return other.plus(self);
         } else if x.k == y.k && (self.main.c * other.main.c).lo >= 0.0 {
-            (self.main.plus(other.main), Power { c: x.c.hull(y.c), ..x })
+            (self.main.plus(other.main), LeadingTerm { c: x.c.hull(y.c), ..x })
         } else {
             return Self::unknown();
         };
@@ -191,7 +191,7 @@ impl Value {
             (Some(x), _) => Self {
                 exact: x * &other.exact,
                 main: other.main.scaled(Interval::ratio(x)),
-                exponent: if x.is_zero() { Power::ZERO } else { other.exponent },
+                exponent: if x.is_zero() { LeadingTerm::ZERO } else { other.exponent },
             },
             // Near a corner, a product keeps its distance from its limit.
             _ if self.has_limit() && other.has_limit() => {
@@ -210,7 +210,7 @@ impl Value {
         if x.is_steady() && x.main.c.contains(0.0) && y.lo < 1.0 && !y.is(0.0) {
             return Self::unknown();
         }
-        let main = Power { c: x.main.c.binary(Op::Pow, y), k: x.main.k * y };
+        let main = LeadingTerm { c: x.main.c.binary(Op::Pow, y), k: x.main.k * y };
         Self { main, exponent: x.exponent.scaled(y), ..x }
     }
 
@@ -218,9 +218,9 @@ impl Value {
         let (x, range) = (self.flat(), self.range());
         let exponent = match x.exponent {
             _ if range.is_bounded() || x.is_steady() => return range.exp().into(),
-            Power::ZERO => x.main,
+            LeadingTerm::ZERO => x.main,
             // An exponential exceeds every power.
-            _ => Power { c: range, k: Interval::point(64.0) },
+            _ => LeadingTerm { c: range, k: Interval::point(64.0) },
         };
         Self { exponent, ..Interval::ONE.into() }
     }
@@ -229,20 +229,20 @@ impl Value {
         if self.exact.is_one() && self.has_limit() {
             return self.main.scaled(NEAR_ONE).into();
         }
-        let Self { main: Power { c, k }, exponent, .. } = self.flat();
+        let Self { main: LeadingTerm { c, k }, exponent, .. } = self.flat();
         if c.lo <= 0.0 || c.hi == INF || k.is(0.0) {
             let c = if k.is(0.0) { c.log() } else { Interval::UNKNOWN };
-            return Power::steady(c).plus(exponent).into();
+            return LeadingTerm::steady(c).plus(exponent).into();
         }
         let c =
             if k.contains(0.0) { Interval::within(1.0) } else { Interval::point(k.lo.signum()) };
-        Power { c, k: LOGARITHM }.plus(exponent).into()
+        LeadingTerm { c, k: LOGARITHM }.plus(exponent).into()
     }
 }
 
 impl Algebra for Value {
     fn ratio(x: &RBig) -> Self {
-        Self { exact: x.clone(), ..Power::ZERO.into() }
+        Self { exact: x.clone(), ..LeadingTerm::ZERO.into() }
     }
 
     fn apply(op: Op, x: &Self, y: &Self, z: &Self) -> Self {
@@ -277,7 +277,7 @@ impl Algebra for Value {
             Op::Log1p if !x.is_steady() => x.plus(&1.into()).log(),
 
             Op::Abs => {
-                Self { main: Power { c: x.flat().main.c.abs(), ..x.flat().main }, ..x.flat() }
+                Self { main: LeadingTerm { c: x.flat().main.c.abs(), ..x.flat().main }, ..x.flat() }
             }
             Op::If => x.sign().map_or(Self::unknown(), |s| if s.is_eq() { z } else { y }.clone()),
             Op::Less | Op::LessEq | Op::Equal => {

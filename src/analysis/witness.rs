@@ -4,7 +4,7 @@
 //! widely than the model's, and drives the two sides of each comparison towards each other.
 
 use super::facts::Facts;
-use super::sample::{Draw, Kind, Place, Sample};
+use super::sample::{Deviate, Individual, SampleBox, SubjectKind};
 
 use super::{Analysis, STEPS};
 use crate::lang::{Expr, Vars};
@@ -48,20 +48,20 @@ impl Analysis<'_> {
     }
 
     /// A sample with each stratum cut into `parts` kinds, all but the last of one subject.
-    pub(super) fn plain_kinds(&self, parts: u64) -> Vec<Kind> {
+    pub(super) fn plain_kinds(&self, parts: u64) -> Vec<SubjectKind> {
         let mut kinds = Vec::new();
         for (stratum, all) in self.model.design.strata.iter().map(|s| s.subjects).enumerate() {
             let singles = parts.min(all) - 1;
             kinds.extend((0..singles).map(|_| 1).chain([all - singles]).map(|subjects| {
-                let draws = vec![[Draw::default(); 2]; self.sources.len()];
-                Kind { stratum, subjects, draws, leading: 1 }
+                let draws = vec![[Deviate::default(); 2]; self.sources.len()];
+                SubjectKind { stratum, subjects, draws, leading: 1 }
             }));
         }
         kinds
     }
 
     /// Searches until the work runs out.
-    pub(super) fn search(&self, goal: &Expr) -> Option<Vec<Kind>> {
+    pub(super) fn search(&self, goal: &Expr) -> Option<Vec<SubjectKind>> {
         let random = &mut Pcg64::seed_from_u64(0);
         let parts = goal.parts(|e| e.has(Vars::RANDOM));
         let branches: Vec<Expr> = parts.iter().filter_map(branch).collect();
@@ -88,10 +88,10 @@ impl Analysis<'_> {
         &self,
         goal: &Expr,
         lure: Option<(&Expr, bool)>,
-        mut kinds: Vec<Kind>,
+        mut kinds: Vec<SubjectKind>,
         moves: usize,
         random: &mut Pcg64,
-    ) -> Option<Vec<Kind>> {
+    ) -> Option<Vec<SubjectKind>> {
         let mut best = self.distance(goal, lure, &kinds);
         for _ in 0..if self.sources.is_empty() { 0 } else { moves } {
             let (direction, mut step, mut misses) =
@@ -110,7 +110,7 @@ impl Analysis<'_> {
         (best == 0.0).then_some(kinds)
     }
 
-    fn pick_move(&self, kinds: &[Kind], random: &mut Pcg64) -> Move {
+    fn pick_move(&self, kinds: &[SubjectKind], random: &mut Pcg64) -> Move {
         let (kind, source) =
             (random.random_range(0..kinds.len()), random.random_range(0..self.sources.len()));
         let is_observed = self.sources[source].leaf.has(Vars::OBSERVATION);
@@ -128,8 +128,8 @@ impl Analysis<'_> {
     }
 
     /// How far the sample is from being a witness: 0 if it is shown to be one.
-    fn distance(&self, goal: &Expr, lure: Option<(&Expr, bool)>, kinds: &[Kind]) -> f64 {
-        let mut sample = Sample::new(self, kinds);
+    fn distance(&self, goal: &Expr, lure: Option<(&Expr, bool)>, kinds: &[SubjectKind]) -> f64 {
+        let mut sample = SampleBox::new(self, kinds);
         let places = sample.places(goal);
         let holds = |at| sample.value(goal, at).sign() == Some(Ordering::Greater);
         if places.into_iter().any(holds) && sample.is_possible() {
@@ -144,13 +144,13 @@ impl Analysis<'_> {
         f64::MIN_POSITIVE + least((goal, true)) + 100.0 * (lure.map_or(0.0, least) + 100.0 * unmet)
     }
 
-    fn describe(&self, condition: &Expr, goal: &Expr, kinds: &[Kind]) -> String {
+    fn describe(&self, condition: &Expr, goal: &Expr, kinds: &[SubjectKind]) -> String {
         const MOST_SHOWN: usize = 6;
         self.work.refill(self.steps());
-        let mut sample = Sample::new(self, kinds);
+        let mut sample = SampleBox::new(self, kinds);
         let is_of_sample = condition.has(Vars::SAMPLE) && self.model.m > 1;
         let mut holds =
-            |kind| sample.value(goal, Place::of(kind)).sign() == Some(Ordering::Greater);
+            |kind| sample.value(goal, Individual::of(kind)).sign() == Some(Ordering::Greater);
         let shown: Vec<usize> = (0..kinds.len()).filter(|&k| is_of_sample || holds(k)).collect();
         let mut groups: Vec<(u64, String)> = Vec::new();
         for &kind in shown.iter().take(if is_of_sample { usize::MAX } else { 1 }) {
@@ -160,7 +160,7 @@ impl Analysis<'_> {
                 if !condition.contains(|e| *e == var.into()) {
                     continue;
                 }
-                let value = sample.value(form, Place::of(kind));
+                let value = sample.value(form, Individual::of(kind));
                 let short = format!("{:.5e}", value.range().mid()).parse::<f64>().ok();
                 values.extend(match value.as_exact() {
                     Some(x) => Some(format!("{var} = {}", Expr::from(x.clone()))),
@@ -196,7 +196,7 @@ enum Move {
 }
 
 impl Move {
-    fn apply(&self, kinds: &mut [Kind], step: f64) {
+    fn apply(&self, kinds: &mut [SubjectKind], step: f64) {
         let is_picked = |pick: Option<usize>, index| pick.is_none_or(|pick| pick == index);
         let whole = step.abs().ceil().copysign(step) as i64;
         match *self {
@@ -240,7 +240,7 @@ pub fn branch(e: &Expr) -> Option<Expr> {
 }
 
 /// How far `condition` is from being true, or false if that is the `side` wanted.
-fn gap(sample: &mut Sample, condition: &Expr, side: bool, at: Place) -> f64 {
+fn gap(sample: &mut SampleBox, condition: &Expr, side: bool, at: Individual) -> f64 {
     if sample.value(condition, at).sign().is_some_and(|sign| sign.is_ne() == side) {
         return 0.0;
     }

@@ -1,6 +1,6 @@
 //! The two sides of a claim along a searched name, for a plot. No verdict rests on them.
 
-use super::range::{Range, spell};
+use super::range::{SearchRange, spell};
 use super::rules::critical_value;
 use super::run::{Depth, Judge};
 use super::statement::Statement;
@@ -28,7 +28,7 @@ impl Judgement {
     /// rest of `cell` held fixed. Values at which a quick attempt finds none are left out.
     pub(crate) fn curve(&self, cell: &Cell) -> Option<(String, Vec<SidesAt>)> {
         let has = |name: &str| name == "m" || cell.names.iter().any(|(own, _)| own == name);
-        let mut ranges = Range::parse_all(&self.claim.search).ok()?.into_iter();
+        let mut ranges = SearchRange::parse_all(&self.claim.search).ok()?.into_iter();
         let range = ranges.find(|range| range.lo < range.hi && has(&range.name))?;
         let mut claim = Claim { grid: Grid::of(&cell.model), ..self.claim.clone() };
         claim.grid.forget(&range.name);
@@ -44,7 +44,7 @@ impl Judgement {
         let mut best = self.cases.iter().filter_map(|case| case.readings.first());
         let is_simulated = best.any(|reading| reading.difference.route == Route::Simulation);
         let steps = if is_simulated { SIMULATED_STEPS } else { STEPS };
-        let along = |range: &Range| -> Vec<_> {
+        let along = |range: &SearchRange| -> Vec<_> {
             // Every other step is even in the logarithm, so that either kind of axis is covered.
             let step = |k| range.along(f64::from(k) / f64::from(steps), k % 2 == 1);
             let mut values: Vec<RBig> = (0..=steps).map(step).collect();

@@ -2,7 +2,7 @@
 
 use super::rules::{self, Budget, ROUNDING, exactly, precision, ratio};
 use super::scale::{natural_square, rounding_square};
-use super::statement::{Kind, Measure, Relation};
+use super::statement::{Criterion, MeasureKind, Relation};
 use super::trial::Trial;
 use super::{Reading, Verdict};
 use crate::lang::{Expr, Head};
@@ -13,7 +13,7 @@ use dashu_base::Abs;
 /// What one route's reading decides.
 #[derive(Clone, Debug)]
 pub struct Decision {
-    pub measure: Measure,
+    pub measure: Criterion,
     pub reading: Reading,
     pub verdict: Verdict,
     /// By how much the relation is violated, or minus its slack.
@@ -49,15 +49,17 @@ impl Trial<'_> {
     }
 
     /// The same, with the rounding error that a standard error leaves out.
-    pub fn bound(&self, estimate: &Estimate, kind: Kind) -> f64 {
+    pub fn bound(&self, estimate: &Estimate, kind: MeasureKind) -> f64 {
         let size = || self.largest_size(rounding_square, true);
         let rounding = || ROUNDING * self.rounding_size.get_or_init(size);
         self.spread(estimate)
             + match (estimate.route, kind) {
-                (Route::Simulation, Kind::Difference) => {
+                (Route::Simulation, MeasureKind::Difference) => {
                     rounding() + ROUNDING * estimate.value.abs()
                 }
-                (Route::Simulation, Kind::MeanSquare | Kind::Expanded) => rounding() * rounding(),
+                (Route::Simulation, MeasureKind::MeanSquare | MeasureKind::Expanded) => {
+                    rounding() * rounding()
+                }
                 _ => 0.0,
             }
     }
@@ -96,11 +98,12 @@ impl Trial<'_> {
     /// The measure and both sides, on shared draws, and those of `others` that have a value.
     pub fn read(
         &self,
-        measure: &Measure,
+        measure: &Criterion,
         options: &Options,
         others: Vec<Expr>,
     ) -> Result<(Reading, Vec<Estimate>)> {
-        let sides = if measure.kind == Kind::Difference { &self.statement.sides[..] } else { &[] };
+        let sides =
+            if measure.kind == MeasureKind::Difference { &self.statement.sides[..] } else { &[] };
         // A term that is a whole side is evaluated once.
         let (repeated, others): (Vec<_>, Vec<_>) =
             others.into_iter().partition(|e| sides.contains(e));
@@ -133,21 +136,21 @@ impl Trial<'_> {
 
     /// The largest term, or where none can be told from 0, the natural size. For an almost-sure
     /// claim, `terms` holds mean squares.
-    fn scale(&self, terms: &[Estimate], kind: Kind, route: Route) -> f64 {
+    fn scale(&self, terms: &[Estimate], kind: MeasureKind, route: Route) -> f64 {
         let largest = terms.iter().map(|term| term.value.abs()).fold(0.0, f64::max);
         match (kind, terms.iter().any(|term| term.value.abs() > self.bound(term, kind))) {
-            (Kind::Chance, _) => 1.0,
+            (MeasureKind::Chance, _) => 1.0,
             (_, false) => self.natural_size(route),
-            (Kind::Difference, _) => largest,
+            (MeasureKind::Difference, _) => largest,
             _ => largest.sqrt(),
         }
     }
 
-    pub fn decide(&self, measure: &Measure, options: &Options) -> Result<Decision> {
+    pub fn decide(&self, measure: &Criterion, options: &Options) -> Result<Decision> {
         let (statement, kind) = (self.statement, measure.kind);
         let terms = match kind {
-            Kind::Difference => statement.terms(),
-            Kind::Chance => Vec::new(),
+            MeasureKind::Difference => statement.terms(),
+            MeasureKind::Chance => Vec::new(),
             _ => statement.terms().iter().map(|term| term.pow(2).expect()).collect(),
         };
         let (mut reading, terms) = self.read(measure, options, terms)?;
@@ -157,19 +160,19 @@ impl Trial<'_> {
         let scale = if is_exact_zero { 1.0 } else { self.scale(&terms, kind, estimate.route) };
         let (allowed, within) = (precision(estimate.route), statement.within.to_f64().value());
         let x = match kind {
-            Kind::Difference => statement.excess_of(exactly(estimate)),
+            MeasureKind::Difference => statement.excess_of(exactly(estimate)),
             _ => exactly(estimate).abs(),
         };
         let (is_precise, resolution) = match kind {
-            Kind::Difference if statement.relation == Relation::Equal => {
+            MeasureKind::Difference if statement.relation == Relation::Equal => {
                 (error <= allowed * scale, within + error + error.max(size))
             }
-            Kind::Difference => (error <= allowed * scale, within + 2.0 * error),
-            Kind::MeanSquare => {
+            MeasureKind::Difference => (error <= allowed * scale, within + 2.0 * error),
+            MeasureKind::MeanSquare => {
                 (error.sqrt() <= allowed * scale, within + 2.0 * (2.0 * error).sqrt())
             }
-            Kind::Expanded => (error / scale <= allowed * scale, 2.0 * (2.0 * error).sqrt()),
-            Kind::Chance => (error <= allowed, 2.0 * error),
+            MeasureKind::Expanded => (error / scale <= allowed * scale, 2.0 * (2.0 * error).sqrt()),
+            MeasureKind::Chance => (error <= allowed, 2.0 * error),
         };
         let is_simulated = estimate.route == Route::Simulation;
         let tie = match (is_precise, is_simulated) {
@@ -178,21 +181,21 @@ impl Trial<'_> {
             (true, false) => Verdict::Holds,
         };
         // Rounded draws differ where real numbers tie, so they cannot count slight violations.
-        let is_unfit = is_simulated && kind == Kind::Chance && !is_strict;
+        let is_unfit = is_simulated && kind == MeasureKind::Chance && !is_strict;
         let is_never_violated = is_simulated && statement.is_never_violated(kind, estimate.value);
         let found = if is_never_violated {
             Verdict::Consistent
         } else if is_unfit || estimate.doubt().is_some() {
             Verdict::Inconclusive
         } else {
-            rules::verdict(&x, &ratio(error), is_strict && kind == Kind::Difference, tie)
+            rules::verdict(&x, &ratio(error), is_strict && kind == MeasureKind::Difference, tie)
         };
         let is_final = matches!(found, Verdict::Holds | Verdict::Refuted);
         let is_assumed = reading.assumption().is_some();
         let verdict = if is_assumed { found.max(Verdict::Consistent) } else { found };
         reading.is_telling = verdict != Verdict::Inconclusive;
         let excess = match kind {
-            Kind::MeanSquare | Kind::Expanded => size.sqrt(),
+            MeasureKind::MeanSquare | MeasureKind::Expanded => size.sqrt(),
             _ => x.to_f64().value().clamp(f64::MIN, f64::MAX),
         };
         let (measure, resolution) = (measure.clone(), resolution.min(f64::MAX));

@@ -1,9 +1,9 @@
 //! Claim files, folders of them, and the embedded catalogue.
 
-use super::range::Range;
+use super::range::SearchRange;
 use super::statement::Relation;
 use super::{Claim, Verdict};
-use crate::grid::{self, Entry, File, Grid, Table, read_text};
+use crate::grid::{self, Entry, File, Grid, TomlTable, read_text};
 use crate::{Error, Result};
 use std::path::{Path, PathBuf};
 
@@ -105,7 +105,7 @@ fn check_ids(claims: &[Claim]) -> Result<()> {
     Ok(())
 }
 
-fn read_claim(table: &Table, defaults: &Grid) -> Result<Claim> {
+fn read_claim(table: &TomlTable, defaults: &Grid) -> Result<Claim> {
     table.allow(&[&KEYS[..], &grid::KEYS].concat())?;
     let states = table.one("states")?.ok_or_else(|| {
         table.error("`states` is missing").cure("add a line such as `states = \"E[mu1] == mu\"`")
@@ -130,14 +130,15 @@ fn read_claim(table: &Table, defaults: &Grid) -> Result<Claim> {
     Ok(claim)
 }
 
-fn read_search(claim: &Table) -> Result<Vec<(String, Entry)>> {
+fn read_search(claim: &TomlTable) -> Result<Vec<(String, Entry)>> {
     let Some(table) = claim.table("search")? else { return Ok(Vec::new()) };
     let mut taken: Vec<&str> =
-        claim.table("let")?.iter().flat_map(Table::keys).flat_map(grid::names_in).collect();
+        claim.table("let")?.iter().flat_map(TomlTable::keys).flat_map(grid::names_in).collect();
     taken.extend(claim.keys().filter(|key| *key == "m"));
     let mut search = Vec::new();
     for name in table.keys().take(MOST_SEARCHED + 1) {
-        let entry = table.one(name).map_err(|error| error.cure(Range::FORMS))?.unwrap_or_default();
+        let entry =
+            table.one(name).map_err(|error| error.cure(SearchRange::FORMS))?.unwrap_or_default();
         if taken.contains(&name) {
             let error =
                 entry.error("search", format!("`{name}` is both searched and given a value"));
@@ -145,7 +146,7 @@ fn read_search(claim: &Table) -> Result<Vec<(String, Entry)>> {
         }
         search.push((name.to_owned(), entry));
     }
-    Range::parse_all(&search)?;
+    SearchRange::parse_all(&search)?;
     Ok(search)
 }
 

@@ -26,7 +26,7 @@ pub(crate) use scale::rounding_square;
 
 use crate::grid::{Draft, Entry, Grid, require_used};
 use crate::{Error, ModelSpec, Options, Result};
-use range::Range;
+use range::SearchRange;
 use statement::Statement;
 
 /// A relation that is said to hold in every model of a grid.
@@ -158,8 +158,8 @@ impl Claim {
     }
 
     /// One model of the grid, and the ranges of the searched names that matter in it.
-    fn cell(&self, index: usize) -> Result<(Draft<'_>, Vec<Range>)> {
-        let (draft, mut ranges) = (self.grid.draft(index), Range::parse_all(&self.search)?);
+    fn cell(&self, index: usize) -> Result<(Draft<'_>, Vec<SearchRange>)> {
+        let (draft, mut ranges) = (self.grid.draft(index), SearchRange::parse_all(&self.search)?);
         if !ranges.is_empty() {
             let used = self.grid.words_in_use(&draft, &self.texts());
             ranges.retain(|range| range.name == "m" || used.contains(&range.name));

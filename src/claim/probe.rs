@@ -5,7 +5,7 @@
 
 use super::decision::Decision;
 use super::rules::exactly;
-use super::statement::Kind;
+use super::statement::MeasureKind;
 use super::trial::Trial;
 use super::{Reading, Verdict, witness};
 use crate::analysis::Witness;
@@ -60,7 +60,7 @@ impl Trial<'_> {
     /// abruptly in a tail. Their mean square difference then decides, at its resolution.
     pub fn is_smooth_identity(&self, decision: &Decision) -> bool {
         decision.is_exact()
-            && decision.measure.kind != Kind::Difference
+            && decision.measure.kind != MeasureKind::Difference
             && self.statement.is_identity()
             && !self.statement.sides.iter().any(has_branch)
     }

@@ -1,6 +1,6 @@
 //! Claims about every value of some names, or about every law: a proof if there is one, and else points.
 
-use super::range::Range;
+use super::range::SearchRange;
 use super::run::{Depth, Finding, Judge};
 use super::search::{self, Searched};
 use super::statement::Statement;
@@ -19,7 +19,7 @@ const CHECKS: usize = 2;
 const LONGEST: usize = 400;
 
 /// The drafts that stand for `draft`: itself, or several with concrete laws for `any`.
-pub fn instances<'a>(draft: &Draft<'a>, ranges: &[Range]) -> Result<Vec<Draft<'a>>> {
+pub fn instances<'a>(draft: &Draft<'a>, ranges: &[SearchRange]) -> Result<Vec<Draft<'a>>> {
     if !draft.model.mentions_any() {
         return Ok(vec![draft.clone()]);
     }
@@ -34,7 +34,7 @@ pub fn instances<'a>(draft: &Draft<'a>, ranges: &[Range]) -> Result<Vec<Draft<'a
 }
 
 /// What symbols tell of an identity.
-enum Attempt {
+enum SymbolicFinding {
     /// Under these conditions.
     Proved(Vec<String>),
     /// The two sides have different normal forms.
@@ -43,14 +43,14 @@ enum Attempt {
 
 impl Judge<'_> {
     /// Judges one cell of the grid.
-    pub(super) fn judge(&self, draft: &Draft, ranges: &[Range]) -> Result<Searched> {
+    pub(super) fn judge(&self, draft: &Draft, ranges: &[SearchRange]) -> Result<Searched> {
         let instances = instances(draft, ranges)?;
         let is_any = instances.first().is_none_or(|first| first.model != draft.model);
         if !is_any && ranges.is_empty() {
             return self.points(draft, ranges);
         }
         let attempt = self.attempt(draft, ranges);
-        if let Some(Attempt::Proved(conditions)) = &attempt
+        if let Some(SymbolicFinding::Proved(conditions)) = &attempt
             && let Some(findings) = self.cross_check(&instances, ranges)
         {
             return Ok(Searched {
@@ -61,7 +61,7 @@ impl Judge<'_> {
             });
         }
         let mut all = self.in_instances(&instances, ranges, is_any)?;
-        if let Some(Attempt::Differs { left, difference }) = attempt {
+        if let Some(SymbolicFinding::Differs { left, difference }) = attempt {
             if all.findings.iter().all(|finding| finding.verdict() <= Verdict::Consistent) {
                 all.findings.extend(self.small_difference(&difference, &instances, ranges, is_any));
             }
@@ -76,7 +76,7 @@ impl Judge<'_> {
     fn in_instances(
         &self,
         instances: &[Draft],
-        ranges: &[Range],
+        ranges: &[SearchRange],
         is_any: bool,
     ) -> Result<Searched> {
         let (mut all, mut fault) = (Searched { is_any, ..Searched::default() }, None);
@@ -115,7 +115,7 @@ impl Judge<'_> {
         &self,
         difference: &str,
         instances: &[Draft],
-        ranges: &[Range],
+        ranges: &[SearchRange],
         is_any: bool,
     ) -> Vec<Finding> {
         let claim = self.claim.clone().stating(format!("{difference} == 0"));
@@ -130,15 +130,15 @@ impl Judge<'_> {
         findings
     }
 
-    fn points(&self, draft: &Draft, ranges: &[Range]) -> Result<Searched> {
+    fn points(&self, draft: &Draft, ranges: &[SearchRange]) -> Result<Searched> {
         if !ranges.is_empty() {
             return search::run(self, draft, ranges.to_vec());
         }
         Ok(Searched { findings: vec![self.try_model(draft, Depth::Full)?], ..Searched::default() })
     }
 
-    fn attempt(&self, draft: &Draft, ranges: &[Range]) -> Option<Attempt> {
-        let symbol = |range: &Range| {
+    fn attempt(&self, draft: &Draft, ranges: &[SearchRange]) -> Option<SymbolicFinding> {
+        let symbol = |range: &SearchRange| {
             let ends = Interval::ratio(&range.lo).hull(Interval::ratio(&range.hi));
             Symbol::new(&range.name, ends, range.is_whole)
         };
@@ -150,16 +150,19 @@ impl Judge<'_> {
         let statement = Statement::read(self.claim, &model).ok().filter(Statement::is_identity)?;
         let engine = Symbolic::new(&model, false, STEPS);
         if engine.is_zero(&statement.difference()).ok()? {
-            return Some(Attempt::Proved(engine.conditions()));
+            return Some(SymbolicFinding::Proved(engine.conditions()));
         }
         let difference = engine.formula(&statement.difference()).ok()?;
-        Some(Attempt::Differs { left: engine.formula(&statement.sides[0]).ok(), difference })
+        Some(SymbolicFinding::Differs {
+            left: engine.formula(&statement.sides[0]).ok(),
+            difference,
+        })
     }
 
     /// What the numeric routes find at a few points of a proved identity, unless it has no value at one
     /// of them, or none is reached. A refutation is a disagreement.
-    fn cross_check(&self, instances: &[Draft], ranges: &[Range]) -> Option<Vec<Finding>> {
-        let simple: Vec<_> = ranges.iter().map(Range::simple).collect();
+    fn cross_check(&self, instances: &[Draft], ranges: &[SearchRange]) -> Option<Vec<Finding>> {
+        let simple: Vec<_> = ranges.iter().map(SearchRange::simple).collect();
         let mut findings = Vec::new();
         let count = if ranges.is_empty() { instances.len() } else { instances.len().max(12) };
         for (k, instance) in instances.iter().cycle().take(count).enumerate() {

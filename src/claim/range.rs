@@ -10,7 +10,7 @@ use dashu_ratio::RBig;
 
 /// A closed range of fractions, or of whole numbers.
 #[derive(Clone, Debug)]
-pub struct Range {
+pub struct SearchRange {
     pub name: String,
     pub lo: RBig,
     pub hi: RBig,
@@ -43,7 +43,7 @@ pub fn round_decimal(x: f64, step: f64) -> RBig {
     RBig::from((RBig::try_from(x).unwrap_or_default() / &unit).round()) * unit
 }
 
-impl Range {
+impl SearchRange {
     pub const FORMS: &str = "write a range as \"0.1..20\", or as \"1:10\" for whole numbers";
 
     pub fn parse_all(search: &[(String, Entry)]) -> Result<Vec<Self>> {

@@ -3,7 +3,7 @@
 //! It scouts small fractions, corners and evenly spread points, climbs from the worst of them, and
 //! simplifies what refutes. The points that it reports are then judged in full.
 
-use super::range::{Range, complexity, round_decimal, spell};
+use super::range::{SearchRange, complexity, round_decimal, spell};
 use super::run::{Depth, Finding, Judge};
 use super::{Correction, Verdict};
 use crate::grid::Draft;
@@ -26,7 +26,7 @@ const SPREAD_POINTS: usize = 32;
 /// The most points that scouting leaves unsettled and that are then judged in full.
 const MOST_RETRIED: usize = 32;
 
-type Point = Vec<RBig>;
+type Coordinates = Vec<RBig>;
 
 /// The findings in one cell of a grid.
 #[derive(Debug, Default)]
@@ -43,7 +43,7 @@ pub struct Searched {
     pub correction: Option<Correction>,
 }
 
-pub fn place<'a>(draft: &Draft<'a>, ranges: &[Range], point: &Point) -> Draft<'a> {
+pub fn place<'a>(draft: &Draft<'a>, ranges: &[SearchRange], point: &Coordinates) -> Draft<'a> {
     ranges
         .iter()
         .zip(point)
@@ -60,12 +60,12 @@ pub fn product<T: Clone>(axes: impl Iterator<Item = Vec<T>>) -> Vec<Vec<T>> {
     })
 }
 
-fn total_complexity(point: &Point) -> UBig {
+fn total_complexity(point: &Coordinates) -> UBig {
     point.iter().map(complexity).sum()
 }
 
 /// The points that are scouted first: simple ones in order, corners, and the rest.
-fn opening(ranges: &[Range], seed: u64) -> Vec<Point> {
+fn opening(ranges: &[SearchRange], seed: u64) -> Vec<Coordinates> {
     let each = (2..=16).rfind(|n: &usize| n.pow(ranges.len() as u32) <= SIMPLE_POINTS).unwrap_or(2);
     let mut points = product(ranges.iter().map(|r| r.simple().into_iter().take(each).collect()));
     points.sort_by_cached_key(total_complexity);
@@ -93,10 +93,10 @@ fn opening(ranges: &[Range], seed: u64) -> Vec<Point> {
 /// The first point at which `read` finds no bad input. With no ranges, that is the draft itself.
 pub fn first_valid<T>(
     draft: &Draft,
-    ranges: &[Range],
+    ranges: &[SearchRange],
     read: impl Fn(&Draft) -> Result<T>,
-) -> Result<(Point, T)> {
-    let at = |point: Point| read(&place(draft, ranges, &point)).map(|found| (point, found));
+) -> Result<(Coordinates, T)> {
+    let at = |point: Coordinates| read(&place(draft, ranges, &point)).map(|found| (point, found));
     let simplest = ranges.iter().map(|range| range.simple().swap_remove(0)).collect();
     at(simplest).or_else(|error| {
         let others = if ranges.is_empty() { Vec::new() } else { opening(ranges, 0) };
@@ -105,7 +105,7 @@ pub fn first_valid<T>(
 }
 
 /// Searches one cell. It is an error if the model is valid nowhere.
-pub fn run(judge: &Judge, draft: &Draft, ranges: Vec<Range>) -> Result<Searched> {
+pub fn run(judge: &Judge, draft: &Draft, ranges: Vec<SearchRange>) -> Result<Searched> {
     let (start, found) = first_valid(draft, &ranges, |at| judge.try_model(at, Depth::Hurried))?;
     let mut search = Search { judge, draft, ranges, scout: Depth::Scout, seen: BTreeMap::new() };
     // The exact routes are not left to fail at every point, where draws settle the first or it needs them.
@@ -118,7 +118,7 @@ pub fn run(judge: &Judge, draft: &Draft, ranges: Vec<Range>) -> Result<Searched>
     search.quick_verdict([start].into_iter().chain(opening(&search.ranges, judge.options.seed)));
     // A share of the scale can level off where the absolute violation does not, and the reverse.
     for height in [Finding::badness, Finding::violation] {
-        let starts: Vec<Point> = search.ranked(height).into_iter().take(2).collect();
+        let starts: Vec<Coordinates> = search.ranked(height).into_iter().take(2).collect();
         starts.into_iter().for_each(|point| search.climb(point, height));
     }
     search.simplify();
@@ -128,10 +128,10 @@ pub fn run(judge: &Judge, draft: &Draft, ranges: Vec<Range>) -> Result<Searched>
 struct Search<'a> {
     judge: &'a Judge<'a>,
     draft: &'a Draft<'a>,
-    ranges: Vec<Range>,
+    ranges: Vec<SearchRange>,
     scout: Depth,
     /// What scouting found at each point: nothing where the model is invalid.
-    seen: BTreeMap<Point, Option<Finding>>,
+    seen: BTreeMap<Coordinates, Option<Finding>>,
 }
 
 /// What a climb makes greater.
@@ -142,12 +142,12 @@ fn compare(height: Height, x: &Finding, y: &Finding) -> Ordering {
 }
 
 impl Search<'_> {
-    fn try_point(&self, point: &Point, depth: Depth) -> Result<Finding> {
+    fn try_point(&self, point: &Coordinates, depth: Depth) -> Result<Finding> {
         let finding = self.judge.try_model(&place(self.draft, &self.ranges, point), depth)?;
         Ok(Finding { complexity: total_complexity(point), ..finding })
     }
 
-    fn in_full(&self, point: &Point) -> Result<Finding> {
+    fn in_full(&self, point: &Coordinates) -> Result<Finding> {
         let scouted = self.seen[point].as_ref().map(Finding::verdict);
         let may_hold = matches!(scouted, Some(Verdict::Holds | Verdict::Inconclusive));
         let is_drawn = may_hold && matches!(self.scout, Depth::Drawn);
@@ -155,7 +155,7 @@ impl Search<'_> {
     }
 
     /// A name is whole, as a size is, if the claim makes sense at a whole value and not beside it.
-    fn find_whole_ranges(&mut self, start: &Point, found: &Finding) {
+    fn find_whole_ranges(&mut self, start: &Coordinates, found: &Finding) {
         let is_defined = |finding: &Finding| finding.verdict() != Verdict::Undefined;
         for (index, x) in start.iter().enumerate().filter(|(_, x)| x.is_int()) {
             let makes_sense = |thousandths: i32| {
@@ -170,8 +170,8 @@ impl Search<'_> {
         }
     }
 
-    fn quick_verdict(&mut self, points: impl IntoIterator<Item = Point>) {
-        let mut new: Vec<Point> =
+    fn quick_verdict(&mut self, points: impl IntoIterator<Item = Coordinates>) {
+        let mut new: Vec<Coordinates> =
             points.into_iter().filter(|p| !self.seen.contains_key(p)).collect();
         new.truncate(MOST_POINTS - self.seen.len());
         new.sort();
@@ -180,27 +180,27 @@ impl Search<'_> {
         self.seen.extend(new.into_iter().zip(found));
     }
 
-    fn valid(&self) -> impl Iterator<Item = (&Point, &Finding)> {
+    fn valid(&self) -> impl Iterator<Item = (&Coordinates, &Finding)> {
         self.seen.iter().filter_map(|(point, finding)| Some((point, finding.as_ref()?)))
     }
 
     /// The valid points, the highest first.
-    fn ranked(&self, height: Height) -> Vec<Point> {
+    fn ranked(&self, height: Height) -> Vec<Coordinates> {
         let mut valid: Vec<_> = self.valid().collect();
         valid.sort_by(|x, y| compare(height, y.1, x.1).then(x.1.complexity.cmp(&y.1.complexity)));
         valid.into_iter().map(|(point, _)| point.clone()).collect()
     }
 
     /// The points with a verdict, the simplest first.
-    fn with(&self, verdict: Verdict) -> Vec<Point> {
+    fn with(&self, verdict: Verdict) -> Vec<Coordinates> {
         let points = self.valid().filter(|(_, finding)| finding.verdict() == verdict);
-        let mut points: Vec<Point> = points.map(|(point, _)| point.clone()).collect();
+        let mut points: Vec<Coordinates> = points.map(|(point, _)| point.clone()).collect();
         points.sort_by_cached_key(total_complexity);
         points
     }
 
     /// A compass search towards larger violations, with a step that shrinks when it cannot move.
-    fn climb(&mut self, mut point: Point, height: Height) {
+    fn climb(&mut self, mut point: Coordinates, height: Height) {
         let mut share = 0.25;
         for _ in 0..60 {
             let Some(Some(here)) = self.seen.get(&point).cloned() else { return };
@@ -264,9 +264,9 @@ impl Search<'_> {
         let coarsest = self.valid().filter(|(_, finding)| finding.verdict() <= Consistent);
         let coarsest = coarsest.max_by(|x, y| resolution(x.1).total_cmp(&resolution(y.1)));
         let by_badness = self.ranked(Finding::badness);
-        let verdict_at = |point: &Point| self.seen[point].as_ref().map(Finding::verdict);
+        let verdict_at = |point: &Coordinates| self.seen[point].as_ref().map(Finding::verdict);
         let worst = by_badness.iter().find(|point| verdict_at(point) == Some(Refuted));
-        let mut notable: Vec<&Point> = Vec::new();
+        let mut notable: Vec<&Coordinates> = Vec::new();
         let worst = worst.or(by_badness.first());
         for point in simplest.iter().flatten().chain(worst).chain(coarsest.map(|(point, _)| point))
         {

@@ -56,7 +56,7 @@ impl Relation {
 
 /// What kind of number decides a claim.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum MeasureKind {
     /// Left minus right, between constants.
     Difference,
     /// The mean square of the violation, which is worked out before it is squared.
@@ -69,8 +69,8 @@ pub enum Kind {
 
 /// A constant of the model that can decide a claim.
 #[derive(Clone, Debug)]
-pub struct Measure {
-    pub kind: Kind,
+pub struct Criterion {
+    pub kind: MeasureKind,
     pub expr: Expr,
     /// The same as a user would type it.
     pub text: String,
@@ -168,8 +168,8 @@ impl Statement {
     }
 
     /// Whether a simulated measure of this `value` means that no draw was a violation.
-    pub fn is_never_violated(&self, kind: Kind, value: f64) -> bool {
-        value == 0.0 && (kind != Kind::Difference || self.violation().is_some())
+    pub fn is_never_violated(&self, kind: MeasureKind, value: f64) -> bool {
+        value == 0.0 && (kind != MeasureKind::Difference || self.violation().is_some())
     }
 
     /// Left minus right. It is undefined wherever either side is.
@@ -199,11 +199,11 @@ impl Statement {
     }
 
     /// The numbers that can decide the claim, the best first.
-    pub fn measures(&self) -> Vec<Measure> {
+    pub fn measures(&self) -> Vec<Criterion> {
         let difference = format!("{} - ({})", self.texts[0], self.texts[1]);
         let Some(violated) = self.violation().filter(|_| self.is_almost_sure()) else {
-            return vec![Measure {
-                kind: Kind::Difference,
+            return vec![Criterion {
+                kind: MeasureKind::Difference,
                 expr: self.difference(),
                 text: difference,
             }];
@@ -216,12 +216,12 @@ impl Statement {
         if !self.within.is_zero() {
             excess += &format!(" - {}", self.within);
         }
-        let chance = |sign| Measure {
-            kind: Kind::Chance,
+        let chance = |sign| Criterion {
+            kind: MeasureKind::Chance,
             expr: violated.expect(),
             text: format!("P[{excess} {sign} 0]"),
         };
-        let square = |kind, violation: Expr, text: &str| Measure {
+        let square = |kind, violation: Expr, text: &str| Criterion {
             kind,
             expr: violation.pow(2).expect(),
             text: format!("E[{text}^2]"),
@@ -232,11 +232,15 @@ impl Statement {
         let last_resort = chance(">");
         if self.is_identity() {
             let text = format!("({difference})");
-            let whole = square(Kind::MeanSquare, self.difference().unary(Op::Whole), &text);
-            return vec![whole, square(Kind::Expanded, self.difference(), &text), last_resort];
+            let whole = square(MeasureKind::MeanSquare, self.difference().unary(Op::Whole), &text);
+            return vec![
+                whole,
+                square(MeasureKind::Expanded, self.difference(), &text),
+                last_resort,
+            ];
         }
         let violation = self.excess().binary(Op::Max, 0).unary(Op::Whole);
-        vec![square(Kind::MeanSquare, violation, &format!("max({excess}, 0)")), last_resort]
+        vec![square(MeasureKind::MeanSquare, violation, &format!("max({excess}, 0)")), last_resort]
     }
 }
 

@@ -3,7 +3,7 @@
 use super::decision::Decision;
 use super::run::{Finding, Judge};
 use super::search::Searched;
-use super::statement::{Kind, Statement};
+use super::statement::{MeasureKind, Statement};
 use super::witness::{self, worst_subject};
 use super::{Case, Counterexample, Judgement, Reach, Verdict};
 use crate::analysis::Witness;
@@ -222,8 +222,8 @@ fn figure(decision: &Decision) -> String {
         _ => brief(estimate.value),
     };
     match decision.measure.kind {
-        Kind::Difference => format!("left - right is {value}"),
-        Kind::Chance => format!("it fails with chance {value}"),
+        MeasureKind::Difference => format!("left - right is {value}"),
+        MeasureKind::Chance => format!("it fails with chance {value}"),
         _ => format!("it fails by {} in root mean square", brief(decision.excess)),
     }
 }
@@ -256,7 +256,7 @@ fn proof(finding: &Finding, decision: &Decision) -> String {
 fn shortfall(decision: &Decision) -> String {
     if let Some(note) = decision.reading.assumption() {
         format!("it rests on an assumption: {note}")
-    } else if decision.measure.kind != Kind::Difference
+    } else if decision.measure.kind != MeasureKind::Difference
         || decision.reading.difference.value == 0.0
         || decision.is_exact()
     {

@@ -6,7 +6,7 @@ use super::Verdict;
 use super::decision::Decision;
 use super::probe::is_piecewise;
 use super::rules::Budget;
-use super::statement::{Kind, Measure, averaged};
+use super::statement::{Criterion, MeasureKind, averaged};
 use super::trial::Trial;
 use super::witness;
 use crate::analysis::{Witness, branch};
@@ -31,7 +31,7 @@ impl Trial<'_> {
         let (estimate, statement) = (&tie.reading.difference, self.statement);
         let is_open = tie.is_exact()
             && tie.verdict != Verdict::Refuted
-            && tie.measure.kind == Kind::Difference
+            && tie.measure.kind == MeasureKind::Difference
             && statement.within.is_zero()
             && estimate.value.abs() <= estimate.error
             && estimate.error > 0.0;
@@ -52,7 +52,7 @@ impl Trial<'_> {
         depths.dedup();
         let as_one = pointwise(&tie.measure.expr).filter(|_| may_enclose).map(|x| {
             let expr = x.unary(Op::Whole).expect();
-            self.look(&Measure { expr, ..tie.measure.clone() }, 1.into(), None)
+            self.look(&Criterion { expr, ..tie.measure.clone() }, 1.into(), None)
         });
         let finely = depths.into_iter().map(|depth| {
             const MOST_DEPTH: f64 = 1000.0;
@@ -99,7 +99,7 @@ impl Trial<'_> {
     }
 
     /// What an enclosure of the measure, in this unit, shows of the claim.
-    fn look(&self, measure: &Measure, unit: Expr, digits: Option<u32>) -> Sight {
+    fn look(&self, measure: &Criterion, unit: Expr, digits: Option<u32>) -> Sight {
         let mut options = self.settings(Method::Enclosure, Effort::Quick, None);
         options.digits = digits.or(options.digits);
         // The difference alone costs less than a reading.

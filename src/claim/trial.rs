@@ -2,7 +2,7 @@
 
 use super::decision::Decision;
 use super::rules::{Budget, TELLING, exactly, precision, ratio};
-use super::statement::{Kind, Measure, Statement};
+use super::statement::{Criterion, MeasureKind, Statement};
 use super::{Reading, Verdict};
 use crate::analysis::Witness;
 use crate::evaluate::Evaluator;
@@ -167,7 +167,7 @@ impl<'a> Trial<'a> {
             (drawn(decision).unwrap_or(0) as f64 * 1.5 * shortfall * shortfall) as u64
         };
         let within = self.statement.within.to_f64().value();
-        let has_tolerance = within > 0.0 && decision.measure.kind == Kind::Difference;
+        let has_tolerance = within > 0.0 && decision.measure.kind == MeasureKind::Difference;
         if !decision.is_final {
             let fitting = if has_tolerance { needed(&decision, within / 1.25) } else { 0 };
             decision = again(decision, fitting.clamp(usual, utmost))?;
@@ -235,9 +235,9 @@ impl<'a> Trial<'a> {
     }
 
     /// A plain simulation, with its z-scores against an exact reading.
-    fn second_opinion(&self, measure: &Measure, exact: &Reading) -> Option<Reading> {
+    fn second_opinion(&self, measure: &Criterion, exact: &Reading) -> Option<Reading> {
         // Rounded draws tie where real numbers do not, so they cannot check the chance of a tie.
-        if self.cost() > Budget::MOST_TO_CROSS_CHECK || measure.kind == Kind::Chance {
+        if self.cost() > Budget::MOST_TO_CROSS_CHECK || measure.kind == MeasureKind::Chance {
             return None;
         }
         let replicates = Budget::BRIEF.replicates(self.cost());
@@ -257,7 +257,7 @@ impl<'a> Trial<'a> {
             return None;
         }
         let spread = self.spread(&reading.difference);
-        let error = if measure.kind == Kind::Difference { spread } else { spread.sqrt() };
+        let error = if measure.kind == MeasureKind::Difference { spread } else { spread.sqrt() };
         let sides = exact.sides.iter().flatten().filter(|side| side.value.abs() > side.error);
         let largest = sides.map(|side| side.value.abs()).reduce(f64::max);
         let scale = || largest.unwrap_or_else(|| self.natural_size(Route::Simulation));
@@ -265,7 +265,7 @@ impl<'a> Trial<'a> {
         Some(reading)
     }
 
-    fn compare(&self, measure: &Measure, one: &Reading, other: &Reading) -> Result<()> {
+    fn compare(&self, measure: &Criterion, one: &Reading, other: &Reading) -> Result<()> {
         let sides = one.sides.iter().flatten().zip(other.sides.iter().flatten());
         let pairs = [(&one.difference, &other.difference)].into_iter().chain(sides);
         for ((x, y), text) in pairs.zip([&measure.text].into_iter().chain(&self.statement.texts)) {

@@ -7,7 +7,7 @@ use super::range::{complexity, round_decimal, spell};
 use super::rules::exactly;
 use super::search::product;
 use super::statement::Statement;
-use crate::analysis::{Analysis, Oracle, Witness};
+use crate::analysis::{Analysis, Engine, Witness};
 use crate::evaluate::Evaluator;
 use crate::lang::{Expr, Var, Vars};
 use crate::model::{Support, Variable};
@@ -24,7 +24,7 @@ const NEAR: [f64; 9] = [0.0, -1.0, 1.0, -2.0, 2.0, -3.0, 3.0, -0.5, 0.5];
 const FAR: [f64; 9] = [0.0, -10.0, 10.0, -100.0, 100.0, -1e3, 1e3, -1e6, 1e6];
 
 /// A possible subject that violates a claim.
-pub struct Subject {
+pub struct Violator {
     /// Such as `N = 3, Y = 0`.
     pub point: String,
     /// The same as an event.
@@ -39,14 +39,14 @@ pub fn find(model: &Model, event: Option<Expr>) -> Witness {
 }
 
 /// The largest violation among likely subjects, or else the simplest among unlikely ones.
-pub fn worst_subject(model: &Model, statement: &Statement) -> Option<Subject> {
+pub fn worst_subject(model: &Model, statement: &Statement) -> Option<Violator> {
     let (finder, excess) = (Finder::new(model), statement.excess());
     let used: Vec<&Variable> = model.variables.iter().filter(|v| excess.has(v.var)).collect();
     if used.is_empty() || excess.has(Vars::RANDOM.without(Vars::SUBJECT)) {
         return None;
     }
     let analysis = Analysis::new(model, &finder);
-    let spreads: Vec<Spread> = used.iter().map(|variable| finder.spread(variable)).collect();
+    let spreads: Vec<Whereabouts> = used.iter().map(|variable| finder.spread(variable)).collect();
     let each =
         (1..=MOST_SUBJECTS).rfind(|n| n.saturating_pow(used.len() as u32) <= MOST_SUBJECTS)?;
     let point = [NEAR, FAR].iter().find_map(|steps| {
@@ -77,7 +77,7 @@ pub fn worst_subject(model: &Model, statement: &Statement) -> Option<Subject> {
         each.collect::<Vec<_>>().join(joint)
     };
     let [left, right] = statement.sides.each_ref().map(|side| finder.value_at(side, &point));
-    Some(Subject {
+    Some(Violator {
         point: describe("=", ", "),
         event: describe("==", " and "),
         sides: [left?, right?],
@@ -93,7 +93,7 @@ fn is_in_range(model: &Model, point: &[(Var, Expr)]) -> bool {
 }
 
 /// Where a variable's values lie.
-struct Spread {
+struct Whereabouts {
     var: Var,
     mean: f64,
     sd: f64,
@@ -103,7 +103,7 @@ struct Spread {
     is_discrete: bool,
 }
 
-impl Spread {
+impl Whereabouts {
     /// Up to `most` candidates: listed values, short decimals at `steps`, and small counts.
     fn values(&self, model: &Model, steps: &[f64], most: usize) -> Vec<(Var, Expr)> {
         let range = model.support.of_variable(self.var);
@@ -149,7 +149,7 @@ impl<'a> Finder<'a> {
     }
 
     /// A mean or standard deviation that is not found counts as 1.
-    fn spread(&self, Variable { var, law, .. }: &Variable) -> Spread {
+    fn spread(&self, Variable { var, law, .. }: &Variable) -> Whereabouts {
         let (x, Model { support, design, .. }) = (Expr::from(*var), self.model);
         let or_one = |e: Expr| self.value_at(&e, &[]).map_or(1.0, |estimate| estimate.value);
         let mut listed = law.atoms();
@@ -157,7 +157,7 @@ impl<'a> Finder<'a> {
         if design.vars().meets(*var) {
             listed.extend(design.values(*var).cloned());
         }
-        Spread {
+        Whereabouts {
             var: *var,
             mean: or_one(x.expect()),
             sd: or_one(x.cov(&x)).max(0.0).sqrt(),
@@ -168,7 +168,7 @@ impl<'a> Finder<'a> {
     }
 }
 
-impl Oracle for Finder<'_> {
+impl Engine for Finder<'_> {
     fn plain(&self, bracket: &Expr) -> Option<Expr> {
         let is_constant = bracket.has(Vars::MODEL) && !bracket.has(Vars::RANDOM);
         if is_constant { self.at(bracket, &[]) } else { None }

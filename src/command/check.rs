@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use super::files::Files;
-use super::flags::{ModelFlags, Shared};
+use super::flags::{GlobalFlags, ModelFlags};
 use crate::report::{Format, Report};
 use crate::{Claim, Error, Judgement, Result, check};
 use std::path::PathBuf;
@@ -45,7 +45,7 @@ pub struct Args {
     pub files: Files,
 }
 
-pub fn run(args: &Args, shared: &Shared) -> Result<Outcome> {
+pub fn run(args: &Args, shared: &GlobalFlags) -> Result<Outcome> {
     let claims = if args.states.is_empty() { written(args) } else { stated(args) };
     let judgements = check(&claims?, &shared.options())?;
     let is_plain = shared.format == Format::Table && !args.verbose;

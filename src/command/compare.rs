@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use super::files::Files;
-use super::flags::{ModelFlags, Shared, expression};
+use super::flags::{GlobalFlags, ModelFlags, expression};
 use crate::Result;
 use crate::report::{Format, Report};
 
@@ -27,7 +27,7 @@ pub struct Args {
     pub files: Files,
 }
 
-pub fn run(args: &Args, shared: &Shared) -> Result<Outcome> {
+pub fn run(args: &Args, shared: &GlobalFlags) -> Result<Outcome> {
     let model = args.model.one()?.build()?;
     let comparison = model.compare(&args.expression, &shared.options())?;
     let report = Report::of_comparison(&model, &args.expression, &comparison, shared.digits);

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Data")]
-pub struct Data {
+pub struct DataFile {
     /// A table with a header, as text, .gz or .xlsx; standard input if it is - or left out
     #[arg(default_value = "-", hide_default_value = true)]
     file: PathBuf,
@@ -34,7 +34,7 @@ pub struct Data {
     pub columns: Option<Vec<(String, Column)>>,
 }
 
-impl Data {
+impl DataFile {
     pub fn open(mut self) -> Result<(Table<'static>, Level)> {
         let name = self.file.display().to_string();
         let extension = self.file.extension().unwrap_or_default().to_ascii_lowercase();

@@ -1,9 +1,9 @@
 //! `latentcheck estimate`.
 
 use super::Outcome;
-use super::data::Data;
+use super::data::DataFile;
 use super::files::Files;
-use super::flags::{Definitions, Shared};
+use super::flags::{Definitions, GlobalFlags};
 use super::terminal::with_flags;
 use crate::Result;
 use crate::estimate::{
@@ -28,22 +28,22 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(subcommand)]
-    command: Command,
+    command: Estimand,
     #[command(flatten)]
     pub files: Files,
 }
 
 #[derive(clap::Subcommand)]
-enum Command {
-    Mean(Mean),
-    Sum(Sum),
+enum Estimand {
+    Mean(MeanArgs),
+    Sum(SumArgs),
     Species(Species),
     Risk(Risk),
 }
 
 /// The mean of the subjects' latent means, from repeated observations
 #[derive(clap::Args)]
-struct Mean {
+struct MeanArgs {
     /// The column that names the subject, or several that do so together
     #[arg(long, value_name = "COL,...", value_delimiter = ',')]
     subject: Vec<String>,
@@ -86,12 +86,12 @@ struct Mean {
     #[command(flatten)]
     definitions: Definitions,
     #[command(flatten)]
-    data: Data,
+    data: DataFile,
 }
 
 /// The sum of the Poisson means of the units that have a given count
 #[derive(clap::Args)]
-struct Sum {
+struct SumArgs {
     /// The column of counts; the last may be open, as in 25+
     #[arg(long, value_name = "COL")]
     count: String,
@@ -112,7 +112,7 @@ struct Sum {
     #[command(flatten)]
     definitions: Definitions,
     #[command(flatten)]
-    data: Data,
+    data: DataFile,
 }
 
 /// The number of species, seen and unseen
@@ -140,7 +140,7 @@ struct Species {
     #[arg(long, value_name = "K", allow_negative_numbers = true)]
     cutoff: Option<u64>,
     #[command(flatten)]
-    data: Data,
+    data: DataFile,
 }
 
 /// The risk that records of a sample are identified
@@ -174,15 +174,15 @@ struct Risk {
     #[arg(long, value_enum, default_value_t, conflicts_with = "keys")]
     link: Link,
     #[command(flatten)]
-    data: Data,
+    data: DataFile,
 }
 
-pub fn run(args: Args, shared: &Shared) -> Result<Outcome> {
+pub fn run(args: Args, shared: &GlobalFlags) -> Result<Outcome> {
     let estimates = match args.command {
-        Command::Mean(args) => mean(args),
-        Command::Sum(args) => sum(args),
-        Command::Species(args) => species(args),
-        Command::Risk(args) => risk(args),
+        Estimand::Mean(args) => mean(args),
+        Estimand::Sum(args) => sum(args),
+        Estimand::Species(args) => species(args),
+        Estimand::Risk(args) => risk(args),
     };
     let mut estimates = estimates?;
     if shared.has_flags {
@@ -201,16 +201,16 @@ pub fn run(args: Args, shared: &Shared) -> Result<Outcome> {
 impl Args {
     /// Puts these columns in place of the file.
     pub fn supply(&mut self, columns: Vec<(String, Column)>) {
-        let (Command::Mean(Mean { data, .. })
-        | Command::Sum(Sum { data, .. })
-        | Command::Species(Species { data, .. })
-        | Command::Risk(Risk { data, .. })) = &mut self.command;
+        let (Estimand::Mean(MeanArgs { data, .. })
+        | Estimand::Sum(SumArgs { data, .. })
+        | Estimand::Species(Species { data, .. })
+        | Estimand::Risk(Risk { data, .. })) = &mut self.command;
         data.columns = Some(columns);
     }
 }
 
-fn mean(args: Mean) -> Result<Estimates> {
-    let Mean { subject, independent, nested, interval, statistic: statistics, .. } = args;
+fn mean(args: MeanArgs) -> Result<Estimates> {
+    let MeanArgs { subject, independent, nested, interval, statistic: statistics, .. } = args;
     let (table, level) = args.data.open()?;
     let layout = match (args.size, args.total, args.mean.zip(args.sd)) {
         (Some(size), Some(total), _) => Layout::Totals { subject, size, total },
@@ -222,7 +222,7 @@ fn mean(args: Mean) -> Result<Estimates> {
     estimate::mean(&Subjects::read(table, &layout, args.by.as_deref())?, &options)
 }
 
-fn sum(Sum { count, frequency, at, weight, definitions, data }: Sum) -> Result<Estimates> {
+fn sum(SumArgs { count, frequency, at, weight, definitions, data }: SumArgs) -> Result<Estimates> {
     let (table, level) = data.open()?;
     let options =
         SumOptions { at: at.map(u64::from), weight, definitions: definitions.lines, level };

@@ -1,7 +1,7 @@
 //! `latentcheck eval`.
 
 use super::files::Files;
-use super::flags::{ModelFlags, Shared, expression};
+use super::flags::{GlobalFlags, ModelFlags, expression};
 use super::{Outcome, fatal};
 use crate::grid::Grid;
 use crate::report::Report;
@@ -40,7 +40,7 @@ pub struct Args {
     pub files: Files,
 }
 
-pub fn run(args: &Args, shared: &Shared) -> Result<Outcome> {
+pub fn run(args: &Args, shared: &GlobalFlags) -> Result<Outcome> {
     let (spec, options) = (args.model.spec()?, shared.options());
     let grid = Grid::of(&spec).of_bearable_size()?;
     let build = |index| {

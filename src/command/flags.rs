@@ -8,7 +8,7 @@ use clap::value_parser;
 /// The flags that may stand anywhere on the line.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Shared options", next_display_order = 100)]
-pub struct Shared {
+pub struct GlobalFlags {
     /// The route: auto, rational, quadrature, enclosure or simulation
     #[arg(long, global = true, value_enum, default_value_t, hide_possible_values = true)]
     pub method: Method,
@@ -38,7 +38,7 @@ pub struct Shared {
     pub has_flags: bool,
 }
 
-impl Shared {
+impl GlobalFlags {
     /// The options of the engines.
     pub fn options(&self) -> Options {
         let mut options = Options::from(self.method);

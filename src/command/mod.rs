@@ -23,7 +23,7 @@ pub use terminal::main;
 use crate::report::Report;
 use crate::{Error, Result};
 use files::Files;
-use flags::Shared;
+use flags::GlobalFlags;
 use std::borrow::Cow;
 
 /// A command that gives a report.
@@ -40,7 +40,11 @@ enum Question {
 
 impl Question {
     /// Runs the command, shows its outcome to `show`, and then writes the files that it asks for.
-    fn ask(self, shared: &Shared, show: impl FnOnce(&Outcome) -> Result<()>) -> Result<Outcome> {
+    fn ask(
+        self,
+        shared: &GlobalFlags,
+        show: impl FnOnce(&Outcome) -> Result<()>,
+    ) -> Result<Outcome> {
         let files = self.files().clone();
         files.check()?;
         let mut outcome = match self {

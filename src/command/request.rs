@@ -1,6 +1,6 @@
 //! A command, as a program in another language asks for it.
 
-use super::flags::Shared;
+use super::flags::GlobalFlags;
 use super::{Outcome, Question, design};
 use crate::estimate::Column;
 use crate::report::Format;
@@ -15,7 +15,7 @@ struct Call {
     #[command(subcommand)]
     question: Question,
     #[command(flatten)]
-    shared: Shared,
+    shared: GlobalFlags,
 }
 
 thread_local! {

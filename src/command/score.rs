@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use super::files::Files;
-use super::flags::{ModelFlags, Shared, expression};
+use super::flags::{GlobalFlags, ModelFlags, expression};
 use crate::report::Report;
 use crate::{Error, Result};
 
@@ -32,7 +32,7 @@ pub struct Args {
     pub files: Files,
 }
 
-pub fn run(args: &Args, shared: &Shared) -> Result<Outcome> {
+pub fn run(args: &Args, shared: &GlobalFlags) -> Result<Outcome> {
     let (model, options) = (args.model.one()?.build()?, shared.options());
     if model.spec().model.is_some() {
         let error = Error::input("the efficient-score equation needs a family and a prior");

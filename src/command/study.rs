@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use super::files::Files;
-use super::flags::{Definitions, Shared};
+use super::flags::{Definitions, GlobalFlags};
 use crate::report::{Layout, Report};
 use crate::{Batch, Result, Shard, Study};
 use std::path::PathBuf;
@@ -36,7 +36,7 @@ pub struct Args {
     pub files: Files,
 }
 
-pub fn run(args: &Args, shared: &Shared) -> Result<Outcome> {
+pub fn run(args: &Args, shared: &GlobalFlags) -> Result<Outcome> {
     let study = Study::read(&args.file)?.define(&args.definitions.lines)?;
     let batch = Batch { save: args.save.clone(), shard: args.shard };
     let rows = study.run_batch(&shared.options(), &batch)?;

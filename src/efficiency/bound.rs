@@ -3,7 +3,7 @@
 use super::cells::ThinningTable;
 use super::linear::{Fetch, dot, total, whole};
 use super::polynomials;
-use super::setting::Setting;
+use super::setting::Experiment;
 use super::span::Span;
 use crate::exact::Rigour;
 use crate::lang::{Expr, Var};
@@ -15,7 +15,7 @@ const ENOUGH_DIGITS: u32 = 10;
 
 /// The least variance of an estimator of `mu` from one subject that is unbiased under every prior:
 /// a fraction, or a ball that holds both sides of the narrowest span found.
-pub fn efficiency_bound(setting: &Setting, digits: u32) -> Result<Expr> {
+pub fn efficiency_bound(setting: &Experiment, digits: u32) -> Result<Expr> {
     let (a, n) = (Expr::from(Var::A), Expr::from(Var::N));
     let noise = setting.model.family().variance().expect();
     let is_silent = matches!(setting.value::<Ball>(&noise), Ok(noise) if noise.is_zero());
@@ -61,13 +61,13 @@ pub fn efficiency_bound(setting: &Setting, digits: u32) -> Result<Expr> {
 }
 
 /// The variance of the best weighted mean of the subjects' averages, over the listed sizes.
-fn linear_variance(setting: &Setting) -> Result<Ball> {
+fn linear_variance(setting: &Experiment) -> Result<Ball> {
     let precisions = average_variances::<Ball>(setting)?.into_iter().map(|v| Ball::ONE.div(&v));
     Ok(dot(&setting.shares()?, &precisions.collect::<Vec<_>>()).binary(Op::Pow, &Ball::float(-1.0)))
 }
 
 /// The variance of `Ybar` at each size.
-pub(super) fn average_variances<T: Fetch>(setting: &Setting) -> Result<Vec<T>> {
+pub(super) fn average_variances<T: Fetch>(setting: &Experiment) -> Result<Vec<T>> {
     let a = Expr::from(Var::A);
     let between: T = setting.value(&a.cov(&a))?;
     let within: T = setting.value(&setting.model.family().variance().expect())?;

@@ -6,7 +6,7 @@
 
 use super::bound::average_variances;
 use super::linear::{Fetch, dot, rounding, solve_one, total, unit, whole};
-use super::setting::Setting;
+use super::setting::Experiment;
 use super::span::Span;
 use super::table::{beyond, column, masses};
 use super::variance::Quadratic;
@@ -39,7 +39,7 @@ pub struct SizeRow<T> {
 ///
 /// A *change* is a perturbation of the `reduced` masses at the largest size.
 pub struct ThinningTable<'a, T> {
-    pub rungs: Vec<SizeRow<T>>,
+    pub rows: Vec<SizeRow<T>>,
     pub work: &'a Work,
     /// The chance of a positive size.
     seen: T,
@@ -49,7 +49,7 @@ pub struct ThinningTable<'a, T> {
 
 impl<'a, T: Fetch> ThinningTable<'a, T> {
     /// Tabulates the totals at the largest size, and thins them to every smaller one.
-    pub fn new(setting: &Setting<'a>) -> Result<Self> {
+    pub fn new(setting: &Experiment<'a>) -> Result<Self> {
         let (family, largest) = (setting.model.family(), setting.largest());
         let mean: T = setting.value(&Expr::from(Var::A).expect())?;
         let (shares, variances) = (setting.shares::<T>()?, average_variances::<T>(setting)?);
@@ -66,29 +66,29 @@ impl<'a, T: Fetch> ThinningTable<'a, T> {
         };
         let seen = total(shares.iter().cloned());
         let below = [0].iter().chain(&setting.sizes);
-        let rung = |((&n, &below), (share, variance)): ((&usize, &usize), (T, T))| {
+        let row = |((&n, &below), (share, variance)): ((&usize, &usize), (T, T))| {
             let (ways, step, hidden) = (ways(n), ways(n - below), ways(largest - n));
             let deviation = |y| whole::<T>(y).div(&whole(n)).sub(&mean);
             let (share, deviation) = (share.div(&seen), (0..ways.len()).map(deviation).collect());
             SizeRow { share, ways, step, reduced: Vec::new(), deviation, variance, hidden }
         };
-        let rungs = setting.sizes.iter().zip(below).zip(shares.into_iter().zip(variances));
-        let (rungs, work) = (rungs.map(rung).collect(), &setting.engine.work);
-        let mut ladder = Self { rungs, work, seen, is_whole: *family == Family::Bernoulli };
-        let reduced = ladder.thin(quotients(&masses, &ladder.top().ways))?;
-        ladder.rungs.iter_mut().zip(reduced).for_each(|(rung, reduced)| rung.reduced = reduced);
-        Ok(ladder)
+        let rows = setting.sizes.iter().zip(below).zip(shares.into_iter().zip(variances));
+        let (rows, work) = (rows.map(row).collect(), &setting.engine.work);
+        let mut table = Self { rows, work, seen, is_whole: *family == Family::Bernoulli };
+        let reduced = table.thin(quotients(&masses, &table.top().ways))?;
+        table.rows.iter_mut().zip(reduced).for_each(|(row, reduced)| row.reduced = reduced);
+        Ok(table)
     }
 
     /// The largest size.
     pub fn top(&self) -> &SizeRow<T> {
-        &self.rungs[self.rungs.len() - 1]
+        &self.rows[self.rows.len() - 1]
     }
 
     /// What a change at the largest size is at every size.
     fn thin(&self, change: Vec<T>) -> Result<Vec<Vec<T>>> {
         let mut changes = vec![change];
-        for pair in self.rungs.windows(2).rev() {
+        for pair in self.rows.windows(2).rev() {
             let (above, step) = (&changes[changes.len() - 1], &pair[1].step);
             self.charge(above, step)?;
             changes.push((0..pair[0].ways.len()).map(|y| dot(step, &above[y..])).collect());
@@ -101,16 +101,15 @@ impl<'a, T: Fetch> ThinningTable<'a, T> {
     /// `ways`. Values that are not listed are 0.
     fn lift(&self, values: &[Vec<T>]) -> Result<Vec<T>> {
         let mut below: Vec<T> = Vec::new();
-        for (rung, values) in self.rungs.iter().zip(values) {
-            self.charge(&below, &rung.step)?;
+        for (row, values) in self.rows.iter().zip(values) {
+            self.charge(&below, &row.step)?;
             let at = |z: usize| {
-                let from = (z + 1).saturating_sub(rung.step.len());
-                let lifted =
-                    (from..below.len().min(z + 1)).map(|y| below[y].mul(&rung.step[z - y]));
-                let own = values.get(z).map(|value| value.mul(&rung.ways[z]).mul(&rung.share));
+                let from = (z + 1).saturating_sub(row.step.len());
+                let lifted = (from..below.len().min(z + 1)).map(|y| below[y].mul(&row.step[z - y]));
+                let own = values.get(z).map(|value| value.mul(&row.ways[z]).mul(&row.share));
                 total(lifted.chain(own))
             };
-            below = (0..rung.ways.len()).map(at).collect();
+            below = (0..row.ways.len()).map(at).collect();
         }
         Ok(below)
     }
@@ -144,16 +143,15 @@ impl<'a, T: Fetch> ThinningTable<'a, T> {
     fn information(&self, change: &[T]) -> Result<(Vec<Vec<T>>, T)> {
         let changes = self.thin(change.to_vec())?;
         let scores: Vec<Vec<T>> =
-            changes.iter().zip(&self.rungs).map(|(x, rung)| quotients(x, &rung.reduced)).collect();
-        let parts = self.rungs.iter().zip(changes.iter().zip(&scores));
-        let sum =
-            total(parts.map(|(rung, (x, s))| rung.share.mul(&dot(&products(&rung.ways, x), s))));
+            changes.iter().zip(&self.rows).map(|(x, row)| quotients(x, &row.reduced)).collect();
+        let parts = self.rows.iter().zip(changes.iter().zip(&scores));
+        let sum = total(parts.map(|(row, (x, s))| row.share.mul(&dot(&products(&row.ways, x), s))));
         Ok((scores, sum))
     }
 
     /// At least E[E[`tilt` | Y, N]²], for a function of `a` with mean 0: `a` is taken to be seen
     /// where the size is not listed or the total is beyond the table.
-    pub fn most_information(&self, setting: &Setting, tilt: &Expr) -> Result<T> {
+    pub fn most_information(&self, setting: &Experiment, tilt: &Expr) -> Result<T> {
         let (top, square) = (self.top(), tilt.pow(2));
         let means = (0..top.ways.len()).map(column(setting, tilt)?).collect::<Result<Vec<T>>>()?;
         let (_, within) = self.information(&quotients(&means, &top.ways))?;
@@ -186,19 +184,19 @@ impl<'a, T: Fetch> ThinningTable<'a, T> {
     fn variance(&self, scores: &[Vec<T>], tail: T, rest: T) -> Result<T> {
         let (top, mut corrections) = (self.top(), Vec::new());
         let (mut sum, mut leak) = (Vec::new(), whole::<T>(0));
-        let gain = |rung: &SizeRow<T>, correction: &[T]| -> Vec<T> {
+        let gain = |row: &SizeRow<T>, correction: &[T]| -> Vec<T> {
             let gain = |(b, g): (&T, &T)| b.mul(&g.add(g).add(b));
-            correction.iter().zip(&rung.deviation).map(gain).collect()
+            correction.iter().zip(&row.deviation).map(gain).collect()
         };
-        let share_of = |rung: &SizeRow<T>, gains: &[T]| {
-            rung.share.mul(&dot(&products(&rung.ways, &rung.reduced), gains).add(&rung.variance))
+        let share_of = |row: &SizeRow<T>, gains: &[T]| {
+            row.share.mul(&dot(&products(&row.ways, &row.reduced), gains).add(&row.variance))
         };
-        for (rung, scores) in self.rungs.iter().zip(scores).take(self.rungs.len() - 1) {
-            let (kept, reach) = self.trusted(rung, &tail);
-            let correction = scores[..kept].iter().zip(&rung.deviation);
+        for (row, scores) in self.rows.iter().zip(scores).take(self.rows.len() - 1) {
+            let (kept, reach) = self.trusted(row, &tail);
+            let correction = scores[..kept].iter().zip(&row.deviation);
             let correction: Vec<T> = correction.map(|(s, g)| s.sub(g).unary(Op::Near)).collect();
-            let (gains, weight) = (gain(rung, &correction), rung.share.mul(&reach));
-            sum.extend([share_of(rung, &gains), weight.mul(&tail).mul(&largest(&gains))]);
+            let (gains, weight) = (gain(row, &correction), row.share.mul(&reach));
+            sum.extend([share_of(row, &gains), weight.mul(&tail).mul(&largest(&gains))]);
             leak = leak.add(&weight.mul(&largest(&correction)).div(&top.share));
             corrections.push(correction);
         }
@@ -212,16 +210,16 @@ impl<'a, T: Fetch> ThinningTable<'a, T> {
         Ok(total(sum))
     }
 
-    /// How many of a rung's totals the table describes well, and a bound on the chance that a
+    /// How many of a row's totals the table describes well, and a bound on the chance that a
     /// subject beyond the table shows one of them.
-    fn trusted(&self, rung: &SizeRow<T>, tail: &T) -> (usize, T) {
+    fn trusted(&self, row: &SizeRow<T>, tail: &T) -> (usize, T) {
         if self.is_whole {
-            return (rung.ways.len(), whole(0));
+            return (row.ways.len(), whole(0));
         }
-        let last = rung.ways.len() - 1;
+        let last = row.ways.len() - 1;
         let (mut reach, mut trusted) = (whole::<T>(0), (0, whole(0)));
-        for (y, (ways, reduced)) in rung.ways.iter().zip(&rung.reduced).enumerate() {
-            reach = reach.add(&ways.mul(&rung.hidden[last - y]).div(&self.top().ways[last]));
+        for (y, (ways, reduced)) in row.ways.iter().zip(&row.reduced).enumerate() {
+            reach = reach.add(&ways.mul(&row.hidden[last - y]).div(&self.top().ways[last]));
             if 10.0 * reach.mul(tail).to_f64() < ways.mul(reduced).to_f64() {
                 trusted = (y + 1, reach.clone());
             }

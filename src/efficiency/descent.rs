@@ -18,8 +18,8 @@ struct Thinning(Vec<(usize, DVector<f64>)>);
 impl Thinning {
     fn between(below: &SizeRow<Ball>, above: &SizeRow<Ball>) -> Self {
         let log = |x: &Ball| x.unary(Op::Log).to_f64();
-        let scales = |rung: &SizeRow<Ball>| -> Vec<f64> {
-            rung.ways.iter().zip(&rung.reduced).map(|(w, u)| (log(w) - log(u)) / 2.0).collect()
+        let scales = |row: &SizeRow<Ball>| -> Vec<f64> {
+            row.ways.iter().zip(&row.reduced).map(|(w, u)| (log(w) - log(u)) / 2.0).collect()
         };
         let (columns, step): (_, Vec<f64>) = (scales(above), above.step.iter().map(log).collect());
         let row = |(y, scale): (usize, f64)| {
@@ -51,7 +51,7 @@ impl Thinning {
 impl ThinningTable<'_, Ball> {
     /// A change near the least favourable one. It stops once the residual has fallen by 1e-15.
     pub fn descend(&self) -> Result<Vec<Ball>> {
-        let (top, pairs) = (self.top(), self.rungs.windows(2));
+        let (top, pairs) = (self.top(), self.rows.windows(2));
         let thinnings: Vec<_> = pairs.map(|pair| Thinning::between(&pair[0], &pair[1])).collect();
         let entries: usize =
             thinnings.iter().flat_map(|t| &t.0).map(|(_, row)| row.len() + 8).sum();
@@ -63,7 +63,7 @@ impl ThinningTable<'_, Ball> {
         let goal = 1e-30 * residual.norm_squared();
         for _ in 0..MOST_ITERATIONS {
             self.work.spend(entries as u64 / 4)?;
-            let image = information(&self.rungs, &thinnings, &direction);
+            let image = information(&self.rows, &thinnings, &direction);
             let (before, curvature) = (residual.norm_squared(), direction.dot(&image));
             if !(before > goal && curvature > 0.0) {
                 break;
@@ -77,13 +77,13 @@ impl ThinningTable<'_, Ball> {
     }
 }
 
-/// The information matrix of `rungs`, times `x`.
-fn information(rungs: &[SizeRow<Ball>], thinnings: &[Thinning], x: &DVector<f64>) -> DVector<f64> {
+/// The information matrix of `rows`, times `x`.
+fn information(rows: &[SizeRow<Ball>], thinnings: &[Thinning], x: &DVector<f64>) -> DVector<f64> {
     let mut thinned = vec![x.clone()];
     for thinning in thinnings.iter().rev() {
         thinned.push(thinning.down(&thinned[thinned.len() - 1]));
     }
-    let mut terms = thinned.into_iter().rev().zip(rungs).map(|(x, rung)| x * rung.share.to_f64());
+    let mut terms = thinned.into_iter().rev().zip(rows).map(|(x, row)| x * row.share.to_f64());
     let lowest = terms.next().unwrap_or_else(|| x.clone());
     terms.zip(thinnings).fold(lowest, |below, (mut sum, thinning)| {
         thinning.add_up(&below, &mut sum);

@@ -17,7 +17,7 @@ mod sums;
 mod table;
 mod variance;
 
-pub use psi::{Solution, approximate_psi, rounded_solution, solution};
+pub use psi::{PsiSolution, approximate_psi, rounded_solution, solution};
 pub use setting::{atoms, sizes};
 pub use submodel::{local_bound, posterior};
 
@@ -26,7 +26,7 @@ use crate::exact::Exact;
 use crate::lang::{Efficiency, Expr, Head, Var, Vars};
 use crate::model::Model;
 use foldhash::HashMap;
-use setting::Setting;
+use setting::Experiment;
 
 /// What has been solved for one model, route and number of digits.
 pub type Solved = HashMap<Expr, Expr>;
@@ -57,7 +57,7 @@ pub fn write_out(
         }
         let mut term = || write_out(&e.args()[0], model, engine, digits, solved);
         let value = match quantity {
-            Efficiency::Bound => bound::efficiency_bound(&Setting::of(model, engine)?, digits)?,
+            Efficiency::Bound => bound::efficiency_bound(&Experiment::of(model, engine)?, digits)?,
             Efficiency::Psi => {
                 solution(model, engine, digits)?.psi.substitute(Var::A, &e.args()[0])
             }

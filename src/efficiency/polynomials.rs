@@ -7,7 +7,7 @@
 
 use super::cells::ThinningTable;
 use super::linear::{dot, rounding, solve, solve_one, times, total, unit, whole};
-use super::setting::Setting;
+use super::setting::Experiment;
 use super::span::Span;
 use super::submodel::posterior;
 use super::variance::Quadratic;
@@ -27,8 +27,8 @@ const RARE: f64 = 1e-7;
 type Matrix = Vec<Vec<BigBall>>;
 
 /// The prior's moments of t = a − centre, and what follows from them.
-pub struct Moments<'a> {
-    setting: &'a Setting<'a>,
+pub struct PriorMoments<'a> {
+    setting: &'a Experiment<'a>,
     pub variance: Quadratic,
     /// The level, slope and curvature of `variance`.
     terms: [BigBall; 3],
@@ -45,8 +45,8 @@ pub struct LeastSquares {
     pub upper: BigBall,
 }
 
-impl<'a> Moments<'a> {
-    pub fn new(setting: &'a Setting<'a>) -> Result<Self> {
+impl<'a> PriorMoments<'a> {
+    pub fn new(setting: &'a Experiment<'a>) -> Result<Self> {
         let mean: Ball = setting.value(&Expr::from(Var::A).expect())?;
         let variance = Quadratic::about(setting.model.family(), Expr::float(mean.to_f64()))?;
         let terms = [&variance.level, &variance.slope, &variance.curvature].map(Expr::constant);
@@ -238,7 +238,7 @@ impl LeastSquares {
 }
 
 /// Narrows `span` towards `digits` digits, for as long as work is left.
-pub fn narrow(setting: &Setting, span: &mut Span, digits: u32) -> Result<()> {
+pub fn narrow(setting: &Experiment, span: &mut Span, digits: u32) -> Result<()> {
     match BigBall::with_precision(BITS, || climb(setting, span, digits)) {
         Err(Error::OutOfReach(_)) => Ok(()),
         result => result,
@@ -246,8 +246,8 @@ pub fn narrow(setting: &Setting, span: &mut Span, digits: u32) -> Result<()> {
 }
 
 /// The work of [`narrow`]: the best upper side, then lower sides of rising degree.
-fn climb(setting: &Setting, span: &mut Span, digits: u32) -> Result<()> {
-    let mut moments = Moments::new(setting)?;
+fn climb(setting: &Experiment, span: &mut Span, digits: u32) -> Result<()> {
+    let mut moments = PriorMoments::new(setting)?;
     let fit = moments.best_fit(digits)?;
     let upper = Span::of(&fit.upper)?.upper;
     let excess = Span { lower: span.upper.clone(), upper: upper.clone() };

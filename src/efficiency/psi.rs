@@ -1,8 +1,8 @@
 //! The solution ψ of the efficient-score equation.
 
 use super::linear::{Fetch, dot, enclosing, solve_one, times, total, whole};
-use super::polynomials::{BITS, Moments};
-use super::setting::{Setting, atoms};
+use super::polynomials::{BITS, PriorMoments};
+use super::setting::{Experiment, atoms};
 use super::span::Span;
 use crate::exact::{Exact, Rigour};
 use crate::lang::{Expr, Var};
@@ -15,7 +15,7 @@ use foldhash::HashMap;
 const APPROXIMATE_DEGREE: usize = 6;
 
 /// ψ and what follows from it.
-pub struct Solution {
+pub struct PsiSolution {
     /// A polynomial in `a`.
     pub psi: Expr,
     /// E[E[ψ | Y, N] | a], worked out from ψ.
@@ -25,7 +25,7 @@ pub struct Solution {
 }
 
 /// The same in numbers. Coefficients run from the constant up.
-struct Found<T> {
+struct NumericSolution<T> {
     psi: Vec<T>,
     smoothed: Vec<T>,
     influence: HashMap<(usize, usize), T>,
@@ -35,17 +35,17 @@ struct Found<T> {
 /// degree is at most the largest size and below the number of the prior's atoms.
 ///
 /// Its coefficients are fractions, or balls that are narrow enough to fix `digits` digits of ψ.
-pub fn solution(model: &Model, engine: &Exact, digits: u32) -> Result<Solution> {
+pub fn solution(model: &Model, engine: &Exact, digits: u32) -> Result<PsiSolution> {
     if engine.rigour() != Rigour::Fraction {
         return rounded_solution(model, engine, digits);
     }
-    let setting = &Setting::of(model, engine)?;
+    let setting = &Experiment::of(model, engine)?;
     solve::<Rational>(setting, degree(setting)?)?.written()
 }
 
 /// The same in balls, whatever the route by which `engine` gives the prior's moments.
-pub fn rounded_solution(model: &Model, engine: &Exact, digits: u32) -> Result<Solution> {
-    let setting = &Setting::of(model, engine)?;
+pub fn rounded_solution(model: &Model, engine: &Exact, digits: u32) -> Result<PsiSolution> {
+    let setting = &Experiment::of(model, engine)?;
     let degree = degree(setting)?;
     let mut failure = Error::out_of_reach("the equation for `psi` is too nearly singular");
     // Elimination in balls loses about this many bits.
@@ -65,14 +65,14 @@ pub fn rounded_solution(model: &Model, engine: &Exact, digits: u32) -> Result<So
     Err(failure)
 }
 
-impl<T: Real> Found<T> {
-    fn written(self) -> Result<Solution> {
+impl<T: Real> NumericSolution<T> {
+    fn written(self) -> Result<PsiSolution> {
         let polynomial = |list: &[T]| {
             Ok::<_, Error>(Expr::horner(spans(list)?.iter().map(Span::written), &Var::A.into()))
         };
         let (psi, smoothed) = (polynomial(&self.psi)?, polynomial(&self.smoothed)?);
         let influence = move |n, y| Some(Span::of(self.influence.get(&(n, y))?).ok()?.written());
-        Ok(Solution { psi, smoothed, influence: Box::new(influence) })
+        Ok(PsiSolution { psi, smoothed, influence: Box::new(influence) })
     }
 }
 
@@ -80,7 +80,7 @@ fn spans(list: &[impl Real]) -> Result<Vec<Span>> {
     list.iter().map(Span::of).collect()
 }
 
-fn degree(setting: &Setting) -> Result<usize> {
+fn degree(setting: &Experiment) -> Result<usize> {
     if !setting.is_finite() {
         return Err(Error::out_of_reach(
             "`psi` is known to exist only for Bernoulli data of bounded size; \
@@ -99,7 +99,7 @@ fn is_sharp(coefficients: &[Span], digits: u32) -> bool {
 }
 
 /// Solves the equation on the powers of `a`.
-fn solve<T: Fetch>(setting: &Setting, degree: usize) -> Result<Found<T>> {
+fn solve<T: Fetch>(setting: &Experiment, degree: usize) -> Result<NumericSolution<T>> {
     let (work, largest) = (&setting.engine.work, setting.largest());
     let (top, unit) = (largest + degree, whole::<T>(1).cost());
     let products = top.saturating_mul(top).saturating_mul(degree / 4 + 1);
@@ -160,15 +160,15 @@ fn solve<T: Fetch>(setting: &Setting, degree: usize) -> Result<Found<T>> {
             .collect()
     };
     let smoothed = terms.into_iter().rev().reduce(gather).unwrap_or_default();
-    Ok(Found { psi: solution, smoothed, influence })
+    Ok(NumericSolution { psi: solution, smoothed, influence })
 }
 
 /// A mean-zero polynomial in `a` of low degree that nearly solves the equation, for any
 /// exponential family. No error is claimed for it: its residual says how near it comes.
 pub fn approximate_psi(model: &Model, engine: &Exact) -> Result<Expr> {
-    let setting = Setting::of(model, engine)?;
+    let setting = Experiment::of(model, engine)?;
     BigBall::with_precision(BITS, || {
-        let mut moments = Moments::new(&setting)?;
+        let mut moments = PriorMoments::new(&setting)?;
         let fit = moments.best_fit(6)?;
         let most = atoms(model).map_or(usize::MAX, |atoms| atoms.len().saturating_sub(1));
         let degree = APPROXIMATE_DEGREE.min(fit.degree().div_ceil(2)).min(most);

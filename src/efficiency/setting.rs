@@ -14,7 +14,7 @@ const MOST_SIZES: i64 = 3000;
 const NEGLIGIBLE: i64 = -46;
 
 /// An exponential family whose sizes are independent of the latent mean.
-pub struct Setting<'a> {
+pub struct Experiment<'a> {
     pub model: &'a Model,
     pub engine: &'a Exact<'a>,
     /// The positive sizes that can occur, in order. There is at least one.
@@ -25,7 +25,7 @@ pub struct Setting<'a> {
     weights: Vec<Expr>,
 }
 
-impl<'a> Setting<'a> {
+impl<'a> Experiment<'a> {
     pub fn of(model: &'a Model, engine: &'a Exact<'a>) -> Result<Self> {
         let (masses, is_bounded) = size_masses(model)?;
         let (sizes, weights) = masses.into_iter().unzip();

@@ -1,7 +1,7 @@
 //! The law of the total at the largest size, for counts.
 
 use super::linear::Fetch;
-use super::setting::Setting;
+use super::setting::Experiment;
 use crate::lang::{Counting, Expr, Var};
 use crate::model::Family;
 use crate::number::Op;
@@ -13,7 +13,7 @@ const MOST_PRODUCTS: usize = 16_000_000;
 
 /// E[`f`; the total is y] for each y, where `f` is a function of `a`.
 pub fn column<'a, T: Fetch>(
-    setting: &'a Setting<'a>,
+    setting: &'a Experiment<'a>,
     f: &Expr,
 ) -> Result<impl Fn(usize) -> Result<T> + use<'a, T>> {
     let law =
@@ -25,7 +25,7 @@ pub fn column<'a, T: Fetch>(
 }
 
 /// The chance, given `a`, that the total at the largest size is `count` or more, if it has no end.
-pub fn beyond(setting: &Setting, count: usize) -> Expr {
+pub fn beyond(setting: &Experiment, count: usize) -> Expr {
     let count = Expr::from(count as i64);
     let chance = match setting.model.family().total() {
         Some(Counting::Poisson { rate }) => rate.binary(Op::Pgamma, count),
@@ -38,7 +38,7 @@ pub fn beyond(setting: &Setting, count: usize) -> Expr {
 }
 
 /// The masses of the total at the largest size, as far as they matter or the work allows.
-pub fn masses<T: Fetch>(setting: &Setting, mean: f64, variance: f64) -> Result<Vec<T>> {
+pub fn masses<T: Fetch>(setting: &Experiment, mean: f64, variance: f64) -> Result<Vec<T>> {
     let too_many = || Error::out_of_reach("the totals are too many to tabulate");
     let (size, mass) = (setting.largest(), column(setting, &1.into())?);
     if *setting.model.family() == Family::Bernoulli {

@@ -1,7 +1,7 @@
 //! Frequency tables: how many units were counted 0, 1, 2, ... times.
 
 use super::Row;
-use super::table::{Block, Kind, Table};
+use super::table::{NumberKind, ParsedRows, Table};
 use crate::{Error, Result};
 use std::collections::BTreeMap;
 
@@ -24,8 +24,8 @@ impl Counts {
     /// Reads a row for each unit or, with a column of frequencies, for each count. The last count
     /// may be open, as in `25+`.
     pub fn read(table: Table, count: &str, frequency: Option<&str>) -> Result<Self> {
-        let mut columns = vec![(count, Kind::Count)];
-        columns.extend(frequency.map(|name| (name, Kind::Whole)));
+        let mut columns = vec![(count, NumberKind::Count)];
+        columns.extend(frequency.map(|name| (name, NumberKind::Whole)));
         let mut counts = Self::default();
         table.read(&[], &columns, |block| {
             (0..block.places.len()).try_for_each(|row| counts.add_row(block, row, &columns))
@@ -36,9 +36,9 @@ impl Counts {
     /// Adds a row of the `columns` of counts and, perhaps, of frequencies.
     pub(super) fn add_row(
         &mut self,
-        block: &Block,
+        block: &ParsedRows,
         row: usize,
-        columns: &[(&str, Kind)],
+        columns: &[(&str, NumberKind)],
     ) -> Result<()> {
         let (k, place) = (block.numbers[0][row], block.places[row]);
         let units = block.numbers.get(1).map_or(1.0, |column| column[row]);

@@ -28,7 +28,7 @@ pub type Ends = (f64, f64);
 
 /// What is known of the law of an estimate.
 #[derive(Clone, Copy)]
-pub struct Spread {
+pub struct SamplingLaw {
     pub se: f64,
     pub skewness: f64,
     /// The degrees of freedom of `se`.
@@ -100,7 +100,7 @@ pub fn wilson(p: f64, size: f64, t: f64) -> Ends {
     (lower(p), 1.0 - lower(1.0 - p))
 }
 
-impl Spread {
+impl SamplingLaw {
     /// Hall's (1992) interval at Student's quantile `t`, and the p-value of 0 that agrees with it.
     ///
     /// With T = (value − μ)/se and c a sixth of the skewness, the increasing cubic

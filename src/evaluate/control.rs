@@ -12,9 +12,9 @@ pub const PILOT: u64 = 2000;
 const GAIN: f64 = 0.7;
 
 /// Simulates targets for so many replicates, and then for as long as more are asked for.
-pub type Run<'a> = &'a dyn Fn(&[Expr], u64, More) -> Result<Vec<Result<Simulated>>>;
+pub type Simulator<'a> = &'a dyn Fn(&[Expr], u64, More) -> Result<Vec<Result<Simulated>>>;
 /// A result, and whether a control was used for it.
-pub type Drawn = Result<(Simulated, bool)>;
+pub type Controlled = Result<(Simulated, bool)>;
 
 /// `x` with `control` in place of the statistic of which it is a function.
 pub fn with_control(x: &Expr, control: &Expr) -> Expr {
@@ -31,7 +31,7 @@ pub fn with_control(x: &Expr, control: &Expr) -> Expr {
 /// How far a statistic could be from its linear part in a sample too rare to be drawn, in standard
 /// deviations. Beside a plain run's error that seldom matters, but beside a controlled one's it may.
 #[derive(Clone, Copy)]
-pub struct Reach {
+pub struct Excursion {
     /// The largest jump to another branch of an `if`.
     pub jump: f64,
     /// The part that single subjects have in the standardised fourth and eighth moments of the linear part.
@@ -40,7 +40,7 @@ pub struct Reach {
     pub is_square: bool,
 }
 
-impl Reach {
+impl Excursion {
     /// The effect of an event of chance 1/n, in plain standard errors. By Markov's inequality, such
     /// an event lies no farther out than the kth root of n times the kth moment.
     fn effect(&self, n: f64) -> f64 {
@@ -52,14 +52,14 @@ impl Reach {
 
 /// A formula in brackets, without and with its controls.
 #[derive(Clone)]
-pub struct Forms {
+pub struct ControlledFormula {
     pub plain: Expr,
     pub controlled: Expr,
     /// One for each free control.
-    pub reaches: Vec<Reach>,
+    pub reaches: Vec<Excursion>,
 }
 
-impl Forms {
+impl ControlledFormula {
     pub fn plain(plain: Expr) -> Self {
         Self { controlled: plain.clone(), plain, reaches: Vec::new() }
     }
@@ -102,7 +102,7 @@ impl Forms {
         found: Result<Simulated>,
         plain: Result<Simulated>,
         count: Option<u64>,
-    ) -> Drawn {
+    ) -> Controlled {
         let is_controlled = self.controlled != self.plain;
         if let (Ok(own), Ok(plain)) = (&found, &plain)
             && let Some(se) = self.error(own, plain)
@@ -121,29 +121,31 @@ impl Forms {
 /// Simulates both forms of each target. With a `count`, it goes on until each is as precise as that
 /// many plain replicates would make it.
 pub fn draw(
-    run: Run,
-    targets: &[Forms],
+    run: Simulator,
+    targets: &[ControlledFormula],
     replicates: u64,
     count: Option<u64>,
-) -> Result<Vec<Drawn>> {
-    let is_compared = |forms: &&Forms| forms.is_free() || count.is_some();
+) -> Result<Vec<Controlled>> {
+    let is_compared = |forms: &&ControlledFormula| forms.is_free() || count.is_some();
     let mut exprs: Vec<Expr> = targets.iter().map(|forms| forms.controlled.clone()).collect();
     exprs.extend(targets.iter().filter(is_compared).map(|forms| forms.plain.clone()));
     let more = |results: &[Option<Simulated>], done: u64| {
         let Some(count) = count else { return done };
-        let shortfall =
-            |(i, forms): (usize, &Forms)| match (&results[i], &results[targets.len() + i]) {
-                (Some(found), Some(plain)) => forms.shortfall(found, plain, count),
-                (None, Some(_)) if forms.is_free() => f64::INFINITY,
-                (Some(_), None) => f64::INFINITY,
-                (None, _) => 0.0,
-            };
+        let shortfall = |(i, forms): (usize, &ControlledFormula)| match (
+            &results[i],
+            &results[targets.len() + i],
+        ) {
+            (Some(found), Some(plain)) => forms.shortfall(found, plain, count),
+            (None, Some(_)) if forms.is_free() => f64::INFINITY,
+            (Some(_), None) => f64::INFINITY,
+            (None, _) => 0.0,
+        };
         let factor = targets.iter().enumerate().map(shortfall).fold(0.0, f64::max);
         if factor <= 1.0 { done } else { count.min((factor.clamp(1.1, 4.0) * done as f64) as u64) }
     };
     let mut found = run(&exprs, replicates, &more)?;
     let mut plain = found.split_off(targets.len()).into_iter();
-    let choose = |(forms, found): (&Forms, Result<Simulated>)| {
+    let choose = |(forms, found): (&ControlledFormula, Result<Simulated>)| {
         let plain = is_compared(&forms).then(|| plain.next()).flatten();
         forms.choose(found.clone(), plain.unwrap_or(found), count)
     };
@@ -151,14 +153,15 @@ pub fn draw(
 }
 
 /// Drops each free control for which a pilot shows no gain.
-pub fn drop_useless(run: Run, targets: &mut [Forms]) -> Result<()> {
-    let free: Vec<&mut Forms> = targets.iter_mut().filter(|forms| forms.is_free()).collect();
+pub fn drop_useless(run: Simulator, targets: &mut [ControlledFormula]) -> Result<()> {
+    let free: Vec<&mut ControlledFormula> =
+        targets.iter_mut().filter(|forms| forms.is_free()).collect();
     let both = free.iter().flat_map(|forms| [forms.controlled.clone(), forms.plain.clone()]);
     let tried = run(&both.collect::<Vec<_>>(), PILOT, &|_, done| done)?;
     for (forms, pair) in free.into_iter().zip(tried.chunks(2)) {
         if !matches!(pair, [Ok(found), Ok(plain)] if found.se < GAIN * plain.se && !found.is_constant)
         {
-            *forms = Forms::plain(forms.plain.clone());
+            *forms = ControlledFormula::plain(forms.plain.clone());
         }
     }
     Ok(())

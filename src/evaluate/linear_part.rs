@@ -1,19 +1,19 @@
 //! The free control: a bracket with each smooth statistic replaced by its linear part.
 
-use super::control::Reach;
+use super::control::Excursion;
 use crate::exact::{Exact, Rigour};
 use crate::lang::{Expr, Head, Poly, Var, Vars};
 use crate::model::Model;
 use crate::number::{Op, Real};
 
 /// The controlling bracket and its exact value, if these are found within so many steps.
-pub fn free_control(model: &Model, bracket: &Expr, steps: u64) -> Option<(Expr, Expr, Reach)> {
+pub fn free_control(model: &Model, bracket: &Expr, steps: u64) -> Option<(Expr, Expr, Excursion)> {
     let is_smooth = |x: &Expr| x.has(Vars::SAMPLE) && !x.has(Vars::SUBJECT) && !x.is_indicator();
     bracket.args().iter().all(is_smooth).then_some(())?;
-    let reach = Reach { jump: 0.0, moments: [0.0; 2], is_square: bracket.args().len() == 2 };
+    let reach = Excursion { jump: 0.0, moments: [0.0; 2], is_square: bracket.args().len() == 2 };
     // An engine of its own makes the outcome the same whatever else is asked.
     let mut search =
-        Search { engine: Exact::new(model, Rigour::Bound, steps), m: model.m as f64, reach };
+        Lineariser { engine: Exact::new(model, Rigour::Bound, steps), m: model.m as f64, reach };
     let twin = match bracket.args() {
         [x, y] if x == y => search.linear(x).map(|x| x.cov(&x))?,
         [x, y] => search.linear(x)?.cov(&search.linear(y)?),
@@ -23,13 +23,13 @@ pub fn free_control(model: &Model, bracket: &Expr, steps: u64) -> Option<(Expr, 
     Some((twin, Expr::float(value).within(error), search.reach))
 }
 
-struct Search<'a> {
+struct Lineariser<'a> {
     engine: Exact<'a>,
     m: f64,
-    reach: Reach,
+    reach: Excursion,
 }
 
-impl Search<'_> {
+impl Lineariser<'_> {
     /// A constant and a proved bound on its error. A moment that has these exists.
     fn proved(&self, constant: &Expr) -> Option<(f64, f64)> {
         let ball = self.engine.ball(constant).ok().filter(|_| self.engine.is_proved())?;

@@ -82,7 +82,7 @@ pub(crate) struct Evaluator<'a> {
     engines: RefCell<HashMap<Rigour, Exact<'a>>>,
     /// What has been handed to simulations, by the work that it was allowed.
     numbers: RefCell<HashMap<(Expr, u64), Result<Estimate>>>,
-    solved: solved::Store,
+    solved: solved::SolvedByRoute,
     /// The work that the exact routes have spent on the expression in hand.
     spent: Cell<u64>,
     /// If only a first look is wanted: the most work that any one try at an exact route may take.

@@ -5,7 +5,7 @@ use super::routes::{AUTO_FRACTION, FULL};
 use super::solved::digits;
 use super::{Estimate, Evaluator, Method, Options, Route};
 use crate::efficiency::{
-    Solution, approximate_psi, local_bound, posterior, rounded_solution, sizes, solution,
+    PsiSolution, approximate_psi, local_bound, posterior, rounded_solution, sizes, solution,
 };
 use crate::exact::{Exact, Rigour};
 use crate::lang::{Efficiency, Expr, Head, Var, Vars};
@@ -152,7 +152,7 @@ impl Evaluator<'_> {
     }
 
     /// ψ and the route that found it, if one did.
-    fn best_solution(&self, options: &Options) -> Option<(Solution, Route)> {
+    fn best_solution(&self, options: &Options) -> Option<(PsiSolution, Route)> {
         if options.method != Method::Auto {
             return self.solution(options);
         }
@@ -169,7 +169,7 @@ impl Evaluator<'_> {
         fractions.flatten().or_else(from_fractions).or_else(|| self.solution(options))
     }
 
-    fn solution(&self, options: &Options) -> Option<(Solution, Route)> {
+    fn solution(&self, options: &Options) -> Option<(PsiSolution, Route)> {
         let found = Cell::new(None);
         let keep = |engine: &Exact| {
             found.set(Some(solution(self.model, &self.solver(engine), digits(engine, options))?));
@@ -182,7 +182,7 @@ impl Evaluator<'_> {
     fn influence(
         &self,
         psi: &Expr,
-        solution: Option<&Solution>,
+        solution: Option<&PsiSolution>,
         sizes: &[usize],
         options: &Options,
     ) -> Result<Vec<Influence>> {

@@ -1,6 +1,6 @@
 //! The simulation route: what is checked and rewritten before the draws, and how many are made.
 
-use super::control::{self, Drawn, Forms, PILOT, with_control};
+use super::control::{self, Controlled, ControlledFormula, PILOT, with_control};
 use super::finiteness::Caveats;
 use super::hand_in::{HandIn, inexact, settled};
 use super::linear_part::free_control;
@@ -26,12 +26,12 @@ const MOST_UNASKED: f64 = 1e10;
 const MOST_ASKED: f64 = 1e13;
 
 /// An expression made ready for the simulation engine.
-struct Target {
-    forms: Forms,
+struct Prepared {
+    forms: ControlledFormula,
     caveats: Caveats,
 }
 
-impl Target {
+impl Prepared {
     /// Whether the exact routes have left it no bracket.
     fn is_settled(&self) -> bool {
         !self.forms.plain.has(Vars::MODEL)
@@ -55,9 +55,9 @@ impl Evaluator<'_> {
         };
         let targets: Vec<_> = constants.iter().map(prepare).collect();
         let open = targets.iter().flatten().filter(|target| !target.is_settled());
-        let open: Vec<Forms> = open.map(|target| target.forms.clone()).collect();
+        let open: Vec<ControlledFormula> = open.map(|target| target.forms.clone()).collect();
         let mut drawn = self.draw(&open, &hand_in, options).map(Vec::into_iter);
-        let estimate = |target: Result<Target>| {
+        let estimate = |target: Result<Prepared>| {
             let target = target?;
             if target.is_settled() {
                 let plain = target.forms.plain;
@@ -71,7 +71,7 @@ impl Evaluator<'_> {
             let (found, controlled) =
                 next.unwrap_or_else(|| Err(Error::out_of_reach("it was not simulated")))?;
             let Simulated { value, se, doubt, dominance, is_constant, replicates } = found;
-            let Target { forms, caveats } = target;
+            let Prepared { forms, caveats } = target;
             caveats.heed_tail(dominance, replicates)?;
             let used = if controlled { forms.controlled } else { forms.plain };
             let is_borderline =
@@ -112,8 +112,8 @@ impl Evaluator<'_> {
         }
         let ends =
             constants.iter().flat_map(|constant| [Some((constant, -1)), Some((constant, 1))]);
-        let twin = |moved| Forms::plain(settled(target, moved));
-        let twins: Vec<Forms> = [None].into_iter().chain(ends).map(twin).collect();
+        let twin = |moved| ControlledFormula::plain(settled(target, moved));
+        let twins: Vec<ControlledFormula> = [None].into_iter().chain(ends).map(twin).collect();
         let run = |count| {
             let pilot = Options { replicates: Replicates::Exactly(count), ..options.clone() };
             let results = self.draw(&twins, hand_in, &pilot)?;
@@ -152,7 +152,12 @@ impl Evaluator<'_> {
         subjects.saturating_mul(if hand_in.is_slow() { 10_000 } else { 1 })
     }
 
-    fn draw(&self, targets: &[Forms], hand_in: &HandIn, options: &Options) -> Result<Vec<Drawn>> {
+    fn draw(
+        &self,
+        targets: &[ControlledFormula],
+        hand_in: &HandIn,
+        options: &Options,
+    ) -> Result<Vec<Controlled>> {
         // The simulator itself allows for the errors of the constants outside the brackets.
         let settle = |e: &Expr| e.rewrite(|e| e.as_op().is_none().then(|| settled(e, None)));
         let mut targets = targets.to_vec();
@@ -216,7 +221,12 @@ impl Evaluator<'_> {
         (options.method == Method::Auto && replicates >= PILOT).then_some(steps)
     }
 
-    fn prepare(&self, constant: &Expr, options: &Options, hand_in: &mut HandIn) -> Result<Target> {
+    fn prepare(
+        &self,
+        constant: &Expr,
+        options: &Options,
+        hand_in: &mut HandIn,
+    ) -> Result<Prepared> {
         let control = options.control(self.model)?;
         let (mut caveats, mut reaches) = (Caveats::default(), Vec::new());
         let mut corrections = HashMap::default();
@@ -277,7 +287,7 @@ impl Evaluator<'_> {
                 )),
             })?;
         let controlled = plain.rewrite(|e| corrections.get(e).cloned());
-        Ok(Target { forms: Forms { plain, controlled, reaches }, caveats })
+        Ok(Prepared { forms: ControlledFormula { plain, controlled, reaches }, caveats })
     }
 
     /// A fraction would be no better beside a simulated value, and may take far longer.

@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use std::cell::RefCell;
 
 /// What has been solved, by route, digits and work limit.
-pub type Store = RefCell<HashMap<(Rigour, u32, u64), Solved>>;
+pub type SolvedByRoute = RefCell<HashMap<(Rigour, u32, u64), Solved>>;
 
 /// The significant digits that a solution aims at.
 pub fn digits(engine: &Exact, options: &Options) -> u32 {

@@ -5,7 +5,7 @@ use super::routes::{FULL, QUICK};
 use crate::analysis::{Analysis, Witness};
 use crate::exact::{Exact, Rigour};
 use crate::lang::{Continuous, Counting, Expr, Law, Range, Var, Vars};
-use crate::model::{Demand, Model, ModelSpec, Requirement, Shared, Support, Variable};
+use crate::model::{Condition, Model, ModelSpec, Requirement, Shared, Support, Variable};
 use crate::number::{Ball, Op, Real, Truth};
 use crate::{Error, Replicates, Result};
 
@@ -70,8 +70,8 @@ fn meet(engine: &Exact, model: &Model, Requirement { demand, error }: &Requireme
         }
     };
     match demand {
-        Demand::Never(violation) => never(engine, model, violation),
-        Demand::NeverUnder(violation, var, law) => {
+        Condition::Never(violation) => never(engine, model, violation),
+        Condition::NeverUnder(violation, var, law) => {
             let place = var.place().unwrap_or(0);
             let mut variables = model.variables[..=place].to_vec();
             variables[place] = Variable { var: *var, law: law.clone(), copies: None };
@@ -79,7 +79,7 @@ fn meet(engine: &Exact, model: &Model, Requirement { demand, error }: &Requireme
             let changed = Model { variables, support, ..model.clone() };
             never(&Exact::new(&changed, Rigour::Bound, FULL / 10), &changed, violation)
         }
-        Demand::Mass(var) => {
+        Condition::Mass(var) => {
             let masses = engine.planner().masses(*var, &model.variable(*var).law)?;
             if lacks_mass(engine, model, *var)? == Truth::Yes {
                 return Err(error.clone().because("its mass is 0 for some subjects"));
@@ -143,7 +143,7 @@ fn ways_to_be_empty(law: &Law) -> Option<Vec<Expr>> {
 /// subject, but a simulation must assume it.
 pub(super) fn of_doubtful_mass(engine: &Exact, model: &Model) -> Option<Var> {
     model.requirements.iter().find_map(|requirement| match requirement.demand {
-        Demand::Mass(var) if lacks_mass(engine, model, var) != Ok(Truth::No) => Some(var),
+        Condition::Mass(var) if lacks_mass(engine, model, var) != Ok(Truth::No) => Some(var),
         _ => None,
     })
 }

@@ -87,8 +87,8 @@ impl<'a> File<'a> {
         }
     }
 
-    pub fn root(&self) -> Table<'_> {
-        Table { file: self, entries: &self.root, span: 0..0 }
+    pub fn root(&self) -> TomlTable<'_> {
+        TomlTable { file: self, entries: &self.root, span: 0..0 }
     }
 
     fn place(&self, at: usize) -> String {
@@ -102,15 +102,15 @@ impl<'a> File<'a> {
 }
 
 /// A table in a file.
-pub struct Table<'a> {
+pub struct TomlTable<'a> {
     file: &'a File<'a>,
     entries: &'a DeTable<'a>,
     span: Range<usize>,
 }
 
-type Value<'a> = &'a Spanned<DeValue<'a>>;
+type TomlValue<'a> = &'a Spanned<DeValue<'a>>;
 
-impl<'a> Table<'a> {
+impl<'a> TomlTable<'a> {
     pub fn place(&self) -> String {
         self.file.place(self.span.start)
     }
@@ -167,14 +167,14 @@ impl<'a> Table<'a> {
         }
     }
 
-    fn inner(&self, key: &str, value: Value<'a>) -> Result<Self> {
+    fn inner(&self, key: &str, value: TomlValue<'a>) -> Result<Self> {
         let entries = value.get_ref().as_table();
         let entries = entries.ok_or_else(|| self.mistyped(key, value, "a table"))?;
         Ok(Self { file: self.file, entries, span: value.span() })
     }
 
     /// A number keeps its digits, so that 0.1 stays 1/10.
-    fn entry(&self, key: &str, value: Value) -> Result<Entry> {
+    fn entry(&self, key: &str, value: TomlValue) -> Result<Entry> {
         let typed = &self.file.text[value.span()];
         if typed.starts_with('"')
             && ["\\b", "\\f", "\\r", "\\t"]
@@ -196,7 +196,7 @@ impl<'a> Table<'a> {
         Ok(Entry { text, place: Some(self.file.place(value.span().start)) })
     }
 
-    fn mistyped(&self, key: &str, value: Value, wanted: &str) -> Error {
+    fn mistyped(&self, key: &str, value: TomlValue, wanted: &str) -> Error {
         let found = value.get_ref().type_str();
         self.file.error(value.span(), format!("`{key}` takes {wanted}, not this {found}"))
     }

@@ -4,7 +4,7 @@ mod cell;
 mod file;
 
 pub use cell::{Cell, parts, quote};
-pub use file::{Entry, File, Table, read_text};
+pub use file::{Entry, File, TomlTable, read_text};
 
 use crate::lang::Names;
 use crate::{Error, ModelSpec, Result};
@@ -24,12 +24,12 @@ const SHORT_FORM: [&str; 3] = ["family", "prior", "size"];
 /// A key, or the left side of a definition, with the values that it takes. Claims share the axes
 /// that their file sets for them all.
 #[derive(Clone, Debug, PartialEq)]
-struct Axis {
+struct Dimension {
     key: String,
     values: Arc<[Entry]>,
 }
 
-impl Axis {
+impl Dimension {
     /// A definition with one value, or with a list in square brackets.
     fn listed(key: &str, text: &str) -> Self {
         let text = text.trim();
@@ -63,13 +63,15 @@ pub fn names_in(left: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The words in `open`, and in the definitions to which they lead.
-fn words_in_use<'a>(mut open: Vec<&'a str>, definitions: &'a [Axis]) -> HashSet<String> {
+fn words_in_use<'a>(mut open: Vec<&'a str>, definitions: &'a [Dimension]) -> HashSet<String> {
     let mut used = HashSet::default();
     while let Some(text) = open.pop() {
         let code = text.lines().filter_map(|line| line.split('#').next());
         for word in code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_')) {
             if used.insert(word.to_owned()) {
-                open.extend(definitions.iter().filter(|d| d.defines(word)).flat_map(Axis::texts));
+                open.extend(
+                    definitions.iter().filter(|d| d.defines(word)).flat_map(Dimension::texts),
+                );
             }
         }
     }
@@ -93,8 +95,8 @@ pub fn require_used(name: &str, words: &HashSet<String>) -> Result<()> {
 /// Every combination of some parts of a model and some values of names. The last varies fastest.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Grid {
-    parts: Vec<Axis>,
-    definitions: Vec<Axis>,
+    parts: Vec<Dimension>,
+    definitions: Vec<Dimension>,
 }
 
 /// One model of a grid, as yet unread.
@@ -111,17 +113,17 @@ impl Grid {
     pub fn of(model: &ModelSpec) -> Self {
         let definitions = model.definitions.iter().map(|line| {
             let (key, value) = line.split_once('=').unwrap_or((line, ""));
-            Axis::listed(key, value)
+            Dimension::listed(key, value)
         });
         let parts = cell::parts(model).map(|(key, text)| match key {
-            "m" => Axis { key: key.into(), values: items(&text).map(Entry::new).collect() },
-            _ => Axis { key: key.into(), values: [Entry::new(text)].into() },
+            "m" => Dimension { key: key.into(), values: items(&text).map(Entry::new).collect() },
+            _ => Dimension { key: key.into(), values: [Entry::new(text)].into() },
         });
         Self { parts: parts.collect(), definitions: definitions.collect() }
     }
 
     /// Reads the grid's keys from `table`. What it leaves out comes from this grid.
-    pub fn overlay(&self, table: &Table) -> Result<Self> {
+    pub fn overlay(&self, table: &TomlTable) -> Result<Self> {
         let mut grid = Self { parts: Vec::new(), definitions: self.definitions.clone() };
         let has = |key: &str| table.keys().any(|own| own == key);
         let short = SHORT_FORM.into_iter().find(|key| has(key));
@@ -139,7 +141,7 @@ impl Grid {
                 has("model") && SHORT_FORM.contains(&key)
             };
             if has(key) {
-                grid.parts.push(Axis { key: key.into(), values: table.list(key)?.into() });
+                grid.parts.push(Dimension { key: key.into(), values: table.list(key)?.into() });
             } else if !is_dropped {
                 grid.parts.extend(self.part(key).cloned());
             }
@@ -150,7 +152,7 @@ impl Grid {
         }
         let mut own = Vec::new();
         for key in names.keys() {
-            let axis = Axis { key: key.into(), values: names.list(key)?.into() };
+            let axis = Dimension { key: key.into(), values: names.list(key)?.into() };
             for value in axis.values.iter() {
                 let defined = Names::default().define(&format!("{key} = {}", value.text));
                 defined.map_err(|error| value.locate(error))?;
@@ -163,7 +165,7 @@ impl Grid {
     }
 
     /// Refuses a grid, read from `table`, that lacks a model or is too large.
-    pub fn complete(self, table: &Table) -> Result<Self> {
+    pub fn complete(self, table: &TomlTable) -> Result<Self> {
         for (key, example) in [("family", "poisson"), ("prior", "gamma(2, 1)")] {
             if self.part(key).or(self.part("model")).is_none() {
                 let error = table.error(format!("`{key}` is missing"));
@@ -184,7 +186,7 @@ impl Grid {
         Ok(self)
     }
 
-    fn part(&self, key: &str) -> Option<&Axis> {
+    fn part(&self, key: &str) -> Option<&Dimension> {
         self.parts.iter().find(|axis| axis.key == key)
     }
 
@@ -195,7 +197,7 @@ impl Grid {
             let Some((key, value)) = line.split_once('=') else {
                 return Names::default().define(line).map(|()| defined);
             };
-            let axis = Axis::listed(key, value);
+            let axis = Dimension::listed(key, value);
             axis.texts().try_for_each(|text| Names::default().define(&format!("{key}= {text}")))?;
             for name in names_in(key) {
                 self.forget(name);
@@ -219,7 +221,7 @@ impl Grid {
 
     /// The words to which any of the models or `texts` lead.
     pub fn words(&self, texts: &[&str]) -> HashSet<String> {
-        let parts = self.parts.iter().flat_map(Axis::texts);
+        let parts = self.parts.iter().flat_map(Dimension::texts);
         words_in_use(texts.iter().copied().chain(parts).collect(), &self.definitions)
     }
 
@@ -238,7 +240,7 @@ impl Grid {
     /// The model at `index`, which is below [`Grid::len`].
     pub fn draft(&self, mut index: usize) -> Draft<'_> {
         let mut stride = self.len();
-        let mut pick = |axis: &Axis| {
+        let mut pick = |axis: &Dimension| {
             stride /= axis.values.len();
             let picked = index / stride;
             index %= stride;

@@ -51,11 +51,11 @@ impl Poly {
 
 /// Gives the polynomial of a part that has an active variable, or nothing if there is none. It
 /// leaves to [`Expansion::arithmetic`] whatever it has no way of its own for.
-pub type Rule<'a> = &'a dyn Fn(&mut Expansion, &Expr) -> Option<Poly>;
+pub type LeafRule<'a> = &'a dyn Fn(&mut Expansion, &Expr) -> Option<Poly>;
 
 pub struct Expansion<'a> {
     pub active: Vars,
-    rule: Rule<'a>,
+    rule: LeafRule<'a>,
     /// Adds or divides two coefficients.
     combine: fn(Op, Expr, Expr) -> Expr,
     done: HashMap<u128, Option<Poly>>,
@@ -63,12 +63,12 @@ pub struct Expansion<'a> {
 
 impl<'a> Expansion<'a> {
     /// For what a user typed: x − x and x / x stay in a coefficient, as x may have no value.
-    pub fn new(active: Vars, rule: Rule<'a>) -> Self {
+    pub fn new(active: Vars, rule: LeafRule<'a>) -> Self {
         Self { combine: |op, x, y| x.binary(op, y), ..Self::cancelling(active, rule) }
     }
 
     /// For what is known to be defined.
-    pub fn cancelling(active: Vars, rule: Rule<'a>) -> Self {
+    pub fn cancelling(active: Vars, rule: LeafRule<'a>) -> Self {
         Self { active, rule, combine: cancel, done: HashMap::default() }
     }
 
@@ -118,7 +118,7 @@ impl<'a> Expansion<'a> {
 impl Expr {
     /// The coefficients in `var`, from the constant up, if by its form this is a polynomial.
     pub fn coefficients(&self, var: Var) -> Option<Vec<Expr>> {
-        let rule: Rule =
+        let rule: LeafRule =
             &|expansion, e| expansion.arithmetic(e).filter(|x| x.degree() <= MOST_POWER);
         let mut poly = Expansion::cancelling(var.into(), rule).of(self)?;
         let constant = poly.take_constant();

@@ -1,7 +1,7 @@
 //! Linear equations and quadratic objectives, solved as formulas.
 
 use super::resolve::Resolver;
-use super::{Expansion, Expr, Head, Poly, Root, Rule, Var, Vars};
+use super::{Expansion, Expr, Head, LeafRule, Poly, Root, Var, Vars};
 use crate::number::Op;
 use dashu_ratio::RBig;
 
@@ -13,7 +13,8 @@ impl Resolver<'_> {
             return None;
         }
         let most = if root.is_maximum { 2 } else { 1 };
-        let rule: Rule = &|expansion, e| self.polynomial(expansion, e).filter(|x| x.degree() <= 2);
+        let rule: LeafRule =
+            &|expansion, e| self.polynomial(expansion, e).filter(|x| x.degree() <= 2);
         let mut expansion = Expansion::new(root.unknowns.iter().copied().collect(), rule);
         let forms = parts.iter().map(|e| expansion.of(e).filter(|form| form.degree() <= most));
         let forms: Vec<Poly> = forms.collect::<Option<_>>()?;

@@ -21,7 +21,7 @@ mod tape;
 mod vars;
 
 pub use digest::digest;
-pub use expansion::{Expansion, Monomial, Poly, Rule};
+pub use expansion::{Expansion, LeafRule, Monomial, Poly};
 pub use expr::{Efficiency, Expr, Head};
 pub use law::{
     Any, Continuous, Counting, Law, Map, Moments, Powers, Range, compare, cumulants_from_moments,

@@ -1,7 +1,7 @@
 //! Models with symbols and with laws that are `any`, and the concrete laws that stand in for those.
 
-use super::read::{Call, Reader};
-use super::read_law::Role;
+use super::read::{Application, ModelReader};
+use super::read_law::LawRole;
 use super::{Design, Model, ModelSpec};
 use crate::lang::{Any, Expr, Head, Law, Symbol, Symbols, Syntax, Var, Vars};
 use crate::number::Interval;
@@ -25,9 +25,14 @@ const TRIED: [&[(u8, i8, u8)]; 10] = [
 /// What a model holds for a symbolic m. It only keeps a planner from its shortcuts for one subject.
 const SOME_M: u64 = 997;
 
-impl Reader<'_> {
+impl ModelReader<'_> {
     /// `any`, or `any(...)` with the variables on which it may depend.
-    pub(super) fn any(&mut self, syntax: &Syntax, (_, args): Call, role: Role) -> Result<Law> {
+    pub(super) fn any(
+        &mut self,
+        syntax: &Syntax,
+        (_, args): Application,
+        role: LawRole,
+    ) -> Result<Law> {
         let Some(symbols) = self.resolver.symbols() else {
             let error =
                 self.frame.error(syntax, "`any` stands for every law, so it gives no number");
@@ -39,14 +44,14 @@ impl Reader<'_> {
         let (var, mut own) = (role.var(), symbols.clone());
         let end = |end: Option<Expr>, infinite| end.map_or(infinite, |x| x.constant::<f64>());
         let range = match role {
-            Role::Size => Interval::new(1.0, f64::INFINITY),
-            Role::Prior(family) => {
+            LawRole::Size => Interval::new(1.0, f64::INFINITY),
+            LawRole::Prior(family) => {
                 let means = family.means();
                 Interval::new(end(means.lo, f64::NEG_INFINITY), end(means.hi, f64::INFINITY))
             }
             _ => Interval::ALL,
         };
-        let least = Symbol::new(&var.to_string(), range, matches!(role, Role::Size));
+        let least = Symbol::new(&var.to_string(), range, matches!(role, LawRole::Size));
         own.narrow(least);
         self.resolver.met.push(least);
         let mut given = Vec::new();

@@ -1,8 +1,8 @@
 //! The general form of a model: lines that declare a subject's variables, or define names.
 
-use super::read::Rule::{Any, Whole};
-use super::read_law::Role;
-use super::spec::Reading;
+use super::read::Constraint::{Any, Whole};
+use super::read_law::LawRole;
+use super::spec::PartialModel;
 use crate::lang::{Expr, Form, Var, Vars, intern, parse};
 use crate::{Error, Result};
 
@@ -55,7 +55,7 @@ impl<'a> Declaration<'a> {
     }
 }
 
-impl Reading {
+impl PartialModel {
     pub(super) fn general_form(&mut self, text: &str) -> Result<()> {
         let (lines, mut declarations) = (lines(text), Vec::new());
         for (number, line) in &lines {
@@ -96,7 +96,7 @@ impl Reading {
             let read = self.part(place, law, earlier, |reader, syntax| {
                 Ok(match reader.column(syntax, Any, "a fixed value")? {
                     Some(values) => Err(values),
-                    None => Ok(reader.law(syntax, Role::Variable(var))?),
+                    None => Ok(reader.law(syntax, LawRole::Variable(var))?),
                 })
             })?;
             match read {
@@ -125,7 +125,7 @@ impl Reading {
         let vars = [Var::Observation(index, interned), summary(1, "total"), summary(2, "variance")];
         self.scope.variables.extend(vars);
         let law = self.part(place, law, earlier | Vars::OBSERVATION, |reader, syntax| {
-            reader.law(syntax, Role::Variable(vars[0]))
+            reader.law(syntax, LawRole::Variable(vars[0]))
         })?;
         let counts =
             law.parameters().iter().map(|e| self.scope.count_in(e)).collect::<Result<Vec<_>>>();

@@ -56,13 +56,13 @@ pub(crate) struct Variable {
 /// What must hold of a model, but cannot be told from its text.
 #[derive(Clone, Debug)]
 pub(crate) struct Requirement {
-    pub demand: Demand,
+    pub demand: Condition,
     /// What to say if it is not met.
     pub error: Error,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Demand {
+pub(crate) enum Condition {
     /// This indicator has chance 0.
     Never(Expr),
     /// The same, where the variable has this law in place of its own.

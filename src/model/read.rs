@@ -1,7 +1,7 @@
 //! The reading of a model's parameters, each against its rule.
 
 use super::design::Runs;
-use super::{Demand, Design, Requirement, Support};
+use super::{Condition, Design, Requirement, Support};
 use crate::lang::{Expr, Form, Frame, Head, Resolver, Symbol, Syntax, Var, Vars, compare};
 use crate::number::{Ball, Interval, Op, Real};
 use crate::{Error, Result};
@@ -13,7 +13,7 @@ const MOST_LISTED: usize = 100_000;
 
 /// What a parameter must be.
 #[derive(Clone, Copy)]
-pub enum Rule {
+pub enum Constraint {
     Any,
     Positive,
     NotNegative,
@@ -25,7 +25,7 @@ pub enum Rule {
     Whole(i64),
 }
 
-impl Rule {
+impl Constraint {
     fn violation(self, x: &Expr, is_whole: bool) -> Expr {
         let is_fraction = if is_whole { 0.into() } else { x.unary(Op::Floor).less(x) };
         match self {
@@ -65,7 +65,7 @@ impl Rule {
 }
 
 /// Reads one part of a model.
-pub struct Reader<'a> {
+pub struct ModelReader<'a> {
     pub resolver: Resolver<'a>,
     pub frame: Frame<'a>,
     /// The variables on which parameters may depend.
@@ -76,14 +76,14 @@ pub struct Reader<'a> {
 }
 
 /// A form, such as `beta(p, q)`, and the arguments with which it is called.
-pub type Call<'s> = (&'static str, &'s [Syntax]);
+pub type Application<'s> = (&'static str, &'s [Syntax]);
 
 pub fn name_of(form: &str) -> &str {
     form.split('(').next().unwrap_or(form)
 }
 
 /// The entry of `forms` that `syntax` calls, in any letter case.
-pub fn called<'s>(syntax: &'s Syntax, forms: &[&'static str]) -> Option<Call<'s>> {
+pub fn called<'s>(syntax: &'s Syntax, forms: &[&'static str]) -> Option<Application<'s>> {
     let (name, args) = match &syntax.form {
         Form::Name(name) => (name, &[][..]),
         Form::Call(name, args) => (name, args.as_slice()),
@@ -100,13 +100,13 @@ pub fn pair<'s>(syntax: &'s Syntax, symbol: &str) -> Option<(&'s Syntax, &'s Syn
     }
 }
 
-impl Reader<'_> {
+impl ModelReader<'_> {
     pub fn one_of<'s>(
         &self,
         syntax: &'s Syntax,
         kind: &str,
         forms: &[&'static str],
-    ) -> Result<Call<'s>> {
+    ) -> Result<Application<'s>> {
         called(syntax, forms).ok_or_else(|| {
             let quoted = self.frame.quote(syntax);
             let error = self.frame.error(syntax, format!("unknown {kind} `{quoted}`"));
@@ -117,7 +117,7 @@ impl Reader<'_> {
         })
     }
 
-    pub fn require(&mut self, demand: Demand, error: Error) {
+    pub fn require(&mut self, demand: Condition, error: Error) {
         self.requirements.push(Requirement { demand, error });
     }
 
@@ -151,14 +151,14 @@ impl Reader<'_> {
         })
     }
 
-    pub fn parameter(&mut self, syntax: &Syntax, rule: Rule, name: &str) -> Result<Expr> {
+    pub fn parameter(&mut self, syntax: &Syntax, rule: Constraint, name: &str) -> Result<Expr> {
         let expr = match &syntax.form {
             Form::Number(x) => x.clone().into(),
             _ => self.formula(syntax, self.earlier, name)?,
         };
         let base = match (expr.as_op(), rule) {
-            (Some((Op::Div, [one, x])), Rule::Positive) if one.is(1) => x,
-            (Some((Op::Sqrt, [x])), Rule::Positive) => x,
+            (Some((Op::Div, [one, x])), Constraint::Positive) if one.is(1) => x,
+            (Some((Op::Sqrt, [x])), Constraint::Positive) => x,
             _ => &expr,
         };
         let is_any =
@@ -180,12 +180,12 @@ impl Reader<'_> {
                 fault(&self.frame, &format!("`{}` is not always so", self.frame.quote(syntax)));
             let cure =
                 "keep it in range, as with `exp`, `expit` or `max`, or truncate an earlier law";
-            self.require(Demand::Never(violation), error.cure(cure));
+            self.require(Condition::Never(violation), error.cure(cure));
             return Ok(expr);
         }
         let value = expr.constant::<Ball>();
         let is_too_large =
-            matches!(rule, Rule::Whole(_)) && compare(&expr, &MOST_WHOLE.into()).is_gt();
+            matches!(rule, Constraint::Whole(_)) && compare(&expr, &MOST_WHOLE.into()).is_gt();
         let nearest = value.to_f64();
         if !value.is_known() {
             Err(fault(&self.frame, "it has no value"))
@@ -203,7 +203,7 @@ impl Reader<'_> {
     pub fn arguments<'s, const N: usize>(
         &self,
         syntax: &Syntax,
-        (form, args): Call<'s>,
+        (form, args): Application<'s>,
     ) -> Result<[&'s Syntax; N]> {
         let names: Vec<&str> = form.split(['(', ',', ')']).skip(1).map(str::trim).take(N).collect();
         let args = self.frame.exactly::<N>(syntax, args, form)?;
@@ -227,8 +227,8 @@ impl Reader<'_> {
     pub fn parameters<const N: usize>(
         &mut self,
         syntax: &Syntax,
-        call @ (form, _): Call,
-        rules: [Rule; N],
+        call @ (form, _): Application,
+        rules: [Constraint; N],
     ) -> Result<[Expr; N]> {
         let args = self.arguments::<N>(syntax, call)?;
         let names = form.split(['(', ',', ')']).skip(1).map(str::trim);
@@ -242,7 +242,7 @@ impl Reader<'_> {
 
     /// A constant that is a whole number.
     pub fn whole(&mut self, syntax: &Syntax, least: i64, name: &str) -> Result<u64> {
-        let value = self.constant(syntax, Rule::Whole(least), name)?;
+        let value = self.constant(syntax, Constraint::Whole(least), name)?;
         if value.has(Vars::SYMBOL) {
             let error = self.frame.error(syntax, format!("{name} cannot be a symbol here"));
             return Err(error.cure("give it a value; m is a symbol if it is left out"));
@@ -250,7 +250,7 @@ impl Reader<'_> {
         Ok(value.constant::<f64>().round() as u64)
     }
 
-    fn constant(&mut self, syntax: &Syntax, rule: Rule, name: &str) -> Result<Expr> {
+    fn constant(&mut self, syntax: &Syntax, rule: Constraint, name: &str) -> Result<Expr> {
         let earlier = std::mem::take(&mut self.earlier);
         let value = self.parameter(syntax, rule, name);
         self.earlier = earlier;
@@ -258,7 +258,12 @@ impl Reader<'_> {
     }
 
     /// The values of `fixed(...)`, if that is what `syntax` is.
-    pub fn column(&mut self, syntax: &Syntax, rule: Rule, name: &str) -> Result<Option<Runs>> {
+    pub fn column(
+        &mut self,
+        syntax: &Syntax,
+        rule: Constraint,
+        name: &str,
+    ) -> Result<Option<Runs>> {
         let Some((_, args)) = called(syntax, &["fixed"]) else { return Ok(None) };
         if args.len() > MOST_LISTED {
             let message = format!("`fixed` may list {MOST_LISTED} values, not {}", args.len());

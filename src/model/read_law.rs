@@ -1,8 +1,10 @@
 //! The reading of a law.
 
-use super::read::Rule::{self, Any, Chance, Integer, NotNegative, Positive, Probability, Whole};
-use super::read::{Call, Reader, called, name_of, pair};
-use super::{Demand, Family};
+use super::read::Constraint::{
+    self, Any, Chance, Integer, NotNegative, Positive, Probability, Whole,
+};
+use super::read::{Application, ModelReader, called, name_of, pair};
+use super::{Condition, Family};
 use crate::lang::{Continuous, Counting, Expr, Form, Law, Range, Syntax, Var, Vars, compare};
 use crate::number::Op;
 use crate::{Error, Result};
@@ -43,7 +45,7 @@ const OF_FAMILY: [&str; 2] = ["conjugate(n0, tau)", "natural(law)"];
 
 /// Where a law stands, which decides what it may be.
 #[derive(Clone, Copy)]
-pub enum Role<'a> {
+pub enum LawRole<'a> {
     /// In a line of a general model, which declares this variable.
     Variable(Var),
     /// As the short form's law of sizes, in which `uniform` counts.
@@ -54,7 +56,7 @@ pub enum Role<'a> {
     Natural(&'a Family),
 }
 
-impl Role<'_> {
+impl LawRole<'_> {
     pub(super) fn var(self) -> Var {
         match self {
             Self::Variable(var) => var,
@@ -74,24 +76,24 @@ impl Role<'_> {
     }
 
     /// What a point or a shift must be.
-    fn rule(self) -> Rule {
+    fn rule(self) -> Constraint {
         if matches!(self, Self::Size) { Whole(0) } else { Any }
     }
 }
 
-impl Reader<'_> {
+impl ModelReader<'_> {
     /// A law, with any shift. Outside a prior, a plain expression is a point.
-    pub fn law(&mut self, syntax: &Syntax, role: Role) -> Result<Law> {
+    pub fn law(&mut self, syntax: &Syntax, role: LawRole) -> Result<Law> {
         if let Some(call) = called(syntax, &["any"])
             && !self.resolver.is_known("any", &self.frame)
         {
             return self.any(syntax, call, role);
         }
-        let is_prior = matches!(role, Role::Prior(_) | Role::Natural(_));
+        let is_prior = matches!(role, LawRole::Prior(_) | LawRole::Natural(_));
         match &syntax.form {
             Form::Operator(sign @ ("+" | "-"), args) if args.len() == 2 => {
                 match [0, 1].map(|side| self.has_law(&args[side], role)) {
-                    [true, false] if *sign == "-" && !matches!(role, Role::Size) => {
+                    [true, false] if *sign == "-" && !matches!(role, LawRole::Size) => {
                         let by = self.parameter(&args[1], Any, "a shift")?;
                         return Ok(self.law(&args[0], role)?.shifted(-by));
                     }
@@ -111,13 +113,15 @@ impl Reader<'_> {
             _ => {}
         }
         if !self.has_law(syntax, role) && !is_prior {
-            let name = if matches!(role, Role::Size) { "a size" } else { "a value" };
+            let name = if matches!(role, LawRole::Size) { "a size" } else { "a value" };
             return self.parameter(syntax, role.rule(), name).map(Law::Point);
         }
         if matches!(syntax.form, Form::Operator(..)) && self.has_law(syntax, role) {
             let error = self.frame.error(syntax, "a law can only be shifted");
             return Err(error.cure(match role {
-                Role::Variable(_) => "declare the variable, then define another, as in `y = 2 * x`",
+                LawRole::Variable(_) => {
+                    "declare the variable, then define another, as in `y = 2 * x`"
+                }
                 _ => "add a number to one law, as in `1 + poisson(3)`",
             }));
         }
@@ -125,7 +129,7 @@ impl Reader<'_> {
     }
 
     /// Whether `syntax` calls a law, or something that is no function and so is meant as one.
-    fn has_law(&self, syntax: &Syntax, role: Role) -> bool {
+    fn has_law(&self, syntax: &Syntax, role: LawRole) -> bool {
         let is_named = || called(syntax, &role.forms().1).is_some();
         match &syntax.form {
             Form::Operator(_, args) => args.iter().any(|arg| self.has_law(arg, role)),
@@ -139,8 +143,10 @@ impl Reader<'_> {
         }
     }
 
-    fn named(&mut self, syntax: &Syntax, role: Role) -> Result<Law> {
-        if called(syntax, &["fixed"]).is_some() && matches!(role, Role::Variable(_) | Role::Size) {
+    fn named(&mut self, syntax: &Syntax, role: LawRole) -> Result<Law> {
+        if called(syntax, &["fixed"]).is_some()
+            && matches!(role, LawRole::Variable(_) | LawRole::Size)
+        {
             let error =
                 self.frame.error(syntax, "`fixed` stands alone, with one value for each subject");
             return Err(error.cure("write it as in `x ~ fixed(1, 2, 2, 5)`"));
@@ -159,13 +165,18 @@ impl Reader<'_> {
             ("truncated", _) => self.truncated(syntax, call, role),
             ("mix", _) => self.mixture(syntax, call, role),
             ("conjugate" | "natural", _) => self.of_family(syntax, call, role),
-            ("uniform", Role::Size) => self.counting(syntax, call, role),
+            ("uniform", LawRole::Size) => self.counting(syntax, call, role),
             _ if COUNTING.contains(&first) => self.counting(syntax, call, role),
             _ => self.continuous(syntax, call, role).map(Law::Continuous),
         }
     }
 
-    fn continuous(&mut self, syntax: &Syntax, call: Call, role: Role) -> Result<Continuous> {
+    fn continuous(
+        &mut self,
+        syntax: &Syntax,
+        call: Application,
+        role: LawRole,
+    ) -> Result<Continuous> {
         use Continuous::*;
         let gamma = |shape, scale| Gamma { shape, scale };
         let student = |df, location, scale| Student { df, location, scale };
@@ -205,9 +216,9 @@ impl Reader<'_> {
         })
     }
 
-    fn counting(&mut self, syntax: &Syntax, call: Call, role: Role) -> Result<Law> {
+    fn counting(&mut self, syntax: &Syntax, call: Application, role: LawRole) -> Result<Law> {
         use Counting::*;
-        let end = if matches!(role, Role::Size) { Whole(0) } else { Integer };
+        let end = if matches!(role, LawRole::Size) { Whole(0) } else { Integer };
         let law = match name_of(call.0) {
             "bernoulli" => {
                 let [p] = self.parameters(syntax, call, [Probability])?;
@@ -232,7 +243,7 @@ impl Reader<'_> {
                 let [white, black, drawn] = self.parameters(syntax, call, [Whole(0); 3])?;
                 let error = self.frame.error(syntax, "more balls are drawn than there are");
                 let error = error.cure("make `drawn` at most `white + black`");
-                self.require(Demand::Never((&white + &black).less(&drawn)), error);
+                self.require(Condition::Never((&white + &black).less(&drawn)), error);
                 Hypergeometric { white, black, drawn }
             }
             "mass" => return self.mass(syntax, call, role, end),
@@ -246,12 +257,12 @@ impl Reader<'_> {
     }
 
     /// A typed density or mass, in [`Var::Argument`].
-    fn kernel(&mut self, syntax: &Syntax, role: Role, what: &str) -> Result<Expr> {
+    fn kernel(&mut self, syntax: &Syntax, role: LawRole, what: &str) -> Result<Expr> {
         // The variable of a density for θ may be written `theta` or `a`.
         let (own, argument) = (role.var(), Expr::from(Var::Argument));
         self.frame
             .arguments
-            .extend(matches!(role, Role::Natural(_)).then(|| ("theta", argument.clone())));
+            .extend(matches!(role, LawRole::Natural(_)).then(|| ("theta", argument.clone())));
         let kernel = self.formula(syntax, self.earlier | own, what);
         self.frame.arguments.clear();
         let kernel = kernel?;
@@ -265,21 +276,21 @@ impl Reader<'_> {
     }
 
     /// Any law `everywhere` that has mass on the whole range shows whether a kernel is negative.
-    fn require_kernel(&mut self, kernel: &Expr, everywhere: Law, role: Role, syntax: &Syntax) {
+    fn require_kernel(&mut self, kernel: &Expr, everywhere: Law, role: LawRole, syntax: &Syntax) {
         let (var, range) = (role.var(), everywhere.support());
         let is_negative = kernel.substitute(Var::Argument, &var.into()).less(0);
         let error =
             self.frame.error(syntax, format!("this must be 0 or more all the way from {range}"));
-        self.require(Demand::NeverUnder(is_negative, var, everywhere), error);
+        self.require(Condition::NeverUnder(is_negative, var, everywhere), error);
         self.require_mass(role, syntax);
     }
 
-    fn require_mass(&mut self, role: Role, syntax: &Syntax) {
+    fn require_mass(&mut self, role: LawRole, syntax: &Syntax) {
         let error = self.frame.error(syntax, "this is not a probability law");
-        self.require(Demand::Mass(role.var()), error);
+        self.require(Condition::Mass(role.var()), error);
     }
 
-    fn density(&mut self, syntax: &Syntax, call: Call, role: Role) -> Result<Continuous> {
+    fn density(&mut self, syntax: &Syntax, call: Application, role: LawRole) -> Result<Continuous> {
         let [typed, lo, hi] = self.arguments(syntax, call)?;
         let kernel = self.kernel(typed, role, "a density")?;
         let range = self.range([lo, hi], Any, Op::LessEq)?;
@@ -289,7 +300,13 @@ impl Reader<'_> {
         Ok(Continuous::Typed { kernel, range })
     }
 
-    fn mass(&mut self, syntax: &Syntax, call: Call, role: Role, end: Rule) -> Result<Law> {
+    fn mass(
+        &mut self,
+        syntax: &Syntax,
+        call: Application,
+        role: LawRole,
+        end: Constraint,
+    ) -> Result<Law> {
         let [typed, lo, hi] = self.arguments(syntax, call)?;
         let kernel = self.kernel(typed, role, "a mass")?;
         let Range { lo: Some(least), hi } = self.range([lo, hi], end, Op::Less)? else {
@@ -304,7 +321,7 @@ impl Reader<'_> {
         Ok(law(kernel.substitute(Var::Argument, &(k + &least))))
     }
 
-    fn truncated(&mut self, syntax: &Syntax, call: Call, role: Role) -> Result<Law> {
+    fn truncated(&mut self, syntax: &Syntax, call: Application, role: LawRole) -> Result<Law> {
         let [law, lo, hi] = self.arguments(syntax, call)?;
         let law = self.law(law, role)?;
         let range = self.range([lo, hi], Any, Op::LessEq)?;
@@ -317,7 +334,12 @@ impl Reader<'_> {
     }
 
     /// The weights and laws of a mixture, without those of weight 0.
-    fn mixture(&mut self, syntax: &Syntax, (form, args): Call, role: Role) -> Result<Law> {
+    fn mixture(
+        &mut self,
+        syntax: &Syntax,
+        (form, args): Application,
+        role: LawRole,
+    ) -> Result<Law> {
         let mut parts = Vec::new();
         for arg in args {
             let unweighted =
@@ -333,7 +355,7 @@ impl Reader<'_> {
             let violation = Expr::fraction(1, 1_000_000_000_000).less((total - 1).unary(Op::Abs));
             let error = self.frame.error(syntax, "the weights must sum to 1 for every subject");
             self.require(
-                Demand::Never(violation),
+                Condition::Never(violation),
                 error.cure("write the last as 1 less the others"),
             );
         } else if !total.has(Vars::SYMBOL) && compare(&total, &1.into()).is_ne() {
@@ -346,7 +368,7 @@ impl Reader<'_> {
     }
 
     /// Two limits, which may be infinite. They are at fault if `hi` stands in the relation `fault` to `lo`.
-    fn range(&mut self, [lo, hi]: [&Syntax; 2], rule: Rule, fault: Op) -> Result<Range> {
+    fn range(&mut self, [lo, hi]: [&Syntax; 2], rule: Constraint, fault: Op) -> Result<Range> {
         let mut end = |syntax: &Syntax, infinite: &[&str]| {
             let spelt = self.frame.quote(syntax).replace(' ', "").to_lowercase();
             let is_finite = !infinite.contains(&spelt.as_str());
@@ -364,7 +386,9 @@ impl Reader<'_> {
             (Some(order), ..) if order.is_gt() || order.is_eq() && fault == Op::LessEq => {
                 return Err(error);
             }
-            (None, Some(lo), Some(hi)) => self.require(Demand::Never(hi.binary(fault, lo)), error),
+            (None, Some(lo), Some(hi)) => {
+                self.require(Condition::Never(hi.binary(fault, lo)), error)
+            }
             _ => {}
         }
         Ok(())

@@ -7,11 +7,11 @@ use std::sync::{Arc, Mutex};
 const MOST_KEPT: usize = 1 << 16;
 
 /// A result, and the work that it took.
-type Entry = (Box<dyn Any + Send>, u64);
+type Costed = (Box<dyn Any + Send>, u64);
 
 /// Results, each by the digest of all that determines it.
 #[derive(Clone, Debug, Default)]
-pub struct Shared(Arc<Mutex<HashMap<u128, Entry>>>);
+pub struct Shared(Arc<Mutex<HashMap<u128, Costed>>>);
 
 impl Shared {
     pub fn get<V: Clone + 'static>(&self, key: u128) -> Option<(V, u64)> {

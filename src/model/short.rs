@@ -2,10 +2,10 @@
 //!
 //! It is read as `a ~ PRIOR; N ~ SIZE; obs[N] ~ FAMILY with mean a; Y = total(obs)`.
 
-use super::read::Rule::{Any, Positive, Whole};
-use super::read::{Call, Reader, called, name_of};
-use super::read_law::Role;
-use super::spec::Reading;
+use super::read::Constraint::{Any, Positive, Whole};
+use super::read::{Application, ModelReader, called, name_of};
+use super::read_law::LawRole;
+use super::spec::PartialModel;
 use super::{Family, ModelSpec};
 use crate::Result;
 use crate::lang::{Efficiency, Expr, Head, Law, Scope, Syntax, Var, Vars};
@@ -13,7 +13,7 @@ use crate::lang::{Efficiency, Expr, Head, Law, Scope, Syntax, Var, Vars};
 const FAMILIES: [&str; 7] =
     ["bernoulli", "poisson", "normal(sd)", "gamma(shape)", "negbinomial(r)", "uniform", "constant"];
 
-impl Reading {
+impl PartialModel {
     pub(super) fn short_form(&mut self, spec: &ModelSpec) -> Result<Family> {
         let symbols = self.scope.symbols.take();
         self.scope = Scope { symbols, ..Scope::short_form(self.scope.names.clone())? };
@@ -21,7 +21,7 @@ impl Reading {
             self.part("family", &spec.family, Vars::NONE, |reader, syntax| reader.family(syntax))?;
         self.scope.supplied = supplied(&family);
         let prior = self.part("prior", &spec.prior, Vars::NONE, |reader, syntax| {
-            reader.prior(syntax, Role::Prior(&family))
+            reader.prior(syntax, LawRole::Prior(&family))
         })?;
         self.declare(Var::A, prior);
         let fixed = self.part("size", &spec.size, Vars::NONE, |reader, syntax| {
@@ -30,7 +30,8 @@ impl Reading {
         match fixed {
             Some(sizes) => self.declare_column(Var::N, sizes),
             None => {
-                let read = |reader: &mut Reader, syntax: &Syntax| reader.law(syntax, Role::Size);
+                let read =
+                    |reader: &mut ModelReader, syntax: &Syntax| reader.law(syntax, LawRole::Size);
                 let size = self.part("size", &spec.size, Var::A.into(), read)?;
                 self.declare(Var::N, size);
             }
@@ -40,7 +41,7 @@ impl Reading {
     }
 }
 
-impl Reader<'_> {
+impl ModelReader<'_> {
     fn family(&mut self, syntax: &Syntax) -> Result<Family> {
         let call = self.one_of(syntax, "family", &FAMILIES).map_err(|error| {
             match called(syntax, &["binomial"]) {
@@ -68,11 +69,11 @@ impl Reader<'_> {
     }
 
     /// A law of `a` or, inside `natural`, of θ, which must lie where the family allows.
-    fn prior(&mut self, syntax: &Syntax, role: Role) -> Result<Law> {
+    fn prior(&mut self, syntax: &Syntax, role: LawRole) -> Result<Law> {
         let law = self.law(syntax, role)?;
         let (allowed, what) = match role {
-            Role::Natural(family) => (family.thetas(), "θ"),
-            Role::Prior(family) => (family.means(), "mean"),
+            LawRole::Natural(family) => (family.thetas(), "θ"),
+            LawRole::Prior(family) => (family.means(), "mean"),
             _ => return Ok(law),
         };
         let support = law.support();
@@ -89,9 +90,14 @@ impl Reader<'_> {
     }
 
     /// `natural` or `conjugate`.
-    pub(super) fn of_family(&mut self, syntax: &Syntax, call: Call, role: Role) -> Result<Law> {
+    pub(super) fn of_family(
+        &mut self,
+        syntax: &Syntax,
+        call: Application,
+        role: LawRole,
+    ) -> Result<Law> {
         let name = name_of(call.0);
-        let Role::Prior(family) = role else {
+        let LawRole::Prior(family) = role else {
             return Err(self
                 .frame
                 .error(syntax, format!("`{name}` cannot stand inside `natural`")));
@@ -102,7 +108,7 @@ impl Reader<'_> {
         if name == "natural" {
             let [law] = self.arguments(syntax, call)?;
             return Ok(Law::Mapped(
-                Box::new(self.prior(law, Role::Natural(family))?),
+                Box::new(self.prior(law, LawRole::Natural(family))?),
                 Box::new(map),
             ));
         }

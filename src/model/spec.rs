@@ -1,7 +1,7 @@
 //! A model as text, and the reading of it.
 
 use super::design::Runs;
-use super::read::Reader;
+use super::read::ModelReader;
 use super::{Design, Model, Requirement, Support, Variable};
 use crate::lang::{Expr, Frame, Law, Resolver, Scope, Symbols, Syntax, Var, Vars, parse_law};
 use crate::{Error, Result};
@@ -88,7 +88,7 @@ impl ModelSpec {
     }
 
     pub(crate) fn read_with(&self, symbols: Option<Symbols>) -> Result<Model> {
-        let mut reading = Reading::new();
+        let mut reading = PartialModel::new();
         reading.scope.symbols = symbols;
         self.definitions.iter().try_for_each(|line| reading.scope.names.define(line))?;
         let short = match &self.model {
@@ -109,7 +109,7 @@ impl ModelSpec {
             })
         });
         let given = given.transpose()?.map_or(1.into(), |event| event.truth());
-        let Reading { scope, requirements, variables, support, mut design, .. } = reading;
+        let PartialModel { scope, requirements, variables, support, mut design, .. } = reading;
         if design.columns.is_empty() {
             design = Design::alike(m.unwrap_or(1));
         } else {
@@ -152,7 +152,7 @@ impl ModelSpec {
 }
 
 /// A model as far as it has been read.
-pub(super) struct Reading {
+pub(super) struct PartialModel {
     pub scope: Scope,
     pub variables: Vec<Variable>,
     pub design: Design,
@@ -161,7 +161,7 @@ pub(super) struct Reading {
     requirements: Vec<Requirement>,
 }
 
-impl Reading {
+impl PartialModel {
     fn new() -> Self {
         Self {
             scope: Scope::default(),
@@ -179,9 +179,9 @@ impl Reading {
         place: &str,
         text: &str,
         earlier: Vars,
-        read: impl FnOnce(&mut Reader, &Syntax) -> Result<T>,
+        read: impl FnOnce(&mut ModelReader, &Syntax) -> Result<T>,
     ) -> Result<T> {
-        let mut reader = Reader {
+        let mut reader = ModelReader {
             resolver: Resolver::new(&self.scope),
             frame: Frame::top(text),
             earlier,
@@ -192,7 +192,7 @@ impl Reading {
         let part = parse_law(text)
             .and_then(|syntax| read(&mut reader, &syntax))
             .map_err(|e| e.within(place))?;
-        let Reader { resolver: Resolver { used, met, .. }, requirements, .. } = reader;
+        let ModelReader { resolver: Resolver { used, met, .. }, requirements, .. } = reader;
         self.scope.in_model.extend(used);
         if let Some(symbols) = &mut self.scope.symbols {
             met.into_iter().for_each(|symbol| symbols.narrow(symbol));

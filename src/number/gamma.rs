@@ -4,14 +4,14 @@
 //! omitted (DLMF 5.11(ii)). Small arguments are first shifted up by Γ(x + 1) = xΓ(x).
 
 use super::power::alternate;
-use super::rules::{self, Kernel, has_small_radius, is_narrow, is_whole, monotone};
+use super::rules::{self, Primitives, has_small_radius, is_narrow, is_whole, monotone};
 use super::{Ball, Op, Real, float::pow2};
 use dashu_int::{IBig, UBig};
 use dashu_ratio::RBig;
 use std::cmp::Ordering::{Greater, Less};
 
 /// B₂ₙ/(2n(2n − 1)) for n = 1, 2, …, as many as the precision needs, from the tangent numbers.
-pub(super) fn stirling_coefficients<T: Kernel>() -> Vec<T> {
+pub(super) fn stirling_coefficients<T: Primitives>() -> Vec<T> {
     let count = T::precision() as usize / 8 + 6;
     let mut tangent = vec![UBig::ONE; count];
     for k in 1..count {
@@ -41,13 +41,13 @@ pub(super) fn factorials<T>(round: impl Fn(&IBig) -> T) -> Vec<T> {
 }
 
 /// How far x must be shifted for the series to reach the working precision.
-fn shortfall<T: Kernel>(x: &T) -> u32 {
+fn shortfall<T: Primitives>(x: &T) -> u32 {
     let least = (f64::from(T::precision()) / 3.0 - 8.0).max(10.0);
     (least - x.to_f64()).ceil() as u32
 }
 
 /// Σ weight(n)·cₙ/x^(2n − 1) over Stirling's coefficients, with its remainder.
-fn series<T: Kernel>(x: &T, weight: impl Fn(T, f64) -> T) -> T {
+fn series<T: Primitives>(x: &T, weight: impl Fn(T, f64) -> T) -> T {
     let mut power = T::float(1.0).div(x);
     let step = power.mul(&power);
     T::stirling(|coefficients| {
@@ -64,17 +64,17 @@ fn series<T: Kernel>(x: &T, weight: impl Fn(T, f64) -> T) -> T {
 }
 
 /// log Γ(x) − (x − ½) log x + x − ½ log 2π.
-pub(super) fn correction<T: Kernel>(x: &T) -> T {
+pub(super) fn correction<T: Primitives>(x: &T) -> T {
     series(x, |term, _| term)
 }
 
 /// x(x + 1)⋯(x + count − 1).
-fn rising<T: Kernel>(x: &T, count: u32) -> T {
+fn rising<T: Primitives>(x: &T, count: u32) -> T {
     (0..count).fold(T::float(1.0), |product, i| product.mul(&x.plus(i.into())))
 }
 
 /// Γ(x) for a narrow x > 0. Forming x^x directly keeps a large exact x good to a few ulps.
-fn narrow_gamma<T: Kernel>(x: &T) -> T {
+fn narrow_gamma<T: Primitives>(x: &T) -> T {
     let whole = x.to_integer().and_then(|n| usize::try_from(n - 1).ok());
     if let Some(value) = whole.and_then(T::tabulated_factorial) {
         return value;
@@ -94,7 +94,7 @@ fn narrow_gamma<T: Kernel>(x: &T) -> T {
 }
 
 /// log Γ of a narrow x > 0: Stirling's series if x is large enough, and otherwise the log of Γ.
-fn narrow_lgamma<T: Kernel>(x: &T) -> T {
+fn narrow_lgamma<T: Primitives>(x: &T) -> T {
     if x.to_f64() < 10.0 || x.to_integer().is_some_and(|n| n <= 1000) || shortfall(x) > 0 {
         return narrow_gamma(x).unary(Op::Log);
     }
@@ -103,7 +103,7 @@ fn narrow_lgamma<T: Kernel>(x: &T) -> T {
 }
 
 /// The image of x > 0 under Γ or log Γ, which are convex with a minimum above `least` at 1.4616….
-fn convex<T: Kernel>(x: &T, narrow: bool, least: f64, f: impl Fn(&T) -> T) -> T {
+fn convex<T: Primitives>(x: &T, narrow: bool, least: f64, f: impl Fn(&T) -> T) -> T {
     let ends = monotone(x, narrow, f);
     let (low, high) = x.to_ball().bounds_f64();
     if !narrow && low < 1.4617 && high > 1.4616 {
@@ -114,12 +114,12 @@ fn convex<T: Kernel>(x: &T, narrow: bool, least: f64, f: impl Fn(&T) -> T) -> T 
 }
 
 /// log Γ(x) for x > 0, to within some tens of ulps of the larger of 1 and the result.
-pub(super) fn lgamma<T: Kernel>(x: &T) -> T {
+pub(super) fn lgamma<T: Primitives>(x: &T) -> T {
     convex(x, is_narrow(x), -0.121_486_3, narrow_lgamma)
 }
 
 /// Γ of a ball of any width. It is unknown unless the ball is positive.
-pub(super) fn gamma<T: Kernel>(x: &T) -> T {
+pub(super) fn gamma<T: Primitives>(x: &T) -> T {
     if x.sign() != Some(Greater) {
         return rules::unknown();
     }
@@ -127,7 +127,7 @@ pub(super) fn gamma<T: Kernel>(x: &T) -> T {
 }
 
 /// Γ(x + 1) for x > −1.
-pub(super) fn factorial<T: Kernel>(x: &T) -> T {
+pub(super) fn factorial<T: Primitives>(x: &T) -> T {
     let whole = x.to_integer().and_then(|n| usize::try_from(n).ok());
     whole.and_then(T::tabulated_factorial).unwrap_or_else(|| {
         // x + 1 may round.
@@ -136,7 +136,7 @@ pub(super) fn factorial<T: Kernel>(x: &T) -> T {
 }
 
 /// ψ(x) for a narrow x > 0, to within some tens of ulps of the larger of 1 and the result.
-pub(super) fn digamma<T: Kernel>(x: &T) -> T {
+pub(super) fn digamma<T: Primitives>(x: &T) -> T {
     let (count, one) = (shortfall(x), T::float(1.0));
     let y = x.plus(count.into());
     let rest = series(&y, |term, n| term.times(2.0 * n - 1.0)).plus(0.5).div(&y);
@@ -146,7 +146,7 @@ pub(super) fn digamma<T: Kernel>(x: &T) -> T {
 
 /// The derivative of ψ of whole `order` ≥ 1, for a narrow x > 0. The remainder of the
 /// Euler–Maclaurin sum (DLMF 5.15.8) is at most the first term omitted.
-fn narrow_polygamma<T: Kernel>(x: &T, order: u32) -> T {
+fn narrow_polygamma<T: Primitives>(x: &T, order: u32) -> T {
     let n = f64::from(order);
     let count = shortfall(&x.plus(-2.0 * n));
     let (y, scale) = (x.plus(count.into()), factorial(&T::float(n - 1.0)));
@@ -159,7 +159,7 @@ fn narrow_polygamma<T: Kernel>(x: &T, order: u32) -> T {
 }
 
 /// The derivative of ψ of any `order`, for x > 0.
-pub(super) fn polygamma<T: Kernel>(x: &T, order: &T) -> T {
+pub(super) fn polygamma<T: Primitives>(x: &T, order: &T) -> T {
     match order.to_integer() {
         Some(order @ 1..=100) => rules::away_from_zero(x, |x| narrow_polygamma(x, order as u32)),
         _ if is_whole(order) == Some(false) || order.signs().1 != Greater => rules::undefined(),
@@ -168,7 +168,7 @@ pub(super) fn polygamma<T: Kernel>(x: &T, order: &T) -> T {
 }
 
 /// Γ(x + d)/Γ(x), for x > 0 and x + d > 0. The error is some |d| ulps, however large x is.
-pub(super) fn gamma_ratio<T: Kernel>(x: &T, d: &T) -> T {
+pub(super) fn gamma_ratio<T: Primitives>(x: &T, d: &T) -> T {
     let end = x.add(d);
     if x.sign() != Some(Greater) || end.sign() != Some(Greater) {
         return rules::unknown();
@@ -181,7 +181,7 @@ pub(super) fn gamma_ratio<T: Kernel>(x: &T, d: &T) -> T {
 }
 
 /// Γ(m + k)/(Γ(m) k!), for m > 0, which increases with m.
-fn multiset<T: Kernel>(m: &T, k: &T) -> T {
+fn multiset<T: Primitives>(m: &T, k: &T) -> T {
     monotone(m, is_narrow(m) && m.to_ball().spread() * k.to_f64() < 1e-3, |m| {
         let top = m.add(k);
         if top.radius() == Ball::ZERO && top.to_f64() < 1e12 {
@@ -195,7 +195,7 @@ fn multiset<T: Kernel>(m: &T, k: &T) -> T {
 }
 
 /// n(n − 1)⋯(n − k + 1)/k!, for real n and whole k, in a time that does not grow with k.
-pub(super) fn choose<T: Kernel>(n: &T, k: &T) -> T {
+pub(super) fn choose<T: Primitives>(n: &T, k: &T) -> T {
     match k.to_integer().map(|_| true).or_else(|| is_whole(k)) {
         None => return rules::unknown(),
         Some(false) => return rules::undefined(),
@@ -228,7 +228,7 @@ pub(super) fn choose<T: Kernel>(n: &T, k: &T) -> T {
 }
 
 /// The binomial coefficient for a whole k, from ratios of Γ on each side of its factors' sign change.
-fn choose_by_gamma<T: Kernel>(n: &T, k: &T) -> T {
+fn choose_by_gamma<T: Primitives>(n: &T, k: &T) -> T {
     let least_factor = n.sub(&k.plus(-1.0));
     if least_factor.sign() == Some(Greater) {
         return multiset(&least_factor, k);

@@ -4,14 +4,14 @@
 //! lies between 0 and 1. So it may be cut anywhere. `docs/mathematics/arithmetic.md` has the formulas.
 
 use super::quantile::{Mass, solve};
-use super::rules::{self, Kernel};
+use super::rules::{self, Primitives};
 use super::{Ball, Op, Real, float::pow2, gamma, normal};
 use std::cmp::Ordering::{Equal, Greater, Less};
 
 const MOST_TERMS: usize = 1 << 15;
 
 /// r₀, where rₙ = top/(base + weight·rₙ₊₁) for the `elements` of n, and 0 < rₙ < 1 for n ≥ 1.
-fn fraction<T: Kernel>(elements: impl Fn(f64) -> [T; 3]) -> T {
+fn fraction<T: Primitives>(elements: impl Fn(f64) -> [T; 3]) -> T {
     let mut rows = vec![elements(0.0)];
     // This estimate of the contraction only chooses the depth.
     let mut left = Ball::ONE.scale2(i64::from(T::precision()) + 8);
@@ -31,7 +31,7 @@ fn fraction<T: Kernel>(elements: impl Fn(f64) -> [T; 3]) -> T {
 
 /// The lower tail of Beta(p, q) at x, over xᵖ(1 − x)^q/B(p, q), given qx and gap = p − (p + q)x.
 /// With x = 0 it is that of Gamma(p) at qx, the limit as q grows.
-fn lower_fraction<T: Kernel>(p: &T, x: &T, qx: &T, gap: &T) -> T {
+fn lower_fraction<T: Primitives>(p: &T, x: &T, qx: &T, gap: &T) -> T {
     fraction(|n| {
         let (nx, above) = (x.times(n), p.plus(2.0 * n + 1.0));
         let base = p.plus(n).mul(&gap.plus(2.0 * n + 1.0).sub(&nx)).div(&above);
@@ -45,12 +45,12 @@ fn lower_fraction<T: Kernel>(p: &T, x: &T, qx: &T, gap: &T) -> T {
 }
 
 /// Below this point an upper tail of the gamma law converges slowly, and is taken from 1 instead.
-fn slow_below<T: Kernel>() -> f64 {
+fn slow_below<T: Primitives>() -> f64 {
     f64::from(T::precision()) / 40.0
 }
 
 /// A tail, or its complement if the other was `found`.
-fn side<T: Kernel>(mass: T, found: bool, wanted: bool) -> T {
+fn side<T: Primitives>(mass: T, found: bool, wanted: bool) -> T {
     if found == wanted { mass } else { mass.negated().plus(1.0) }
 }
 
@@ -60,7 +60,7 @@ struct Gamma<'a, T> {
     normaliser: T,
 }
 
-impl<'a, T: Kernel> Gamma<'a, T> {
+impl<'a, T: Primitives> Gamma<'a, T> {
     fn new(shape: &'a T) -> Self {
         Self { shape, normaliser: gamma::gamma(shape) }
     }
@@ -75,7 +75,7 @@ impl<'a, T: Kernel> Gamma<'a, T> {
     }
 }
 
-impl<T: Kernel> Mass<T> for Gamma<'_, T> {
+impl<T: Primitives> Mass<T> for Gamma<'_, T> {
     fn density(&self, x: &T) -> T {
         x.binary(Op::Pow, self.shape).mul(&x.negated().unary(Op::Exp)).div(&self.normaliser.mul(x))
     }
@@ -103,7 +103,7 @@ struct Beta<'a, T> {
     normaliser: T,
 }
 
-impl<'a, T: Kernel> Beta<'a, T> {
+impl<'a, T: Primitives> Beta<'a, T> {
     fn new(p: &'a T, q: &'a T) -> Self {
         let (small, large) = if p.to_f64() < q.to_f64() { (p, q) } else { (q, p) };
         Self { p, q, normaliser: gamma::gamma(small).div(&gamma::gamma_ratio(large, small)) }
@@ -148,12 +148,12 @@ impl<'a, T: Kernel> Beta<'a, T> {
 }
 
 /// x and 1 − x, from the odds.
-fn shares<T: Kernel>(odds: &T) -> (T, T) {
+fn shares<T: Primitives>(odds: &T) -> (T, T) {
     let total = odds.plus(1.0);
     (odds.div(&total), T::float(1.0).div(&total))
 }
 
-impl<T: Kernel> Mass<T> for Beta<'_, T> {
+impl<T: Primitives> Mass<T> for Beta<'_, T> {
     fn density(&self, odds: &T) -> T {
         let (x, y) = shares(odds);
         self.height(&x, &y).div(odds)
@@ -166,7 +166,7 @@ impl<T: Kernel> Mass<T> for Beta<'_, T> {
 }
 
 /// Under Student's law, t²/`df` is the odds of Beta(½, `df`/2).
-fn pt<T: Kernel>(t: &T, df: &T) -> T {
+fn pt<T: Primitives>(t: &T, df: &T) -> T {
     let (p, q) = (T::float(0.5), df.times(0.5));
     if t.is_zero() {
         return p;
@@ -179,7 +179,7 @@ fn pt<T: Kernel>(t: &T, df: &T) -> T {
     side(tail, t.sign() == Some(Greater), false)
 }
 
-fn qt<T: Kernel>(level: &T, df: &T) -> T {
+fn qt<T: Primitives>(level: &T, df: &T) -> T {
     let (p, q) = (T::float(0.5), df.times(0.5));
     normal::symmetric(level, |z, mass, tail| {
         // Wallace's (1959) relation between the two quantiles.
@@ -190,12 +190,12 @@ fn qt<T: Kernel>(level: &T, df: &T) -> T {
 }
 
 /// A rough answer in double precision, from which a longer arithmetic starts.
-fn guess<T: Kernel>(rough: impl FnOnce() -> Ball) -> Option<T> {
+fn guess<T: Primitives>(rough: impl FnOnce() -> Ball) -> Option<T> {
     (T::precision() > 53).then(rough).filter(|x| x.spread() < 1e-6).map(|x| T::from_ball(&x))
 }
 
 /// `op` at narrow arguments, with positive shapes.
-fn at_point<T: Kernel>(op: Op, [x, p, q]: [&T; 3]) -> T {
+fn at_point<T: Primitives>(op: Op, [x, p, q]: [&T; 3]) -> T {
     let (upper, y) = (op == Op::PgammaUpper, x.negated().plus(1.0));
     let rough = || [x, p, q].map(T::to_ball);
     match (op, x.sign(), y.sign()) {
@@ -226,7 +226,7 @@ fn at_point<T: Kernel>(op: Op, [x, p, q]: [&T; 3]) -> T {
 }
 
 /// Which of the `ends` of each argument make `op` greatest if `top`, and otherwise least.
-pub(super) fn corner<T: Kernel>(op: Op, ends: &[[T; 2]; 3], top: bool) -> [&T; 3] {
+pub(super) fn corner<T: Primitives>(op: Op, ends: &[[T; 2]; 3], top: bool) -> [&T; 3] {
     let x = &ends[0][usize::from(top)];
     let rises = match op {
         Op::Pt => [true, x.sign() == Some(Greater), true],
@@ -239,7 +239,7 @@ pub(super) fn corner<T: Kernel>(op: Op, ends: &[[T; 2]; 3], top: bool) -> [&T; 3
 }
 
 /// A distribution function or quantile of any of these laws. A law with one parameter repeats it.
-pub(super) fn apply<T: Kernel>(op: Op, x: &T, p: &T, q: &T) -> T {
+pub(super) fn apply<T: Primitives>(op: Op, x: &T, p: &T, q: &T) -> T {
     let (low, high) = (x.signs(), x.negated().plus(1.0).signs());
     let is_quantile = op.is_quantile();
     // A quantile is defined at 0 and at 1 only where the law has an end.

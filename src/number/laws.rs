@@ -69,7 +69,7 @@ pub fn density<A: Algebra>(op: Op, x: &A, p: &A, q: &A) -> A {
 }
 
 /// An arithmetic of functions, in which a far tail is its leading term times a factor near 1.
-pub(super) trait Bounded: Algebra {
+pub(super) trait TailArithmetic: Algebra {
     /// Its real values.
     fn values(&self) -> Interval;
     /// Bounds on its real part from below and on its modulus from above, wherever it is followed.
@@ -81,7 +81,7 @@ pub(super) trait Bounded: Algebra {
 }
 
 /// `lead` times 1 + ε, where |ε| ≤ ρ + ρ² + ⋯, if ρ is small enough for that to be of use.
-fn geometric<A: Bounded>(
+fn geometric<A: TailArithmetic>(
     x: &A,
     ratio: Interval,
     lead: impl FnOnce() -> Infix<A>,
@@ -91,7 +91,7 @@ fn geometric<A: Bounded>(
 }
 
 /// The lower tail of the beta law, from its hypergeometric series (DLMF 8.17.8).
-fn beta_tail<A: Bounded>(x: &Infix<A>, p: &Infix<A>, q: &Infix<A>) -> Option<Infix<A>> {
+fn beta_tail<A: TailArithmetic>(x: &Infix<A>, p: &Infix<A>, q: &Infix<A>) -> Option<Infix<A>> {
     let (a, b) = (p.0.values(), q.0.values());
     let growth = Interval::point(((a + b) / (a + Interval::ONE)).hi.max(1.0));
     geometric(&x.0, growth * Interval::point(x.0.extent().1), || {
@@ -101,7 +101,7 @@ fn beta_tail<A: Bounded>(x: &Infix<A>, p: &Infix<A>, q: &Infix<A>) -> Option<Inf
 }
 
 /// A distribution function with constant, positive parameters, where x is far out on either side.
-pub(super) fn far_tail<A: Bounded>(op: Op, x: &A, p: &A, q: &A) -> Option<A> {
+pub(super) fn far_tail<A: TailArithmetic>(op: Op, x: &A, p: &A, q: &A) -> Option<A> {
     let ((least, most), shape, values) = (x.extent(), p.values(), x.values());
     let [x, p, q] = [x, p, q].map(|x| Infix(x.clone()));
     let (lower, upper) = match op {
@@ -125,7 +125,7 @@ pub(super) fn far_tail<A: Bounded>(op: Op, x: &A, p: &A, q: &A) -> Option<A> {
 }
 
 /// A quantile with constant, positive parameters, on the real line, where x is near 0 or 1.
-pub(super) fn far_quantile<A: Bounded>(op: Op, x: &A, p: &A, q: &A) -> Option<A> {
+pub(super) fn far_quantile<A: TailArithmetic>(op: Op, x: &A, p: &A, q: &A) -> Option<A> {
     let [x, p, q] = [x, p, q].map(|x| Infix(x.clone()));
     let is_small = |x: &Infix<A>| x.0.is_positive() && x.0.values().hi < 0.25;
     let (upper, rest) = (!is_small(&x), x.complement());
@@ -153,7 +153,7 @@ pub(super) fn far_quantile<A: Bounded>(op: Op, x: &A, p: &A, q: &A) -> Option<A>
 
 /// A lower quantile t, from `level` = c·tᵖ/(pB). B is the law's normaliser, and c is the value
 /// somewhere below t of the density's other factor, exp(−t) or (1 − t)^(q − 1).
-fn small_quantile<A: Bounded>(
+fn small_quantile<A: TailArithmetic>(
     op: Op,
     level: &Infix<A>,
     p: &Infix<A>,

@@ -5,7 +5,7 @@
 //! element at which it is cut. `docs/mathematics/arithmetic.md` has the formulas.
 
 use super::quantile::{Mass, solve};
-use super::rules::{self, Kernel, monotone};
+use super::rules::{self, Primitives, monotone};
 use super::{Ball, Op, Real, apply_f64};
 use std::cmp::Ordering::{Equal, Greater, Less};
 
@@ -13,7 +13,7 @@ const MOST_TERMS: u32 = 1 << 16;
 
 struct Normal;
 
-impl<T: Kernel> Mass<T> for Normal {
+impl<T: Primitives> Mass<T> for Normal {
     fn density(&self, t: &T) -> T {
         let decay = |square: T| square.times(-0.5).unary(Op::Exp);
         let height = if t.to_f64().abs() > 1e6 {
@@ -32,7 +32,7 @@ impl<T: Kernel> Mass<T> for Normal {
 }
 
 /// P(0 < X < t)/φ(t).
-fn series<T: Kernel>(t: &T) -> T {
+fn series<T: Primitives>(t: &T) -> T {
     let (square, mut sum, mut term) = (t.mul(t), T::float(0.0), T::float(1.0));
     for n in (0..MOST_TERMS).map(f64::from) {
         let ratio = square.div(&T::float(2.0 * n + 3.0));
@@ -48,7 +48,7 @@ fn series<T: Kernel>(t: &T) -> T {
 }
 
 /// Φ(−t)/φ(t), for t ≥ 0.
-pub(super) fn mills_ratio<T: Kernel>(t: &T) -> T {
+pub(super) fn mills_ratio<T: Primitives>(t: &T) -> T {
     let one = T::float(1.0);
     if t.to_f64() < 1.0 {
         return T::float(0.5).div(&Normal.density(t)).sub(&series(t));
@@ -67,7 +67,7 @@ pub(super) fn mills_ratio<T: Kernel>(t: &T) -> T {
 }
 
 /// The distribution function, with relative accuracy throughout the lower tail.
-pub(super) fn pnorm<T: Kernel>(x: &T) -> T {
+pub(super) fn pnorm<T: Primitives>(x: &T) -> T {
     let narrow = (x.radius() * (x.to_ball().upper() + Ball::ONE)).to_f64() < 1e-6;
     // Below 0 the series is taken from ½, so it serves less far out.
     let least = -(f64::from(T::precision()) / 30.0 + 0.5).sqrt();
@@ -79,7 +79,7 @@ pub(super) fn pnorm<T: Kernel>(x: &T) -> T {
 }
 
 /// Roughly the t with Φ(−t) = p < ½.
-fn rough_quantile<T: Kernel>(p: &T) -> T {
+fn rough_quantile<T: Primitives>(p: &T) -> T {
     match p.to_f64() {
         ..1e-300 => p.unary(Op::Log).times(-2.0).unary(Op::Sqrt),
         0.499.. => p.negated().plus(0.5).times(2.5),
@@ -89,7 +89,7 @@ fn rough_quantile<T: Kernel>(p: &T) -> T {
 
 /// The quantile at 0 < p < 1 of a law that is symmetric about 0. `upper` finds a t > 0 from a
 /// rough normal one, its mass, and whether that is the mass of the tail.
-pub(super) fn symmetric<T: Kernel>(p: &T, upper: impl Fn(T, &T, bool) -> T) -> T {
+pub(super) fn symmetric<T: Primitives>(p: &T, upper: impl Fn(T, &T, bool) -> T) -> T {
     let size = |p: &T| {
         let tail = p.to_f64() < 0.25;
         upper(rough_quantile(p), &if tail { p.clone() } else { p.negated().plus(0.5) }, tail)
@@ -103,6 +103,6 @@ pub(super) fn symmetric<T: Kernel>(p: &T, upper: impl Fn(T, &T, bool) -> T) -> T
 }
 
 /// The quantile at 0 < p < 1.
-pub(super) fn qnorm<T: Kernel>(p: &T) -> T {
+pub(super) fn qnorm<T: Primitives>(p: &T) -> T {
     symmetric(p, |start, mass, tail| solve(&Normal, mass, tail, start))
 }

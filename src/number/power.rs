@@ -2,16 +2,16 @@
 
 use super::float::pow2;
 use super::rules::{
-    Kernel, NARROW, abs, by_ends, hull, is_narrow, is_whole, monotone, undefined, unknown,
+    NARROW, Primitives, abs, by_ends, hull, is_narrow, is_whole, monotone, undefined, unknown,
 };
 use super::{Ball, Op};
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
-/// The largest exponent of `Kernel::power`.
+/// The largest exponent of `Primitives::power`.
 const MOST_POWER: u64 = 1 << 50;
 
 /// (−1)ⁿx, for a whole n.
-pub(super) fn alternate<T: Kernel>(x: T, n: &T) -> T {
+pub(super) fn alternate<T: Primitives>(x: T, n: &T) -> T {
     match is_whole(&n.times(0.5)) {
         Some(true) => x,
         Some(false) => x.negated(),
@@ -21,7 +21,7 @@ pub(super) fn alternate<T: Kernel>(x: T, n: &T) -> T {
 
 /// xⁿ, for n ≥ 1.
 #[inline]
-pub(super) fn by_squaring<T: Kernel>(x: &T, n: u64) -> T {
+pub(super) fn by_squaring<T: Primitives>(x: &T, n: u64) -> T {
     (0..n.ilog2()).rev().fold(x.clone(), |power, bit| {
         let square = power.mul(&power);
         if n >> bit & 1 == 1 { square.mul(x) } else { square }
@@ -29,7 +29,7 @@ pub(super) fn by_squaring<T: Kernel>(x: &T, n: u64) -> T {
 }
 
 /// xⁿ for any x, with 0⁰ = 1.
-fn whole_power<T: Kernel>(x: &T, n: i64) -> T {
+fn whole_power<T: Primitives>(x: &T, n: i64) -> T {
     let count = n.unsigned_abs();
     if n == 0 {
         return T::float(1.0);
@@ -47,7 +47,7 @@ fn whole_power<T: Kernel>(x: &T, n: i64) -> T {
 }
 
 /// x^y for x > 0. It is monotone in each, so a wide result is the hull of the corners.
-fn positive_power<T: Kernel>(x: &T, y: &T) -> T {
+fn positive_power<T: Primitives>(x: &T, y: &T) -> T {
     if let Some(halves @ -3..=3) = y.times(2.0).to_integer() {
         return whole_power(&x.unary(Op::Sqrt), halves);
     }
@@ -68,7 +68,7 @@ fn positive_power<T: Kernel>(x: &T, y: &T) -> T {
 }
 
 /// x^y. A negative x needs a whole y, and 0 needs y ≥ 0; where that is in doubt, so is the result.
-pub(super) fn power<T: Kernel>(x: &T, y: &T) -> T {
+pub(super) fn power<T: Primitives>(x: &T, y: &T) -> T {
     if let Some(n) = y.to_integer().filter(|n| n.unsigned_abs() <= MOST_POWER) {
         return whole_power(x, n);
     }

@@ -1,6 +1,6 @@
 //! Proved quantiles of a continuous law, in any rounded arithmetic.
 
-use super::rules::{self, Kernel};
+use super::rules::{self, Primitives};
 use super::{Ball, Op, Real};
 use std::cmp::Ordering::Greater;
 
@@ -18,7 +18,7 @@ pub(super) trait Mass<T> {
 ///
 /// Newton's method on log mass against log t finds it. One step of the interval Newton method
 /// then proves it.
-pub(super) fn solve<T: Kernel>(law: &impl Mass<T>, target: &T, tail: bool, start: T) -> T {
+pub(super) fn solve<T: Primitives>(law: &impl Mass<T>, target: &T, tail: bool, start: T) -> T {
     let close = Ball::ONE.scale2(-i64::from(T::precision()) * 3 / 4);
     let mut t = start.midpoint();
     for _ in 0..MOST_STEPS {

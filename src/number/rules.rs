@@ -9,7 +9,7 @@ pub(super) const NARROW: f64 = pow2(-12);
 
 /// The primitives of a rounded arithmetic, besides sums and products. The argument of a function
 /// is known, within its domain, and narrow.
-pub(super) trait Kernel: Rounded {
+pub(super) trait Primitives: Rounded {
     fn pi() -> Self;
     /// Lends `gamma::stirling_coefficients`, computed once.
     fn stirling<R>(with: impl FnOnce(&[Self]) -> R) -> R;
@@ -72,7 +72,7 @@ pub(super) fn failure<T: Rounded>(x: &T, y: &T) -> Option<T> {
 
 /// `value`, where `margin` is certainly positive.
 #[inline]
-fn where_positive<T: Kernel>(margin: &T, value: impl FnOnce() -> T) -> T {
+fn where_positive<T: Primitives>(margin: &T, value: impl FnOnce() -> T) -> T {
     match margin.signs() {
         (Greater, _) => value(),
         (_, Greater) => unknown(),
@@ -82,26 +82,26 @@ fn where_positive<T: Kernel>(margin: &T, value: impl FnOnce() -> T) -> T {
 
 /// Whether the radius is small beside the midpoint.
 #[inline]
-pub(super) fn is_narrow<T: Kernel>(x: &T) -> bool {
+pub(super) fn is_narrow<T: Primitives>(x: &T) -> bool {
     let ball = x.to_ball();
     ball.radius <= ball.mid.abs() * NARROW
 }
 
 /// Whether the radius is small beside 1.
 #[inline]
-pub(super) fn has_small_radius<T: Kernel>(x: &T) -> bool {
+pub(super) fn has_small_radius<T: Primitives>(x: &T) -> bool {
     x.radius().to_f64() <= NARROW
 }
 
 /// The image of `x` under a monotone `f`, which is applied to `x` itself if that is `narrow`.
 #[inline]
-pub(super) fn monotone<T: Kernel>(x: &T, narrow: bool, f: impl Fn(&T) -> T) -> T {
+pub(super) fn monotone<T: Primitives>(x: &T, narrow: bool, f: impl Fn(&T) -> T) -> T {
     if narrow { f(x) } else { by_ends(x, &f) }
 }
 
 /// The hull of the values at the two ends.
 #[cold]
-pub(super) fn by_ends<T: Kernel>(x: &T, f: &dyn Fn(&T) -> T) -> T {
+pub(super) fn by_ends<T: Primitives>(x: &T, f: &dyn Fn(&T) -> T) -> T {
     if x.radius() == Ball::ZERO {
         return f(x);
     }
@@ -110,7 +110,7 @@ pub(super) fn by_ends<T: Kernel>(x: &T, f: &dyn Fn(&T) -> T) -> T {
 }
 
 /// The lesser (for `Less`) or greater of two ends.
-fn extreme<T: Kernel>(side: Ordering, x: T, y: T) -> T {
+fn extreme<T: Primitives>(side: Ordering, x: T, y: T) -> T {
     match x.sub(&y).signs() {
         (_, Less | Equal) => {
             if side == Less {
@@ -132,7 +132,7 @@ fn extreme<T: Kernel>(side: Ordering, x: T, y: T) -> T {
 }
 
 /// A ball that contains both, and that crosses 0 only if they do.
-pub(super) fn hull<T: Kernel>(x: &T, y: &T) -> T {
+pub(super) fn hull<T: Primitives>(x: &T, y: &T) -> T {
     if let Some(failure) = failure(x, y) {
         return failure;
     }
@@ -149,7 +149,7 @@ pub(super) fn hull<T: Kernel>(x: &T, y: &T) -> T {
     }
 }
 
-fn min_or_max<T: Kernel>(side: Ordering, x: &T, y: &T) -> T {
+fn min_or_max<T: Primitives>(side: Ordering, x: &T, y: &T) -> T {
     if x.sub(y).signs() != (Less, Greater) {
         return extreme(side, x.clone(), y.clone());
     }
@@ -157,7 +157,7 @@ fn min_or_max<T: Kernel>(side: Ordering, x: &T, y: &T) -> T {
     hull(&extreme(side, a, c), &extreme(side, b, d))
 }
 
-pub(super) fn abs<T: Kernel>(x: &T) -> T {
+pub(super) fn abs<T: Primitives>(x: &T) -> T {
     match x.signs() {
         (Less, Greater) => hull(&T::float(0.0), &T::from_ball(&x.to_ball().upper())),
         (Less, _) => x.negated(),
@@ -165,7 +165,7 @@ pub(super) fn abs<T: Kernel>(x: &T) -> T {
     }
 }
 
-fn compare<T: Kernel>(op: Op, x: &T, y: &T) -> T {
+fn compare<T: Primitives>(op: Op, x: &T, y: &T) -> T {
     let signs = if y.is_zero() {
         x.signs()
     } else if x.is_zero() {
@@ -183,7 +183,7 @@ fn compare<T: Kernel>(op: Op, x: &T, y: &T) -> T {
 }
 
 /// Whether it is a whole number, where that is certain.
-pub(super) fn is_whole<T: Kernel>(x: &T) -> Option<bool> {
+pub(super) fn is_whole<T: Primitives>(x: &T) -> Option<bool> {
     let [low, high] = x.ends();
     if low.sub(&high.floor()).sign() == Some(Greater) {
         Some(false)
@@ -194,7 +194,7 @@ pub(super) fn is_whole<T: Kernel>(x: &T) -> Option<bool> {
 
 /// `f` of a ball that is certainly not 0, unless an end underflows.
 #[inline]
-pub(super) fn away_from_zero<T: Kernel>(x: &T, f: impl Fn(&T) -> T) -> T {
+pub(super) fn away_from_zero<T: Primitives>(x: &T, f: impl Fn(&T) -> T) -> T {
     if is_narrow(x) {
         f(x)
     } else {
@@ -202,7 +202,7 @@ pub(super) fn away_from_zero<T: Kernel>(x: &T, f: impl Fn(&T) -> T) -> T {
     }
 }
 
-fn divide<T: Kernel>(x: &T, y: &T) -> T {
+fn divide<T: Primitives>(x: &T, y: &T) -> T {
     match y.sign() {
         None => unknown(),
         Some(Equal) => undefined(),
@@ -212,7 +212,7 @@ fn divide<T: Kernel>(x: &T, y: &T) -> T {
 }
 
 /// The square root, which ignores the negative part of a ball that straddles 0.
-fn sqrt<T: Kernel>(x: &T) -> T {
+fn sqrt<T: Primitives>(x: &T) -> T {
     match x.signs() {
         (Greater, _) => away_from_zero(x, T::sqrt),
         (_, Less) => undefined(),
@@ -222,12 +222,12 @@ fn sqrt<T: Kernel>(x: &T) -> T {
 }
 
 #[inline]
-fn log<T: Kernel>(x: &T) -> T {
+fn log<T: Primitives>(x: &T) -> T {
     where_positive(x, || away_from_zero(x, T::log))
 }
 
 #[inline]
-fn log1p<T: Kernel>(x: &T) -> T {
+fn log1p<T: Primitives>(x: &T) -> T {
     let narrow = |x: &T| if x.to_f64() < -0.5 { log(&x.plus(1.0)) } else { x.log1p() };
     if has_small_radius(x) {
         return narrow(x);
@@ -235,7 +235,7 @@ fn log1p<T: Kernel>(x: &T) -> T {
     where_positive(&x.plus(1.0), || monotone(x, x.to_f64() > 0.0 && is_narrow(x), narrow))
 }
 
-fn choice<T: Kernel>(condition: &T, then: &T, otherwise: &T) -> T {
+fn choice<T: Primitives>(condition: &T, then: &T, otherwise: &T) -> T {
     match condition.sign() {
         Some(Equal) => otherwise.clone(),
         Some(_) => then.clone(),
@@ -248,7 +248,7 @@ fn choice<T: Kernel>(condition: &T, then: &T, otherwise: &T) -> T {
 }
 
 /// `Algebra::apply`, for all but the negation, sums and products that each arithmetic does itself.
-pub(super) fn apply<T: Kernel>(op: Op, x: &T, y: &T, z: &T) -> T {
+pub(super) fn apply<T: Primitives>(op: Op, x: &T, y: &T, z: &T) -> T {
     let all @ [x, y, z] = op.used(x, y, z);
     if !matches!(op, Op::Pi | Op::If) && !all.iter().all(|x| x.is_known()) {
         return if all.iter().any(|x| x.is_undefined()) { undefined() } else { unknown() };

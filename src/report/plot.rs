@@ -68,7 +68,7 @@ impl From<&str> for Axis {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Series {
+pub(super) struct Trace {
     pub name: String,
     pub mark: Mark,
     pub points: Vec<Point>,
@@ -88,7 +88,7 @@ pub struct Plot {
     pub(super) title: String,
     pub(super) x: Axis,
     pub(super) y: Axis,
-    pub(super) series: Vec<Series>,
+    pub(super) series: Vec<Trace>,
 }
 
 impl Plot {
@@ -109,7 +109,7 @@ impl Plot {
         points: impl IntoIterator<Item = impl Into<Point>>,
     ) -> Self {
         let points = points.into_iter().map(Into::into).collect();
-        self.series.push(Series { name: name.into(), mark, points });
+        self.series.push(Trace { name: name.into(), mark, points });
         self
     }
 }

@@ -22,7 +22,7 @@ pub enum Layout {
 }
 
 /// The results of a study, model by model.
-struct Grid<'a> {
+struct Results<'a> {
     /// A row for each model.
     table: Table,
     results: Vec<&'a [StudyRow]>,
@@ -41,7 +41,7 @@ impl Report {
         layout: Option<Layout>,
         digits: Option<u32>,
     ) -> Self {
-        let grid = Grid::new(rows, study.expressions().len(), digits);
+        let grid = Results::new(rows, study.expressions().len(), digits);
         let is_tidy = layout == Some(Layout::Tidy);
         let (table, columns) = if is_tidy {
             (grid.tidy().map(spelt_out).collect(), SHOWN.to_vec())
@@ -74,7 +74,7 @@ impl Report {
 
 /// The columns in which a grid's models differ, and the plots of its values along them.
 pub(super) fn along(rows: &[StudyRow], expressions: usize) -> (Vec<String>, Vec<Plot>) {
-    let grid = Grid::new(rows, expressions, None);
+    let grid = Results::new(rows, expressions, None);
     (grid.varying.clone(), grid.plots())
 }
 
@@ -89,7 +89,7 @@ fn is_estimated(estimate: &Estimate) -> bool {
     !estimate.proved && estimate.route != Route::Simulation
 }
 
-impl<'a> Grid<'a> {
+impl<'a> Results<'a> {
     fn new(rows: &'a [StudyRow], expressions: usize, digits: Option<u32>) -> Self {
         let chunks = rows.chunks(expressions.max(1));
         let table: Table = chunks.clone().map(|results| Row::of_cell(&results[0].cell)).collect();

@@ -1,7 +1,7 @@
 //! Draws a plot as SVG.
 
 use super::html::escape;
-use super::plot::Series;
+use super::plot::Trace;
 use super::scale::Scale;
 use super::terminal::wrap;
 use super::{Mark, Plot, Point};
@@ -34,7 +34,7 @@ const COLOURS: [&str; Plot::MOST_SERIES] = [
 ];
 
 /// The rectangle in which the data are drawn.
-struct Panel {
+struct PlotArea {
     across: Scale,
     down: Scale,
     /// Whether x, an axis of categories, runs down the side.
@@ -84,7 +84,7 @@ impl Plot {
         let title = lines(&self.title, 0.8 * RIGHT);
         let mut body = text(8.0, 24.0, r#"font-size="15" font-weight="bold""#, &title);
         let top = self.legend(8.0, 30.0 + LINE * title.len() as f64, &mut body);
-        let panel = Panel { across, down, is_turned, left, top, height };
+        let panel = PlotArea { across, down, is_turned, left, top, height };
         let height = panel.axes(self, &mut body);
         for (i, (series, colour)) in self.coloured().enumerate() {
             let points: Vec<Point> = series.points.iter().filter(admitted).copied().collect();
@@ -107,7 +107,7 @@ impl Plot {
     }
 
     /// Each series and its colour. Reference lines without a name are grey.
-    fn coloured(&self) -> impl Iterator<Item = (&Series, &'static str)> {
+    fn coloured(&self) -> impl Iterator<Item = (&Trace, &'static str)> {
         let mut colours = COLOURS.into_iter().cycle();
         self.series.iter().map(move |series| match series.mark {
             Mark::Dashes if series.name.is_empty() => (series, "#888"),
@@ -137,7 +137,7 @@ impl Plot {
     }
 }
 
-impl Panel {
+impl PlotArea {
     fn across(&self, x: f64) -> f64 {
         self.left + (RIGHT - self.left) * self.across.share(x).clamp(0.0, 1.0)
     }

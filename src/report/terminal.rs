@@ -25,7 +25,7 @@ impl Default for Terminal {
 
 /// One column of a table: its heading, and then its cells.
 #[derive(Clone)]
-struct Column<'a> {
+struct PrintedColumn<'a> {
     name: &'a str,
     texts: Vec<String>,
     /// The width at which nothing wraps.
@@ -107,8 +107,10 @@ impl Terminal {
     fn table(self, table: &Table) -> Vec<String> {
         let (asides, names): (Vec<_>, Vec<_>) =
             table.filled().into_iter().partition(|name| table.is_aside(name));
-        let columns: Vec<Column> = names.iter().map(|name| self.column(table, name)).collect();
-        let is_key = |c: &&Column| table.columns.iter().take(table.keys).any(|key| key == c.name);
+        let columns: Vec<PrintedColumn> =
+            names.iter().map(|name| self.column(table, name)).collect();
+        let is_key =
+            |c: &&PrintedColumn| table.columns.iter().take(table.keys).any(|key| key == c.name);
         let (keys, rest) = columns.split_at(columns.iter().take_while(is_key).count());
         let mut panels = vec![keys.to_vec()];
         for column in rest {
@@ -121,13 +123,13 @@ impl Terminal {
             }
         }
         let last = panels.len() - 1;
-        let panel = |(i, columns): (usize, &Vec<Column>)| {
+        let panel = |(i, columns): (usize, &Vec<PrintedColumn>)| {
             self.panel(table, columns, if i == last { &asides } else { &[] })
         };
         panels.iter().enumerate().map(panel).collect::<Vec<_>>().join(&String::new())
     }
 
-    fn column<'a>(self, table: &Table, name: &'a str) -> Column<'a> {
+    fn column<'a>(self, table: &Table, name: &'a str) -> PrintedColumn<'a> {
         let cells = || table.rows.iter().map(|row| row.get(name));
         let whole_part = |cell: &Cell| {
             let text = cell.shown();
@@ -149,10 +151,10 @@ impl Terminal {
         };
         let least = texts[1..].iter().map(unbroken).max().unwrap_or(0);
         let least = least.max(texts[0].width().min(2 * NARROWEST)).min(self.width / 2);
-        Column { name, full, least: least.max(NARROWEST).min(full), texts }
+        PrintedColumn { name, full, least: least.max(NARROWEST).min(full), texts }
     }
 
-    fn panel(self, table: &Table, columns: &[Column], asides: &[&str]) -> Vec<String> {
+    fn panel(self, table: &Table, columns: &[PrintedColumn], asides: &[&str]) -> Vec<String> {
         let widths = self.widths(columns);
         let headings: Vec<_> = columns.iter().map(|c| (c.texts[0].as_str(), "1")).collect();
         let mut lines = self.side_by_side(&headings, &widths);
@@ -177,7 +179,7 @@ impl Terminal {
     }
 
     /// Narrows the widest column until all fit, sparing those at their least while it can.
-    fn widths(self, columns: &[Column]) -> Vec<usize> {
+    fn widths(self, columns: &[PrintedColumn]) -> Vec<usize> {
         let mut widths: Vec<usize> = columns.iter().map(|c| c.full.min(self.width)).collect();
         while widths.iter().map(|width| width + GAP).sum::<usize>() > self.width + GAP {
             let slack = |&i: &usize| (widths[i] > columns[i].least, widths[i]);

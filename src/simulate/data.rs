@@ -2,7 +2,7 @@
 
 use super::needs::Needs;
 use super::program::Program;
-use super::program::batch::{Batch, Layout, Tile};
+use super::program::batch::{Tile, TileLayout, Tiles};
 use super::program::machine::Machine;
 use super::program::ranks::as_ranks;
 use super::roots::{self, Lapse};
@@ -15,7 +15,7 @@ use fearless_simd::Level;
 use rayon::prelude::*;
 
 /// A statistic in `N`, `Y` and `S2`, and the subjects' values of those.
-pub struct Data<'a> {
+pub struct DataStatistic<'a> {
     pub statistic: &'a Expr,
     pub subjects: &'a [[f64; 3]],
     /// Whether to use double-doubles where they reach.
@@ -23,7 +23,7 @@ pub struct Data<'a> {
     pub work: &'a Work,
 }
 
-impl Data<'_> {
+impl DataStatistic<'_> {
     /// The statistic, and what is assumed of its roots.
     pub fn value(&self) -> Result<(f64, Option<String>)> {
         let (model, statistic) = self.prepare(self.subjects.len())?;
@@ -52,8 +52,8 @@ impl Data<'_> {
     }
 
     /// The values on the first m subjects that are left by each deletion.
-    fn run(&self, model: &Model, statistic: &Expr, deleted: &[usize]) -> Result<Vec<Outcome>> {
-        let layout = Layout::for_run(model.m, deleted.len() as u64, 0.0);
+    fn run(&self, model: &Model, statistic: &Expr, deleted: &[usize]) -> Result<Vec<ValueOrLapse>> {
+        let layout = TileLayout::for_run(model.m, deleted.len() as u64, 0.0);
         let precision = if self.is_precise { Precision::DoubleDouble } else { Precision::Double };
         let rounding =
             Rounding::new(model, precision, layout.tiles() + 8, std::slice::from_ref(statistic));
@@ -76,7 +76,7 @@ impl Data<'_> {
                 }
             }
             let mut machine = Machine::new(&program, layout, Level::new());
-            machine.run_batch(&mut Batch { tiles: &mut tiles, supply: None });
+            machine.run_batch(&mut Tiles { tiles: &mut tiles, supply: None });
             let values = &machine.output(0, &tiles[0])[..deleted.len()];
             values.iter().map(|&x| (x, machine.lapse)).collect::<Vec<_>>()
         };
@@ -84,4 +84,4 @@ impl Data<'_> {
     }
 }
 
-type Outcome = (f64, Option<(Lapse, &'static str)>);
+type ValueOrLapse = (f64, Option<(Lapse, &'static str)>);

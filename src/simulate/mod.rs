@@ -20,7 +20,7 @@ mod ties;
 mod unseen;
 mod worker;
 
-pub use data::Data;
+pub use data::DataStatistic;
 pub use target::too_close;
 
 use crate::Result;
@@ -30,12 +30,12 @@ use fearless_simd::Level;
 
 /// A function that `Head::Lookup` calls. NaN means undefined there.
 pub struct Lookup<'a> {
-    pub at: Box<Function<'a>>,
+    pub at: Box<Callback<'a>>,
     /// Whether its keys take few enough values to be worth remembering.
     pub discrete: bool,
 }
 
-type Function<'a> = dyn Fn(&[f64]) -> Result<f64> + Sync + 'a;
+type Callback<'a> = dyn Fn(&[f64]) -> Result<f64> + Sync + 'a;
 
 /// What to simulate.
 #[derive(Clone, Copy)]

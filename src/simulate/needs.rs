@@ -22,7 +22,7 @@ pub fn mentioned(exprs: &[Expr]) -> Vars {
 }
 
 /// How a sample variance is drawn without the single observations.
-pub enum Spread {
+pub enum VarianceDraw {
     /// It is this multiple of χ², whatever the total.
     Normal(Expr),
     /// It is a function of the total, as the observations are 0 or 1.
@@ -30,7 +30,7 @@ pub enum Spread {
     Nil,
 }
 
-impl Spread {
+impl VarianceDraw {
     pub fn of(law: &Law) -> Option<Self> {
         match law {
             Law::Continuous(Continuous::Normal { sd, .. }) => Some(Self::Normal(sd.square())),
@@ -59,7 +59,7 @@ impl Needs {
                 let is_direct = !(all | singly).meets(*of)
                     && !each.vars().meets(Vars::OBSERVATION)
                     && count.as_ref().is_some_and(|n| each.sum_of(n).is_some())
-                    && (matches!(law, Law::Total(_)) || Spread::of(each).is_some());
+                    && (matches!(law, Law::Total(_)) || VarianceDraw::of(each).is_some());
                 uses = mentioned(&each.parameters()) | mentioned(count.as_slice());
                 uses = uses | if is_direct { Vars::NONE } else { (*of).into() };
                 uses = uses | total_of(model, *of);

@@ -1,16 +1,16 @@
 //! What is found out beside the main run: its cost, typical values, and the effect of rounding.
 
 use super::draw::formula::Blur;
-use super::draw::subjects::Source;
+use super::draw::subjects::SubjectSupply;
 use super::needs::Needs;
 use super::program::Program;
-use super::program::batch::{Layout, Tile};
+use super::program::batch::{Tile, TileLayout};
 use super::program::kernels::or_zero;
 use super::program::lanes::WIDTH;
 use super::rounding::{MOST_PAIRED, Precision, Rounding};
 use super::run::with_setting;
 use super::target::{Typical, averaged};
-use super::worker::{Setting, Worker};
+use super::worker::{Common, Worker};
 use super::{Job, Simulated};
 use crate::lang::{Expr, Head, Law, Var, Vars};
 use crate::model::{Design, Model, Variable};
@@ -33,14 +33,14 @@ const CLOSE: f64 = 1e-5;
 const TOO_NEAR: f64 = 1e3;
 
 /// About how many single observations are drawn for each subject.
-pub fn observations(setting: Setting) -> Result<f64> {
+pub fn observations(setting: Common) -> Result<f64> {
     let model = setting.population.model;
     if setting.population.needs.singly == Vars::NONE {
         return Ok(0.0);
     }
-    let layout = Layout { m: model.m, abreast: 1, width: 1 };
+    let layout = TileLayout { m: model.m, abreast: 1, width: 1 };
     let (mut source, mut tile) = (
-        Source::new(setting.population, layout, setting.level),
+        SubjectSupply::new(setting.population, layout, setting.level),
         Tile::new(model.variables.len(), 0),
     );
     source.seek(setting.key_of(PILOT));
@@ -55,7 +55,7 @@ pub fn observations(setting: Setting) -> Result<f64> {
 }
 
 /// Refuses a run that would not end in good time.
-pub fn check_work(setting: Setting, subjects: f64) -> Result<()> {
+pub fn check_work(setting: Common, subjects: f64) -> Result<()> {
     let refuse = |why: String| Err(Error::out_of_reach(why));
     let each = 1.0 + setting.observations;
     let is_too_much = |each: f64| each > FEW && each * subjects > MOST_EXTRA;
@@ -65,7 +65,7 @@ pub fn check_work(setting: Setting, subjects: f64) -> Result<()> {
              simulate one by one; ask for fewer replicates"
         ));
     }
-    let mut source = Source::new(setting.population, setting.layout, setting.level);
+    let mut source = SubjectSupply::new(setting.population, setting.layout, setting.level);
     source.seek(setting.key_of(PILOT));
     let (mut tried, mut accepted) = (0, 0);
     while accepted < 16 && (tried < 16 || tried as f64 * (each / 10.0).max(1.0) < MOST_SIFTED) {
@@ -96,16 +96,16 @@ pub fn check_pairs(program: &Program, m: u64, replicates: u64) -> Result<()> {
 }
 
 /// The finite values of each of `roots` in a few replicates, in order.
-pub fn try_out(setting: Setting, roots: &[Expr]) -> Result<Vec<Vec<f64>>> {
+pub fn try_out(setting: Common, roots: &[Expr]) -> Result<Vec<Vec<f64>>> {
     try_many(setting, roots, 4)
 }
 
 /// The same, in at least this many replicates.
-pub fn try_many(setting: Setting, roots: &[Expr], least: usize) -> Result<Vec<Vec<f64>>> {
-    let Layout { m, abreast, .. } = setting.layout;
+pub fn try_many(setting: Common, roots: &[Expr], least: usize) -> Result<Vec<Vec<f64>>> {
+    let TileLayout { m, abreast, .. } = setting.layout;
     let replicates = (2 * WIDTH as u64 / m).clamp(4, WIDTH as u64).next_power_of_two() as usize;
     let abreast = abreast.min(replicates);
-    let setting = Setting { layout: Layout { abreast, ..setting.layout }, ..setting };
+    let setting = Common { layout: TileLayout { abreast, ..setting.layout }, ..setting };
     let program = setting.compile(roots)?;
     check_pairs(&program, m, abreast.max(least) as u64)?;
     let mut worker = Worker::new(setting, &program);
@@ -209,15 +209,15 @@ fn too_close(place: &str) -> Error {
 }
 
 /// How a target's arguments fare in one precision.
-struct Trial {
+struct PilotRun {
     arguments: Vec<Typical>,
     /// How many judged differences are within their bounds, and how many more are close to them.
     ties: f64,
     near_misses: f64,
 }
 
-impl Trial {
-    fn new(setting: Setting, arguments: &[Expr], precision: Precision) -> Result<Self> {
+impl PilotRun {
+    fn new(setting: Common, arguments: &[Expr], precision: Precision) -> Result<Self> {
         let (model, layout) = (setting.population.model, setting.layout);
         let additions = layout.m.min(layout.tiles() + u64::from(WIDTH.ilog2()));
         let rounding = Rounding::new(model, precision, additions, arguments);
@@ -248,13 +248,13 @@ impl Trial {
 
 /// How each of a target's arguments is to be worked out, and what it is like. Doubles serve unless
 /// double-doubles show that rounding could move a result.
-pub fn typical(setting: Setting, arguments: &[Expr]) -> Result<Vec<Typical>> {
-    let plain = Trial::new(setting, arguments, Precision::Double)?;
+pub fn typical(setting: Common, arguments: &[Expr]) -> Result<Vec<Typical>> {
+    let plain = PilotRun::new(setting, arguments, Precision::Double)?;
     let is_noisy = |x: &Typical| x.rounding > CLOSE * x.spread;
     if plain.ties + plain.near_misses == 0.0 && !plain.arguments.iter().any(is_noisy) {
         return Ok(plain.arguments);
     }
-    let precise = Trial::new(setting, arguments, Precision::DoubleDouble)?;
+    let precise = PilotRun::new(setting, arguments, Precision::DoubleDouble)?;
     if precise.near_misses > 2.0 {
         return Err(too_close(""));
     }
@@ -271,7 +271,7 @@ pub fn typical(setting: Setting, arguments: &[Expr]) -> Result<Vec<Typical>> {
 }
 
 /// The share of the draws that each of the population's blurs takes.
-pub fn blurred_shares(setting: Setting) -> Result<Vec<f64>> {
+pub fn blurred_shares(setting: Common) -> Result<Vec<f64>> {
     let (model, blurs) = (setting.population.model, &setting.population.blurs);
     let mean = |blur: &Blur| {
         if blur.mass.has(Vars::RANDOM) {
@@ -292,7 +292,7 @@ pub fn blurred_shares(setting: Setting) -> Result<Vec<f64>> {
 pub fn heed_blurs(
     mut found: Simulated,
     arguments: &[Expr],
-    setting: Setting,
+    setting: Common,
     shares: &[f64],
 ) -> Result<Simulated> {
     let (model, blurs) = (setting.population.model, &setting.population.blurs);

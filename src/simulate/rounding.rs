@@ -28,14 +28,14 @@ pub enum Precision {
 
 /// A value whose error is at most `relative` times its size, plus `absolute`.
 #[derive(Clone)]
-pub(super) struct Bounded {
+pub(super) struct WithRounding {
     pub value: Pair,
     pub range: Interval,
     pub relative: f64,
     pub absolute: Expr,
 }
 
-impl Bounded {
+impl WithRounding {
     pub(super) fn size(&self) -> Expr {
         match self.value.high.as_op() {
             _ if self.range.lo >= 0.0 => self.value.high.clone(),
@@ -57,7 +57,7 @@ pub struct Rounding<'a> {
     /// The most additions that a subject's term goes through in a sum.
     pub(super) additions: f64,
     pub(super) ranges: HashMap<Expr, Interval>,
-    pub(super) done: HashMap<Expr, Bounded>,
+    pub(super) done: HashMap<Expr, WithRounding>,
     /// Each difference whose sign is judged, with the bound within which it counts as 0.
     pub judged: Vec<(Expr, Expr)>,
     /// For each comparison, and each value that is judged against 0, whether it is a tie.
@@ -104,8 +104,9 @@ impl Rounding<'_> {
         x.lo.min(y.lo) >= 0.0 || x.hi.max(y.hi) <= 0.0
     }
 
-    pub(super) fn bounded(&mut self, e: &Expr) -> Bounded {
-        let mut args: Vec<Bounded> = e.args().iter().map(|arg| self.done[arg].clone()).collect();
+    pub(super) fn bounded(&mut self, e: &Expr) -> WithRounding {
+        let mut args: Vec<WithRounding> =
+            e.args().iter().map(|arg| self.done[arg].clone()).collect();
         // Double-doubles would take all pairs of a large sample, where doubles may take a sort.
         let is_paired = e.args().iter().any(|arg| arg.has(Vars::OUTER)) || e.has(Vars::OUTER);
         let may_be_precise =
@@ -114,14 +115,18 @@ impl Rounding<'_> {
             args = args.iter().map(as_double).collect();
         }
         let (range, none, judged) = (self.ranges[e], || Expr::from(0), self.judged.len());
-        let exact =
-            |value: Expr| Bounded { value: value.into(), range, relative: 0.0, absolute: none() };
+        let exact = |value: Expr| WithRounding {
+            value: value.into(),
+            range,
+            relative: 0.0,
+            absolute: none(),
+        };
         match (e.head(), &args[..]) {
             // A solver watches the rounding of what holds its unknowns.
             _ if e.has(Vars::SPARE) => return exact(plainly(e, &args)),
             _ if let Some(system) = System::of(e) => {
                 let (relative, absolute) = (4.0 * ROUGH, system.error());
-                return Bounded { relative, absolute, ..exact(plainly(e, &args)) };
+                return WithRounding { relative, absolute, ..exact(plainly(e, &args)) };
             }
             (Head::Op(op), [x, y]) if op.is_comparison() => {
                 let tie = self.compare(Op::Equal, x, y);
@@ -144,7 +149,7 @@ impl Rounding<'_> {
                 (plainly(e, &args).into(), UNIT)
             }
         };
-        let mut own = Bounded { value, range, relative: 0.0, absolute: none() };
+        let mut own = WithRounding { value, range, relative: 0.0, absolute: none() };
         let over = |x: &Expr| match e.head() {
             _ if x.is(0) => none(),
             Head::Total => total(x, &args[1].value.high),
@@ -181,7 +186,7 @@ impl Rounding<'_> {
                 } else if self.is_of_one_sign(e) {
                     (relative, over(&x.absolute))
                 } else {
-                    (0.0, over(&Bounded { relative, ..x.clone() }.bound()))
+                    (0.0, over(&WithRounding { relative, ..x.clone() }.bound()))
                 }
             }
             (Head::Op(op), _) => self.of_operation(*op, e, &args, &own, unit),
@@ -231,11 +236,11 @@ impl Rounding<'_> {
         &self,
         op: Op,
         e: &Expr,
-        args: &[Bounded],
-        own: &Bounded,
+        args: &[WithRounding],
+        own: &WithRounding,
         unit: f64,
     ) -> (f64, Expr) {
-        let product = |x: &Bounded, y: &Bounded| {
+        let product = |x: &WithRounding, y: &WithRounding| {
             if x.absolute == y.absolute && x.value.high == y.value.high {
                 return (2 * x.size() + &x.absolute) * &x.absolute;
             }
@@ -283,7 +288,7 @@ impl Rounding<'_> {
 }
 
 /// `e` on these arguments in doubles.
-fn plainly(e: &Expr, args: &[Bounded]) -> Expr {
+fn plainly(e: &Expr, args: &[WithRounding]) -> Expr {
     match (e.head(), args) {
         (Head::Outer, [x]) => outer(&x.value.high),
         (Head::Total, [x, count]) => total(&x.value.high, &count.value.high),
@@ -292,7 +297,7 @@ fn plainly(e: &Expr, args: &[Bounded]) -> Expr {
 }
 
 /// The same in double-doubles, where they reach.
-fn precisely(e: &Expr, args: &[Bounded]) -> Option<Pair> {
+fn precisely(e: &Expr, args: &[WithRounding]) -> Option<Pair> {
     let pairs: Vec<Pair> = args.iter().map(|arg| arg.value.clone()).collect();
     match (e.head(), &pairs[..]) {
         (Head::Number(_), _) => Some(Pair::number(e)),
@@ -305,9 +310,9 @@ fn precisely(e: &Expr, args: &[Bounded]) -> Option<Pair> {
 }
 
 /// The same with its low part dropped.
-fn as_double(x: &Bounded) -> Bounded {
+fn as_double(x: &WithRounding) -> WithRounding {
     let relative = x.relative + if x.value.low.is(0) { 0.0 } else { UNIT };
-    Bounded { value: x.value.high.clone().into(), relative, ..x.clone() }
+    WithRounding { value: x.value.high.clone().into(), relative, ..x.clone() }
 }
 
 /// Whether `e` is a double with digits to spare, and so not the rounding of some other number.

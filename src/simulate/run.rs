@@ -5,7 +5,7 @@ use super::draw::subjects::Population;
 use super::needs::Needs;
 use super::pilot;
 use super::program::Program;
-use super::program::batch::Layout;
+use super::program::batch::TileLayout;
 use super::program::lanes::WIDTH;
 use super::program::memo::Lookups;
 use super::program::ranks::as_ranks;
@@ -13,7 +13,7 @@ use super::roots::{self, Lapse};
 use super::summary::Summary;
 use super::target::{self, Target, overflow};
 use super::unseen;
-use super::worker::{Setting, Worker};
+use super::worker::{Common, Worker};
 use super::{Job, More, Simulated};
 use crate::lang::{Expr, Head, Vars};
 use crate::model::Model;
@@ -61,7 +61,7 @@ pub fn simulate(job: &Job, level: Level, more: More) -> Result<Vec<Result<Simula
             places.iter().zip(found).for_each(|(&i, found)| all[i].clone_from(found));
             more(&all, done)
         };
-        let run = |setting: Setting| estimate(setting, &targets, job.replicates, &more);
+        let run = |setting: Common| estimate(setting, &targets, job.replicates, &more);
         let found = pilot::check_model_ties(job, needs, level)
             .and_then(|()| with_setting(job, needs, level, run));
         let found = found.unwrap_or_else(|error| vec![Err(error); places.len()]);
@@ -81,19 +81,19 @@ pub fn with_setting<T>(
     job: &Job,
     needs: Needs,
     level: Level,
-    task: impl FnOnce(Setting) -> Result<T>,
+    task: impl FnOnce(Common) -> Result<T>,
 ) -> Result<T> {
     let Job { model, replicates, .. } = *job;
-    let mut setting = Setting {
+    let mut setting = Common {
         population: &Population::new(model, needs)?,
         lookups: &Lookups::new(job.lookups),
-        layout: Layout::for_run(model.m, replicates, 0.0),
+        layout: TileLayout::for_run(model.m, replicates, 0.0),
         observations: 0.0,
         key: key(job.seed, model),
         level,
     };
     setting.observations = pilot::observations(setting)?;
-    setting.layout = Layout::for_run(model.m, replicates, setting.observations);
+    setting.layout = TileLayout::for_run(model.m, replicates, setting.observations);
     task(setting)
 }
 
@@ -111,7 +111,7 @@ pub fn cost(model: &Model, target: &Expr) -> Result<f64> {
 }
 
 /// The program of a target's arguments as they stand, which shows what kinds of work they take.
-fn plain_program(setting: Setting, target: &Expr) -> Result<Program> {
+fn plain_program(setting: Common, target: &Expr) -> Result<Program> {
     let averaged = |x: &Expr| target::averaged(x, setting.layout.m);
     setting.compile(&arguments(target).iter().map(averaged).collect::<Vec<_>>())
 }
@@ -129,7 +129,7 @@ fn prepare(target: &Expr, model: &Model, needs: Needs) -> Result<Expr> {
     })
 }
 
-impl Layout {
+impl TileLayout {
     /// Puts as many replicates side by side as fit a batch, rounded up to a power of two.
     pub fn for_run(m: u64, replicates: u64, observations: f64) -> Self {
         let width = ((TILE / (1.0 + observations)) as usize).clamp(1, WIDTH).next_power_of_two();
@@ -147,12 +147,12 @@ fn arguments(target: &Expr) -> Vec<Expr> {
 
 /// Runs the pilot and then every block, and concludes each of `exprs` from the merged moments.
 fn estimate(
-    setting: Setting,
+    setting: Common,
     exprs: &[Expr],
     replicates: u64,
     more: More,
 ) -> Result<Vec<Result<Simulated>>> {
-    let Layout { m, abreast, .. } = setting.layout;
+    let TileLayout { m, abreast, .. } = setting.layout;
     pilot::check_work(setting, m as f64 * replicates as f64)?;
     let mut pilots = HashMap::default();
     let try_out = |e: &Expr| {
@@ -229,7 +229,7 @@ fn estimate(
 type Summaries = Vec<Option<Summary>>;
 
 struct Run<'a> {
-    setting: Setting<'a>,
+    setting: Common<'a>,
     program: &'a Program,
     targets: &'a [&'a Target],
     /// The program's outputs that are each target's features.

@@ -8,13 +8,13 @@ const KEPT: usize = 8;
 
 /// One number from each replicate of a block.
 #[derive(Clone, Default)]
-pub struct Series {
+pub struct Replicated {
     pub mean: f64,
     /// After `centre`, the deviations from the mean, padded with zeros to whole vectors.
     pub values: Vec<f64>,
 }
 
-impl Series {
+impl Replicated {
     /// Finds the mean of a series that is not empty, and subtracts it.
     pub fn centre(&mut self, level: Level) {
         let (n, first) = (self.values.len(), self.values[0]);
@@ -61,7 +61,7 @@ fn pairs(len: usize) -> impl Iterator<Item = (usize, usize)> {
 
 impl Summary {
     /// The moments of `n` replicates.
-    pub fn new(n: usize, series: &[&Series], level: Level) -> Self {
+    pub fn new(n: usize, series: &[&Replicated], level: Level) -> Self {
         let products = pairs(series.len()).map(|(i, j)| series[i].dot(series[j], level)).collect();
         Self {
             n: n as f64,
@@ -82,7 +82,7 @@ impl Summary {
     }
 
     /// Keeps the replicate in each lane that lies farthest out in the direction `weights`.
-    pub fn find_outliers(&mut self, series: &[&Series], weights: &[f64], level: Level) {
+    pub fn find_outliers(&mut self, series: &[&Replicated], weights: &[f64], level: Level) {
         let vectors = (self.n as usize).div_ceil(LANES);
         let farthest = dispatch!(level, simd => {
             let (mut most, mut at) = (splat(simd, -1.0), splat(simd, 0.0));

@@ -4,7 +4,7 @@
 //! wherever that matters. The pilot checks that this takes no near miss for a tie.
 
 use super::program::kernels::or_zero;
-use super::rounding::{Bounded, Precision, Rounding};
+use super::rounding::{Precision, Rounding, WithRounding};
 use crate::lang::{Expr, Head};
 use crate::model::Model;
 use crate::number::{Interval, Op};
@@ -66,10 +66,10 @@ impl<'a> Rounding<'a> {
     }
 
     /// Each side is moved by its own bound, so that a rank is still a comparison of two subjects' values.
-    pub(super) fn compare(&mut self, op: Op, x: &Bounded, y: &Bounded) -> Expr {
+    pub(super) fn compare(&mut self, op: Op, x: &WithRounding, y: &WithRounding) -> Expr {
         let (left, right) = (&x.value.high, &y.value.high);
         let is_double = x.value.low.is(0) && y.value.low.is(0);
-        let keeps_sign = |x: &Bounded, other: &Expr| x.absolute.is(0) && other.is(0);
+        let keeps_sign = |x: &WithRounding, other: &Expr| x.absolute.is(0) && other.is(0);
         let bounds = [x.bound(), y.bound()];
         if keeps_sign(x, right)
             || keeps_sign(y, left)
@@ -92,12 +92,12 @@ impl<'a> Rounding<'a> {
         }
     }
 
-    pub(super) fn floor(&mut self, x: &Bounded) -> Expr {
+    pub(super) fn floor(&mut self, x: &WithRounding) -> Expr {
         if x.bound().is(0) {
             return x.value.high.unary(Op::Floor);
         }
         let nearest = (&x.value.high + Expr::fraction(1, 2)).unary(Op::Floor);
-        let whole = Bounded {
+        let whole = WithRounding {
             value: nearest.clone().into(),
             range: Interval::ALL,
             relative: 0.0,

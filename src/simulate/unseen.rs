@@ -4,7 +4,7 @@ use super::needs::Needs;
 use super::pilot::{over_sample, try_many, try_out};
 use super::program::kernels::{PLACE, or_zero};
 use super::target::{Typical, averaged};
-use super::worker::Setting;
+use super::worker::Common;
 use super::{Job, Simulated, simulate};
 use crate::Result;
 use crate::lang::{Counting, Expr, Head, Law, Vars};
@@ -20,12 +20,7 @@ const BOOSTED: u64 = 2000;
 /// Why `x` depends on digits that are lost where draws crowd at a limit or a function underflows.
 /// It is worked out again with such values moved apart, in the same order. A tie that this breaks
 /// was false, and draws that were rounded to one double must make no difference.
-pub fn lost_digits(
-    x: &Typical,
-    setting: Setting,
-    shares: &[f64],
-    n: u64,
-) -> Result<Option<String>> {
+pub fn lost_digits(x: &Typical, setting: Common, shares: &[f64], n: u64) -> Result<Option<String>> {
     let (model, compared) = (setting.population.model, Expr::postorder(&x.ties, |_| true));
     let (mut apart, mut shaken, mut crowds) = (HashMap::default(), HashMap::default(), Vec::new());
     for (blur, &share) in setting.population.blurs.iter().zip(shares) {

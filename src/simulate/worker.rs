@@ -1,13 +1,13 @@
 //! One thread's work: the values of a program on a block of replicates.
 
-use super::draw::subjects::{Population, Source};
-use super::program::batch::{Batch, Layout, Tile};
+use super::draw::subjects::{Population, SubjectSupply};
+use super::program::batch::{Tile, TileLayout, Tiles};
 use super::program::lanes::WIDTH;
 use super::program::machine::Machine;
 use super::program::memo::Lookups;
 use super::program::ranks::as_ranks;
 use super::program::{Action, Program};
-use super::summary::Series;
+use super::summary::Replicated;
 use crate::lang::Expr;
 use crate::{Error, Result};
 use fearless_simd::Level;
@@ -21,10 +21,10 @@ const ROOM: usize = 6;
 
 /// What all of a simulation's threads share.
 #[derive(Clone, Copy)]
-pub struct Setting<'a> {
+pub struct Common<'a> {
     pub population: &'a Population<'a>,
     pub lookups: &'a Lookups<'a>,
-    pub layout: Layout,
+    pub layout: TileLayout,
     /// About how many single observations are drawn for each subject.
     pub observations: f64,
     /// A hash of the seed and the model.
@@ -32,9 +32,9 @@ pub struct Setting<'a> {
     pub level: Level,
 }
 
-impl Setting<'_> {
+impl Common<'_> {
     pub fn compile(&self, roots: &[Expr]) -> Result<Program> {
-        let (model, Layout { abreast, width, .. }) = (self.population.model, self.layout);
+        let (model, TileLayout { abreast, width, .. }) = (self.population.model, self.layout);
         let numbers = |kept: usize| {
             let columns = (model.variables.len() + kept) * WIDTH / width;
             model.m as f64 * abreast as f64 * (columns as f64 + self.observations)
@@ -59,18 +59,18 @@ impl Setting<'_> {
 }
 
 pub struct Worker<'a> {
-    setting: Setting<'a>,
+    setting: Common<'a>,
     program: &'a Program,
     tiles: Vec<Tile>,
     pub machine: Machine<'a>,
-    pub source: Source<'a>,
+    pub source: SubjectSupply<'a>,
     /// Each output's values.
-    pub series: Vec<Series>,
+    pub series: Vec<Replicated>,
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(setting: Setting<'a>, program: &'a Program) -> Self {
-        let Setting { population, layout, level, .. } = setting;
+    pub fn new(setting: Common<'a>, program: &'a Program) -> Self {
+        let Common { population, layout, level, .. } = setting;
         let mut machine = Machine::new(program, layout, level);
         machine.memo.lookups = Some(setting.lookups);
         let tile = Tile::new(population.model.variables.len(), program.kept);
@@ -79,8 +79,8 @@ impl<'a> Worker<'a> {
             program,
             tiles: vec![tile; if program.keeps_batch { layout.tiles() as usize } else { 1 }],
             machine,
-            source: Source::new(population, layout, level),
-            series: vec![Series::default(); program.outputs.len()],
+            source: SubjectSupply::new(population, layout, level),
+            series: vec![Replicated::default(); program.outputs.len()],
         }
     }
 
@@ -107,7 +107,7 @@ impl<'a> Worker<'a> {
         let first = program.steps.iter().find(|step| !matches!(step.action, Action::Compute(_)));
         if program.keeps_batch && !first.is_some_and(|step| is_pass(&step.action)) {
             tiles.iter_mut().zip(0..).for_each(|(tile, number)| source.draw(number, tile));
-            return machine.run_batch(&mut Batch { tiles, supply: None });
+            return machine.run_batch(&mut Tiles { tiles, supply: None });
         }
         let start = (!program.keeps_batch && program.count(is_pass) > 1).then(|| source.position());
         let mut supply = |number, tile: &mut Tile| {
@@ -116,6 +116,6 @@ impl<'a> Worker<'a> {
             }
             source.draw(number, tile);
         };
-        machine.run_batch(&mut Batch { tiles, supply: Some(&mut supply) });
+        machine.run_batch(&mut Tiles { tiles, supply: Some(&mut supply) });
     }
 }

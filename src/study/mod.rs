@@ -6,7 +6,7 @@ mod store;
 
 pub use shard::Shard;
 
-use crate::grid::{self, Entry, File, Grid, Table, read_text};
+use crate::grid::{self, Entry, File, Grid, TomlTable, read_text};
 use crate::lang::{Expr, Scope, Vars, digest};
 use crate::model::{Model, Shared};
 use crate::task::{Unit, checkpoint};
@@ -26,7 +26,7 @@ const MOST_ROWS: usize = 1_000_000;
 const BLOCK: usize = 1000;
 
 /// A cell's model, still to be checked, and its expressions.
-type Reading = (Model, Vec<Expr>);
+type ReadCell = (Model, Vec<Expr>);
 
 /// A grid of models and a list of expressions.
 ///
@@ -202,7 +202,7 @@ impl Study {
         Ok(cells_done.into_iter().flat_map(|(_, rows)| rows).collect())
     }
 
-    fn read_cell(&self, index: usize) -> Result<Reading> {
+    fn read_cell(&self, index: usize) -> Result<ReadCell> {
         checkpoint();
         let draft = self.grid.draft(index);
         let model = draft.model.read().map_err(|error| draft.locate(error))?;
@@ -219,7 +219,7 @@ impl Study {
     fn cell(
         &self,
         index: usize,
-        (model, constants): Reading,
+        (model, constants): ReadCell,
         options: &Options,
         store: Option<&Store>,
         shared: &Shared,
@@ -261,7 +261,7 @@ fn complete(
     Ok(known.into_iter().filter_map(|value| value.or_else(|| fresh.next())).collect())
 }
 
-fn replicates(table: &Table) -> Result<Replicates> {
+fn replicates(table: &TomlTable) -> Result<Replicates> {
     let count = |key: &str, entry: Entry| {
         let count = Scope::default().read(&entry.text).ok().and_then(|e| e.as_integer());
         let error = || entry.error(key, "a number of replicates must be a whole number, 2 or more");

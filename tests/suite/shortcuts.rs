@@ -66,7 +66,7 @@ fn a_search_that_is_simulated_still_finds_the_fault() {
     // m times the variance is about tau² + 0.6.
     let spec = ModelSpec::new("normal(1)", "normal(0, tau)").size("uniform(1, 3)").m(6);
     let verdict = |most: u8| {
-        let claim = Claim::new(&format!("m * Var[mu3_star] <= {most}"), &spec).search("tau", "1:3");
+        let claim = Claim::new(format!("m * Var[mu3_star] <= {most}"), &spec).search("tau", "1:3");
         claim.check(&Options::default()).unwrap().verdict
     };
     assert_eq!([verdict(7), verdict(12)], [Verdict::Refuted, Verdict::Holds]);

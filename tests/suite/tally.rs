@@ -16,6 +16,7 @@ pub enum Outcome {
 pub fn tally(trials: usize, least: f64, trial: impl Fn(u64) -> Vec<Outcome> + Sync + Send) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     // Unlike `eprintln`, this is not held back until the test ends.
+    #[expect(clippy::explicit_write)]
     let report = |line: String| writeln!(std::io::stderr(), "{test}: {line}").unwrap();
     let reported = |seed: u64| {
         let outcomes = catch_unwind(AssertUnwindSafe(|| trial(seed)))

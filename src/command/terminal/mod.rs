@@ -7,7 +7,7 @@ mod progress;
 pub use output::with_flags;
 
 use super::Question;
-use super::flags::Shared;
+use super::flags::GlobalFlags;
 use crate::grid::items;
 use crate::{Result, Task};
 use clap::{CommandFactory, Parser, Subcommand};
@@ -31,7 +31,7 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    shared: Shared,
+    shared: GlobalFlags,
 }
 
 #[derive(Subcommand)]
@@ -60,7 +60,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     })
 }
 
-fn run(command: Command, shared: &Shared) -> Result<u8> {
+fn run(command: Command, shared: &GlobalFlags) -> Result<u8> {
     match command {
         Command::Question(question) => {
             question.ask(shared, |outcome| output::show(outcome, shared)).map(|done| done.status)

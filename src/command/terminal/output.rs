@@ -2,7 +2,7 @@
 
 use super::progress;
 use crate::command::Outcome;
-use crate::command::flags::Shared;
+use crate::command::flags::GlobalFlags;
 use crate::report::{Terminal, printable};
 use crate::{Error, Result};
 use std::fmt::Display;
@@ -10,7 +10,7 @@ use std::io::{ErrorKind, IsTerminal, Write, stderr, stdout};
 
 /// Prints a report in the format that was asked for. The gravest failure in it is written to
 /// standard error too, since the output may be going to a file.
-pub fn show(outcome: &Outcome, shared: &Shared) -> Result<()> {
+pub fn show(outcome: &Outcome, shared: &GlobalFlags) -> Result<()> {
     let mut terminal = Terminal::default();
     if stdout().is_terminal() {
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());

@@ -3,12 +3,12 @@
 use super::columns::Number;
 use super::jackknife::{Jackknife, Why};
 use super::refit;
-use super::subjects::{Group, Subject};
-use crate::estimate::interval::{Ends, Interval, Spread, hull, logarithmic, wilson};
+use super::subjects::{Group, SubjectSums};
+use crate::estimate::interval::{Ends, Interval, SamplingLaw, hull, logarithmic, wilson};
 use crate::estimate::{MeanOptions, Row, range};
 use crate::lang::{Expr, Scope, Vars};
 use crate::number::{DoubleDouble, Op};
-use crate::simulate::Data;
+use crate::simulate::DataStatistic;
 use crate::work::Work;
 use std::sync::LazyLock;
 
@@ -73,7 +73,7 @@ static ESTIMATORS: LazyLock<Estimators> = LazyLock::new(|| {
 /// A row, with what its difference from another group's needs.
 pub struct GroupEstimate {
     pub row: Row,
-    pub spread: Option<Spread>,
+    pub spread: Option<SamplingLaw>,
     /// The number of trials at which a mean of binary data has Wilson's interval.
     pub trials: Option<f64>,
     /// Empty unless the subjects have ids by which to pair them.
@@ -105,7 +105,7 @@ impl<'a> GroupAnalysis<'a> {
     ) -> Self {
         let freedom = (group.subjects.len() - 1) as f64;
         let sizes = range(group.subjects.iter().map(|subject| subject.size));
-        let (low, high) = range(group.subjects.iter().map(Subject::mean));
+        let (low, high) = range(group.subjects.iter().map(SubjectSums::mean));
         let are_means_equal = high - low <= 4.0 * f64::EPSILON * high.abs();
         let offset = if !is_binary && high - low < 1e-2 * low.abs() { low } else { 0.0 };
         let t = options.level.t(freedom);
@@ -130,7 +130,7 @@ impl<'a> GroupAnalysis<'a> {
         let value = jackknife.sample.value(&mean.statistic) + self.offset;
         let row = Row::new(mean.name, value, mean.note);
         let mut spread = match jackknife.spread(&mean.statistic) {
-            Ok(spread) if self.are_means_equal => Spread { se: 0.0, skewness: 0.0, ..spread },
+            Ok(spread) if self.are_means_equal => SamplingLaw { se: 0.0, skewness: 0.0, ..spread },
             Ok(spread) => spread,
             Err(why) => return without_se(row, why).into(),
         };
@@ -163,7 +163,7 @@ impl<'a> GroupAnalysis<'a> {
             let of_model = of_model.map_or(0.0, |variance| jackknife.sample.value(variance).sqrt());
             match spread.se.max(of_model) {
                 0.0 => row.remark("the subjects' means are all equal, so there is no interval"),
-                se => self.with_interval(row, Spread { se, ..spread }, t),
+                se => self.with_interval(row, SamplingLaw { se, ..spread }, t),
             }
         };
         GroupEstimate { row, spread: Some(spread), trials, influences }
@@ -258,7 +258,7 @@ impl<'a> GroupAnalysis<'a> {
         if refit::is_needed(statistic) {
             return self.refitted(text, statistic);
         }
-        let is_clear = |(value, spread, _): &(f64, Result<Spread, Why>, _)| {
+        let is_clear = |(value, spread, _): &(f64, Result<SamplingLaw, Why>, _)| {
             !spread.is_ok_and(|spread| spread.se < 1e5 * noise(*value))
         };
         let plain =
@@ -294,7 +294,7 @@ impl<'a> GroupAnalysis<'a> {
     fn refitted(&self, text: &str, statistic: &Expr) -> GroupEstimate {
         let mut jackknife = Jackknife::<f64>::new(self.group, 0.0, self.work);
         let subjects = refit::subjects(&jackknife.sample);
-        let data = Data {
+        let data = DataStatistic {
             statistic,
             subjects: &subjects,
             is_precise: self.offset != 0.0,
@@ -319,9 +319,9 @@ impl<'a> GroupAnalysis<'a> {
         }
     }
 
-    fn with_spread(&self, row: Row, spread: Result<Spread, Why>) -> Row {
+    fn with_spread(&self, row: Row, spread: Result<SamplingLaw, Why>) -> Row {
         match spread {
-            Ok(Spread { se: 0.0, .. }) => {
+            Ok(SamplingLaw { se: 0.0, .. }) => {
                 row.with_se(0.0).remark("no one subject changes it, so there is no interval")
             }
             Ok(spread) => self.with_interval(row.with_se(spread.se), spread, self.t),
@@ -329,13 +329,16 @@ impl<'a> GroupAnalysis<'a> {
         }
     }
 
-    fn in_arithmetic<A: Number>(&self, statistic: &Expr) -> (f64, Result<Spread, Why>, Vec<f64>) {
+    fn in_arithmetic<A: Number>(
+        &self,
+        statistic: &Expr,
+    ) -> (f64, Result<SamplingLaw, Why>, Vec<f64>) {
         let mut jackknife = Jackknife::<A>::new(self.group, 0.0, self.work);
         let (value, spread) = (jackknife.sample.value(statistic), jackknife.spread(statistic));
         (value.near(), spread, self.influences(&jackknife))
     }
 
-    fn with_interval(&self, row: Row, spread: Spread, t: f64) -> Row {
+    fn with_interval(&self, row: Row, spread: SamplingLaw, t: f64) -> Row {
         let (name, ends, _) = spread.interval(row.value.unwrap_or(0.0), self.options.interval, t);
         row.with_interval(name, ends)
     }

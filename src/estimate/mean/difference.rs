@@ -3,7 +3,7 @@
 use super::analysis::GroupEstimate;
 use super::jackknife::spread_of;
 use super::subjects::Group;
-use crate::estimate::interval::{Ends, Interval, Spread, wilson};
+use crate::estimate::interval::{Ends, Interval, SamplingLaw, wilson};
 use crate::estimate::mixture::bisect;
 use crate::estimate::{MeanOptions, Row};
 use crate::number::{Op, apply_f64};
@@ -45,7 +45,7 @@ pub fn difference(
         if spread.se <= rounding + 1e-12 * (of_x.se + of_y.se) {
             return row.remark("no one subject changes it, so there is no interval");
         }
-        (row, Spread { freedom: of_x.freedom.min(of_y.freedom), ..spread }, options.interval)
+        (row, SamplingLaw { freedom: of_x.freedom.min(of_y.freedom), ..spread }, options.interval)
     } else if is_unvarying && let Some(trials) = trials {
         // Welch's rule would take a group without events to have a rate of exactly 0.
         let rates = [(from, trials.0, of_x.freedom), (less, trials.1, of_y.freedom)];
@@ -58,11 +58,11 @@ pub fn difference(
     } else if of_x.se + of_y.se > 0.0 {
         // Cumulants add, and the degrees of freedom are Welch's.
         let se = hypot(of_x.se, of_y.se);
-        let third = |side: Spread| side.skewness * (side.se / se).powi(3);
-        let share = |side: Spread| (side.se / se).powi(4) / side.freedom;
+        let third = |side: SamplingLaw| side.skewness * (side.se / se).powi(3);
+        let share = |side: SamplingLaw| (side.se / se).powi(4) / side.freedom;
         let (skewness, freedom) = (third(of_x) - third(of_y), 1.0 / (share(of_x) + share(of_y)));
         let rule = if is_binary && is_default { Interval::Student } else { options.interval };
-        (row, Spread { se, skewness, freedom }, rule)
+        (row, SamplingLaw { se, skewness, freedom }, rule)
     } else {
         return row.remark("no interval, as neither group varies");
     };

@@ -5,10 +5,10 @@ use super::deletion::Deletion;
 use super::refit;
 use super::sample::Sample;
 use super::subjects::Group;
-use crate::estimate::interval::Spread;
+use crate::estimate::interval::SamplingLaw;
 use crate::lang::Expr;
 use crate::number::Op;
-use crate::simulate::Data;
+use crate::simulate::DataStatistic;
 use crate::work::Work;
 use rayon::prelude::*;
 
@@ -20,7 +20,7 @@ const PAST_LIMIT: &str = "its jackknife is past the work limit";
 pub type Why = &'static str;
 
 /// The spread of a sum of independent terms, each seen `copies` times, from their own moments.
-pub fn spread_of(terms: &[f64], copies: &[f64]) -> Spread {
+pub fn spread_of(terms: &[f64], copies: &[f64]) -> SamplingLaw {
     let terms = || terms.iter().zip(copies);
     let (m, sum, largest) = terms()
         .fold((0.0, 0.0, f64::MIN_POSITIVE), |(m, sum, most), (x, k)| {
@@ -35,7 +35,7 @@ pub fn spread_of(terms: &[f64], copies: &[f64]) -> Spread {
     // The factor makes it the ratio of the unbiased second and third cumulants.
     let skewness = cubes / (squares * f64::sqrt(squares)) * f64::sqrt(m * (m - 1.0)) / (m - 2.0);
     let skewness = if skewness.is_finite() { skewness } else { 0.0 };
-    Spread { se: largest * f64::sqrt(squares), skewness, freedom: m - 1.0 }
+    SamplingLaw { se: largest * f64::sqrt(squares), skewness, freedom: m - 1.0 }
 }
 
 pub struct Jackknife<'a, A> {
@@ -54,12 +54,12 @@ impl<'a, A: Number> Jackknife<'a, A> {
     }
 
     /// How a statistic varies as each subject is left out in turn, or why that cannot be told.
-    pub fn spread(&mut self, statistic: &Expr) -> Result<Spread, Why> {
+    pub fn spread(&mut self, statistic: &Expr) -> Result<SamplingLaw, Why> {
         self.spread_by(|this| this.delete_each(statistic))
     }
 
     /// The same for a statistic with this value that has to be worked out afresh each time.
-    pub fn refitted(&mut self, data: &Data, value: f64) -> Result<Spread, Why> {
+    pub fn refitted(&mut self, data: &DataStatistic, value: f64) -> Result<SamplingLaw, Why> {
         self.spread_by(|this| {
             refit::require_smooth(data.statistic)?;
             let first = |next: &mut usize, &copies: &f64| {
@@ -79,14 +79,14 @@ impl<'a, A: Number> Jackknife<'a, A> {
     fn spread_by(
         &mut self,
         delete: impl FnOnce(&mut Self) -> Result<(), Why>,
-    ) -> Result<Spread, Why> {
+    ) -> Result<SamplingLaw, Why> {
         let m = self.sample.m;
         if m < 2.0 {
             return Err("there is only one subject");
         }
         delete(self)?;
         let spread = spread_of(&self.changes, &self.sample.copies);
-        Ok(Spread { se: spread.se * ((m - 1.0) / m).sqrt(), ..spread })
+        Ok(SamplingLaw { se: spread.se * ((m - 1.0) / m).sqrt(), ..spread })
     }
 
     /// Each subject's part in the last spread. Their sum is 0, and their squares add up to se².

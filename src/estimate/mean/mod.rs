@@ -21,7 +21,7 @@ use difference::difference;
 use jackknife::WORK_LIMIT;
 use rayon::prelude::*;
 use sample::PART;
-use subjects::{Group, Subject};
+use subjects::{Group, SubjectSums};
 
 /// With more groups than this, each is compared with the first alone.
 const MOST_FOR_ALL_PAIRS: usize = 6;
@@ -84,7 +84,7 @@ pub fn mean(subjects: &Subjects, options: &MeanOptions) -> Result<Estimates> {
         }
         results.rows.extend(rows.into_iter().map(|row| Row { group: group.name.clone(), ..row }));
         let subjects = group.subjects.par_iter().with_min_len(PART);
-        let (sizes, means) = subjects.map(|s| (s.size, Subject::mean(s))).unzip();
+        let (sizes, means) = subjects.map(|s| (s.size, SubjectSums::mean(s))).unzip();
         results.subjects.push(SubjectMeans { group: group.name.clone(), sizes, means });
     }
     let bases = if compared.len() <= MOST_FOR_ALL_PAIRS { compared.len() } else { 1 };

@@ -4,7 +4,7 @@
 //! ones. Each statistic T is first written T₀ + (T − T₀), with T₀ its value on the whole sample, so
 //! that a power such as (Ybar − mu1)² expands about its centre and does not cancel.
 
-use crate::lang::{Expansion, Expr, Monomial, Poly, Rule, Var, Vars};
+use crate::lang::{Expansion, Expr, LeafRule, Monomial, Poly, Var, Vars};
 use crate::number::Op;
 use std::cell::RefCell;
 use std::iter::repeat_n;
@@ -35,7 +35,7 @@ pub fn separate(summand: &Expr, value: impl FnMut(&Expr) -> f64) -> Vec<SplitTer
         Some(Poly::atom(&statistic.binary(Op::Sub, &centre), 1).plus(Poly::constant(centre)))
     };
     let is_small = |poly: &Poly| poly.0.len() <= MOST_TERMS && poly.degree() <= MOST_FACTORS;
-    let rule: Rule = &|expansion, e| {
+    let rule: LeafRule = &|expansion, e| {
         let poly = if e.has(Vars::SUBJECT) { split(expansion, e) } else { centred(e) };
         Some(poly.filter(is_small).unwrap_or_else(|| Poly::atom(e, 1)))
     };

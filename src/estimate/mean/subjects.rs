@@ -9,14 +9,14 @@ use std::hint::select_unpredictable;
 
 /// The sums of a subject's observations, taken about the first so that an offset cannot cancel.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Subject {
+pub(super) struct SubjectSums {
     pub size: f64,
     origin: f64,
     sum: f64,
     squares: f64,
 }
 
-impl Subject {
+impl SubjectSums {
     /// Adds `size` observations with the mean `x`, and these `squares` about it.
     #[inline]
     pub fn observe(&mut self, size: f64, x: f64, squares: f64) {
@@ -43,7 +43,7 @@ impl Subject {
 pub(super) struct Group {
     pub name: Option<String>,
     /// Those that have observations.
-    pub subjects: Vec<Subject>,
+    pub subjects: Vec<SubjectSums>,
     /// Their ids, in rising order, if there are ids and groups.
     pub ids: Vec<u32>,
     pub empty: u64,
@@ -54,7 +54,7 @@ pub(super) struct Group {
 impl Group {
     pub fn new(
         name: Option<String>,
-        mut subjects: Vec<Subject>,
+        mut subjects: Vec<SubjectSums>,
         ids: Vec<u32>,
         missing: u64,
     ) -> Self {
@@ -68,7 +68,7 @@ impl Group {
     pub fn sample<A: Number>(&self, offset: f64) -> (Sample<A>, Vec<u32>) {
         /// Subjects that are alike share a row, until this many differ.
         const MOST_SOUGHT: usize = 1 << 15;
-        let values = |&Subject { size, origin, sum, squares }: &Subject| {
+        let values = |&SubjectSums { size, origin, sum, squares }: &SubjectSums| {
             let total =
                 A::from(origin - offset).with(Op::Mul, size.into()).with(Op::Add, sum.into());
             let variance = (squares * size - sum * sum).max(0.0) / (size * (size - 1.0));
@@ -110,7 +110,7 @@ impl<S: IntoIterator<Item = f64>> FromIterator<S> for Subjects {
     fn from_iter<I: IntoIterator<Item = S>>(subjects: I) -> Self {
         let (mut missing, mut is_binary) = (0, true);
         let subject = |values: S| {
-            let mut subject = Subject::default();
+            let mut subject = SubjectSums::default();
             for x in values {
                 if x.is_nan() {
                     missing += 1;

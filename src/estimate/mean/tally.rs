@@ -1,8 +1,8 @@
 //! Reads the rows of a table into subjects.
 
-use super::subjects::{Group, Subject, Subjects};
+use super::subjects::{Group, SubjectSums, Subjects};
 use crate::Result;
-use crate::estimate::table::{BLANK, Block, Kind, Labels, MISSING, Table};
+use crate::estimate::table::{BLANK, Labels, MISSING, NumberKind, ParsedRows, Table};
 use foldhash::HashMap;
 
 /// Where a table keeps its observations. `subject` lists the columns that together name a subject.
@@ -22,8 +22,8 @@ impl Subjects {
     /// Reads rows in any order, in memory that grows with the subjects alone. The column `by`
     /// sorts them into groups.
     pub fn read(table: Table, layout: &Layout, by: Option<&str>) -> Result<Self> {
-        use Kind::{Real, Whole};
-        let (ids, numbers): (_, Vec<(&str, Kind)>) = match layout {
+        use NumberKind::{Real, Whole};
+        let (ids, numbers): (_, Vec<(&str, NumberKind)>) = match layout {
             Layout::Observations { subject, value } => (subject, vec![(value, Real)]),
             Layout::Totals { subject, size, total } => {
                 (subject, vec![(size, Whole), (total, Whole)])
@@ -60,14 +60,14 @@ struct Tally<'a> {
     joined: Pairs,
     /// An id and a group make a subject. Without groups, an id is one.
     members: Pairs,
-    subjects: Vec<Subject>,
+    subjects: Vec<SubjectSums>,
     rows: u32,
     missing: HashMap<u32, u64>,
     is_binary: bool,
 }
 
 impl Tally<'_> {
-    fn add(&mut self, block: &Block, layout: &Layout) -> Result<()> {
+    fn add(&mut self, block: &ParsedRows, layout: &Layout) -> Result<()> {
         let (ids, groups) = (&block.labels[..self.ids.len()], block.labels.get(self.ids.len()));
         let group = |row: usize| groups.map_or(0, |groups| groups[row].max(MISSING));
         let unnamed = || (self.rows + MISSING + 1..).take(block.places.len()).collect();
@@ -84,7 +84,7 @@ impl Tally<'_> {
             named.for_each(|(row, id)| *id = self.members.index((*id, group(row))));
         }
         let highest = indices.iter().fold(MISSING, |most, &index| most.max(index)) as usize;
-        self.subjects.resize(self.subjects.len().max(highest + 1), Subject::default());
+        self.subjects.resize(self.subjects.len().max(highest + 1), SubjectSums::default());
 
         let (firsts, lasts) = (&block.numbers[0], &block.numbers[block.numbers.len().min(2) - 1]);
         for (row, (index, (&x, &y))) in
@@ -140,7 +140,7 @@ impl Tally<'_> {
         for (at, name) in labels.groups()? {
             members[at].sort_unstable();
             let subject = |&(_, index): &(u32, u32)| self.subjects[index as usize];
-            let subjects: Vec<Subject> = members[at].iter().map(subject).collect();
+            let subjects: Vec<SubjectSums> = members[at].iter().map(subject).collect();
             let observed = members[at].iter().filter(|member| subject(member).size > 0.0);
             let ids = observed.map(|&(id, _)| id).filter(|_| !self.ids.is_empty()).collect();
             if !subjects.is_empty() || missing(at) > 0 {

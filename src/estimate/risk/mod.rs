@@ -5,7 +5,7 @@ pub mod rates;
 mod reciprocal;
 
 use super::mixture::{GammaPrior, MOST_SHAPE, bisect};
-use super::table::{Kind, MISSING, Table};
+use super::table::{MISSING, NumberKind, Table};
 use super::{Estimates, RecordRisk, Row};
 use crate::{Error, Result};
 use foldhash::{HashMap, HashSet};
@@ -143,7 +143,7 @@ impl Microdata {
         names.retain(|name| seen.insert(reader.header.matches(name)));
         let mut places: HashMap<Box<[u32]>, usize> = HashMap::default();
         let (mut cells, mut records, mut key) = (Vec::<KeyCell>::new(), Vec::new(), Vec::new());
-        let labels = reader.read(&names, &[(&options.weight, Kind::Positive)], |block| {
+        let labels = reader.read(&names, &[(&options.weight, NumberKind::Positive)], |block| {
             for (row, (&weight, place)) in block.numbers[0].iter().zip(&block.places).enumerate() {
                 if weight.is_nan() {
                     return Err(place

@@ -3,7 +3,7 @@
 use super::matches_if;
 use super::reciprocal;
 use crate::estimate::interval::{Level, normal_tail, symmetric};
-use crate::estimate::table::{Kind, Table};
+use crate::estimate::table::{NumberKind, Table};
 use crate::estimate::{Estimates, Row};
 use crate::{Error, Result};
 use libm::{exp, log};
@@ -111,9 +111,12 @@ fn read(table: Table, options: &CellRiskOptions) -> Result<Vec<PoissonCell>> {
         return Err(Error::input(format!("{width} covariates are more than {MOST_COVARIATES}")));
     }
     let mut columns: Vec<_> =
-        options.covariates.iter().map(|name| (&name[..], Kind::Real)).collect();
-    columns.extend([(&options.count[..], Kind::Whole), (&options.expected[..], Kind::Positive)]);
-    columns.extend(options.frequency.as_deref().map(|name| (name, Kind::Whole)));
+        options.covariates.iter().map(|name| (&name[..], NumberKind::Real)).collect();
+    columns.extend([
+        (&options.count[..], NumberKind::Whole),
+        (&options.expected[..], NumberKind::Positive),
+    ]);
+    columns.extend(options.frequency.as_deref().map(|name| (name, NumberKind::Whole)));
     let mut cells = Vec::new();
     table.read(&[], &columns, |block| {
         for (at, place) in block.places.iter().enumerate() {

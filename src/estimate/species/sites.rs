@@ -1,7 +1,7 @@
 //! Counts of species, perhaps at several sites.
 
 use crate::estimate::Counts;
-use crate::estimate::table::{BLANK, Kind, Labels, MISSING, Table, is_summary};
+use crate::estimate::table::{BLANK, Labels, MISSING, NumberKind, Table, is_summary};
 use crate::{Error, Result};
 use foldhash::HashMap;
 
@@ -66,8 +66,8 @@ impl Sites {
             return Err(error.cure("give each such column a name in the header"));
         }
         let mut numbers: Vec<_> =
-            count.iter().chain(&others).map(|x| (&x[..], Kind::Count)).collect();
-        numbers.extend(frequency.as_deref().map(|name| (name, Kind::Whole)));
+            count.iter().chain(&others).map(|x| (&x[..], NumberKind::Count)).collect();
+        numbers.extend(frequency.as_deref().map(|name| (name, NumberKind::Whole)));
         let labels: Vec<&str> = species.into_iter().chain(by.as_deref()).collect();
 
         let is_named = species.is_some() || *wide;

@@ -1,7 +1,7 @@
 //! Columns in memory, such as those of a data frame.
 
 use super::header::Header;
-use super::rows::{BLOCK_CELLS, Cells, Place, Strided, is_summary, summary_row};
+use super::rows::{BLOCK_CELLS, ColumnChunk, RowPlace, Strided, is_summary, summary_row};
 use crate::{Error, Result};
 use csv::ByteRecord;
 
@@ -41,10 +41,10 @@ impl Column {
         }
     }
 
-    fn cells(&self, start: usize, end: usize) -> Cells<'_> {
+    fn cells(&self, start: usize, end: usize) -> ColumnChunk<'_> {
         match self {
-            Self::Numbers(values) => Cells::Numbers(&values[start..end]),
-            Self::Text(texts) => Cells::Texts(Strided { fields: &texts.0, start, step: 1 }),
+            Self::Numbers(values) => ColumnChunk::Numbers(&values[start..end]),
+            Self::Text(texts) => ColumnChunk::Texts(Strided { fields: &texts.0, start, step: 1 }),
         }
     }
 }
@@ -69,9 +69,9 @@ pub fn scan(
     columns: &[(String, Column)],
     wanted: &[usize],
     literal: bool,
-    mut take: impl FnMut(&[Cells], Vec<Place>) -> Result<()>,
-) -> Result<(Place, bool)> {
-    let (first, place) = (&columns[0].1, |row: usize| Place::Row(row as u64 + 1));
+    mut take: impl FnMut(&[ColumnChunk], Vec<RowPlace>) -> Result<()>,
+) -> Result<(RowPlace, bool)> {
+    let (first, place) = (&columns[0].1, |row: usize| RowPlace::Row(row as u64 + 1));
     let count = first.len();
     let is_numbered = match first {
         Column::Numbers(values) => !values[count - 1].is_nan(),
@@ -85,7 +85,8 @@ pub fn scan(
     };
     for start in (0..count).step_by(BLOCK_CELLS) {
         let end = count.min(start + BLOCK_CELLS);
-        let cells: Vec<Cells> = wanted.iter().map(|&at| columns[at].1.cells(start, end)).collect();
+        let cells: Vec<ColumnChunk> =
+            wanted.iter().map(|&at| columns[at].1.cells(start, end)).collect();
         take(&cells, (start..end).map(place).collect())?;
     }
     Ok((place(count - 1), is_numbered))

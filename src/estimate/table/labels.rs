@@ -1,6 +1,6 @@
 //! Numbers the distinct labels of a column.
 
-use super::rows::Cells;
+use super::rows::ColumnChunk;
 use super::{MISSING_WORDS, NOT_UTF8, quote};
 use crate::{Error, Result};
 use csv::ByteRecord;
@@ -28,7 +28,7 @@ pub struct Labels {
     digested: HashMap<[u32; 3], u32>,
 }
 
-enum Key {
+enum LabelKey {
     Number(usize),
     Digest([u32; 3]),
 }
@@ -43,19 +43,21 @@ fn digest(label: &[u8]) -> [u32; 3] {
     [0, 32, 64].map(|shift| (digest >> shift) as u32)
 }
 
-fn key(label: &[u8]) -> Key {
+fn key(label: &[u8]) -> LabelKey {
     let is_short = matches!(label, [b'1'..=b'9', ..]) && label.len() <= DIGITS;
     let append = |x, d: &u8| d.is_ascii_digit().then(|| 10 * x + usize::from(d - b'0'));
     let number = is_short.then(|| label.iter().try_fold(0, append)).flatten();
-    number.map_or_else(|| Key::Digest(digest(label)), Key::Number)
+    number.map_or_else(|| LabelKey::Digest(digest(label)), LabelKey::Number)
 }
 
 /// The key of a label that is a number in memory, which is not written out unless it is new.
-fn key_of_number(x: f64) -> Key {
+fn key_of_number(x: f64) -> LabelKey {
     match x as usize {
         _ if x.is_nan() => key(b"NA"),
-        number if number as f64 == x && number < 10_usize.pow(DIGITS as u32) => Key::Number(number),
-        _ => Key::Digest([x.to_bits() as u32, (x.to_bits() >> 32) as u32, 0]),
+        number if number as f64 == x && number < 10_usize.pow(DIGITS as u32) => {
+            LabelKey::Number(number)
+        }
+        _ => LabelKey::Digest([x.to_bits() as u32, (x.to_bits() >> 32) as u32, 0]),
     }
 }
 
@@ -81,23 +83,23 @@ impl Labels {
     }
 
     /// The index of each of `count` cells.
-    pub(super) fn index(&mut self, cells: Cells, count: usize) -> Vec<u32> {
+    pub(super) fn index(&mut self, cells: ColumnChunk, count: usize) -> Vec<u32> {
         // With the keys at hand, the look-ups of many rows wait for memory together.
-        let keys: Vec<Key> = match cells {
-            Cells::Numbers(values) => values.iter().copied().map(key_of_number).collect(),
-            Cells::Texts(texts) => (0..count).map(|row| key(texts.get(row))).collect(),
+        let keys: Vec<LabelKey> = match cells {
+            ColumnChunk::Numbers(values) => values.iter().copied().map(key_of_number).collect(),
+            ColumnChunk::Texts(texts) => (0..count).map(|row| key(texts.get(row))).collect(),
         };
         let find = |(row, key)| {
             let mut admit = || {
                 self.texts.push_field(&match cells {
-                    Cells::Numbers(values) => written(values[row]).into_bytes().into(),
-                    Cells::Texts(texts) => composed(texts.get(row)),
+                    ColumnChunk::Numbers(values) => written(values[row]).into_bytes().into(),
+                    ColumnChunk::Texts(texts) => composed(texts.get(row)),
                 });
                 self.texts.len() as u32 - 1
             };
             match key {
-                Key::Digest(digest) => *self.digested.entry(digest).or_insert_with(admit),
-                Key::Number(number) => {
+                LabelKey::Digest(digest) => *self.digested.entry(digest).or_insert_with(admit),
+                LabelKey::Number(number) => {
                     if self.numbered[number] == 0 {
                         self.numbered[number] = admit();
                     }

@@ -12,14 +12,14 @@ mod spelling;
 
 pub use frame::{Column, Texts};
 pub(super) use labels::{BLANK, Labels, MISSING};
-pub(super) use numbers::Kind;
+pub(super) use numbers::NumberKind;
 pub(super) use rows::is_summary;
 
 use crate::task::checkpoint;
 use crate::{Error, Result};
 use header::Header;
 use numbers::Numbers;
-use rows::{Batch, Cells, Place, Rows};
+use rows::{ColumnChunk, RowChunk, RowPlace, Rows};
 use std::{fs::File, io::Read, path::Path, sync::mpsc::sync_channel};
 
 const LITERAL: &str = "or set the option `literal` to take the data as they stand";
@@ -39,7 +39,7 @@ pub enum Decimal {
 }
 
 /// Text, as bytes or as rows; or columns in memory.
-enum Source<T> {
+enum Origin<T> {
     Text(T),
     Columns(Vec<(String, Column)>),
 }
@@ -47,7 +47,7 @@ enum Source<T> {
 /// Named columns of data, in delimited text or in memory.
 pub struct Table<'a> {
     name: String,
-    source: Source<Box<dyn Read + 'a>>,
+    source: Origin<Box<dyn Read + 'a>>,
     /// The decimal mark. Stating it allows thousands separators; otherwise they are refused.
     pub decimal: Option<Decimal>,
     /// Accepts what looks like a mistake: a row of totals, or both `a7` and `A7` as labels.
@@ -57,17 +57,17 @@ pub struct Table<'a> {
 }
 
 /// A table whose header has been found.
-pub(super) struct Reader<'a> {
+pub(super) struct TableReader<'a> {
     pub name: String,
     pub header: Header,
-    source: Source<Rows<'a>>,
+    source: Origin<Rows<'a>>,
     decimal: Option<Decimal>,
     literal: bool,
 }
 
 /// Consecutive rows of the columns that were asked for.
-pub(super) struct Block {
-    pub places: Vec<Place>,
+pub(super) struct ParsedRows {
+    pub places: Vec<RowPlace>,
     /// For each column of labels, each row's index among its [`Labels`].
     pub labels: Vec<Vec<u32>>,
     /// For each column of numbers, each row's value, or NaN where it is missing.
@@ -84,48 +84,48 @@ impl<'a> Table<'a> {
 
     /// The table in the text `bytes`, which errors call `name`.
     pub fn new(name: impl Into<String>, bytes: impl Read + 'a) -> Self {
-        let source = Source::Text(Box::new(bytes) as Box<dyn Read>);
+        let source = Origin::Text(Box::new(bytes) as Box<dyn Read>);
         Self { name: name.into(), source, decimal: None, literal: false, encoding: None }
     }
 
     /// The table of these named columns, of one length. Errors call it `name`, and count its rows from 1.
     pub fn from_columns(name: impl Into<String>, columns: Vec<(String, Column)>) -> Self {
-        let source = Source::Columns(columns);
+        let source = Origin::Columns(columns);
         Self { name: name.into(), source, decimal: None, literal: false, encoding: None }
     }
 
     /// Finds the header that holds `names`.
-    pub(super) fn reader(self, names: &[&str]) -> Result<Reader<'a>> {
+    pub(super) fn reader(self, names: &[&str]) -> Result<TableReader<'a>> {
         let Self { name, source, decimal, literal, encoding } = self;
         let found = match source {
-            Source::Text(bytes) => rows::of_text(bytes, encoding.as_deref(), names, literal)
-                .map(|(header, rows)| (header, Source::Text(rows))),
-            Source::Columns(columns) => {
-                frame::header(&columns).map(|header| (header, Source::Columns(columns)))
+            Origin::Text(bytes) => rows::of_text(bytes, encoding.as_deref(), names, literal)
+                .map(|(header, rows)| (header, Origin::Text(rows))),
+            Origin::Columns(columns) => {
+                frame::header(&columns).map(|header| (header, Origin::Columns(columns)))
             }
         };
         let (header, source) = found.map_err(|error| error.within(&name))?;
-        Ok(Reader { name, header, source, decimal, literal })
+        Ok(TableReader { name, header, source, decimal, literal })
     }
 
-    /// [`Reader::read`], where the columns are known beforehand.
+    /// [`TableReader::read`], where the columns are known beforehand.
     pub(super) fn read(
         self,
         labels: &[&str],
-        numbers: &[(&str, Kind)],
-        take: impl FnMut(&Block) -> Result<()> + Send,
+        numbers: &[(&str, NumberKind)],
+        take: impl FnMut(&ParsedRows) -> Result<()> + Send,
     ) -> Result<Vec<Labels>> {
         self.reader(&names(labels, numbers))?.read(labels, numbers, take)
     }
 }
 
-impl Reader<'_> {
+impl TableReader<'_> {
     /// Hands every row to `take`, and returns the labels met in each column of labels.
     pub fn read(
         mut self,
         labels: &[&str],
-        numbers: &[(&str, Kind)],
-        take: impl FnMut(&Block) -> Result<()> + Send,
+        numbers: &[(&str, NumberKind)],
+        take: impl FnMut(&ParsedRows) -> Result<()> + Send,
     ) -> Result<Vec<Labels>> {
         self.scan(labels, numbers, take).map_err(|error| error.within(self.name))
     }
@@ -133,8 +133,8 @@ impl Reader<'_> {
     fn scan(
         &mut self,
         label_names: &[&str],
-        number_names: &[(&str, Kind)],
-        mut take: impl FnMut(&Block) -> Result<()> + Send,
+        number_names: &[(&str, NumberKind)],
+        mut take: impl FnMut(&ParsedRows) -> Result<()> + Send,
     ) -> Result<Vec<Labels>> {
         let names = names(label_names, number_names);
         let wanted =
@@ -142,7 +142,7 @@ impl Reader<'_> {
         let mut labels: Vec<Labels> = label_names.iter().map(|name| Labels::new(name)).collect();
         let column = |&(name, kind)| Numbers::new(name, kind, self.decimal);
         let mut numbers: Vec<Numbers> = number_names.iter().map(column).collect();
-        let mut convert = |cells: &[Cells], places: Vec<Place>| {
+        let mut convert = |cells: &[ColumnChunk], places: Vec<RowPlace>| {
             checkpoint();
             let (of_labels, of_numbers) = cells.split_at(labels.len());
             let indices = labels.iter_mut().zip(of_labels);
@@ -151,14 +151,14 @@ impl Reader<'_> {
             let values = numbers.iter_mut().zip(of_numbers);
             let numbers = values.map(|(column, cells)| column.parse(*cells, &places));
             let numbers = numbers.collect::<Result<_>>()?;
-            take(&Block { places, labels, numbers })
+            take(&ParsedRows { places, labels, numbers })
         };
         let (width, literal) = (self.header.names.len(), self.literal);
         let (last, is_numbered) = match &mut self.source {
-            Source::Columns(columns) => frame::scan(columns, &wanted, literal, convert)?,
-            Source::Text(rows) => std::thread::scope(|scope| {
-                let (sender, receiver) = sync_channel::<Batch>(8);
-                let each = move |batch: Batch| batch.hand_to(&mut convert);
+            Origin::Columns(columns) => frame::scan(columns, &wanted, literal, convert)?,
+            Origin::Text(rows) => std::thread::scope(|scope| {
+                let (sender, receiver) = sync_channel::<RowChunk>(8);
+                let each = move |batch: RowChunk| batch.hand_to(&mut convert);
                 let converter = scope.spawn(|| receiver.into_iter().try_for_each(each));
                 let last = rows::send(rows, width, &wanted, literal, sender);
                 converter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(last)
@@ -179,7 +179,7 @@ impl Reader<'_> {
     }
 }
 
-fn names<'n>(labels: &[&'n str], numbers: &[(&'n str, Kind)]) -> Vec<&'n str> {
+fn names<'n>(labels: &[&'n str], numbers: &[(&'n str, NumberKind)]) -> Vec<&'n str> {
     labels.iter().copied().chain(numbers.iter().map(|&(name, _)| name)).collect()
 }
 

@@ -1,6 +1,6 @@
 //! Turns the cells of a column into numbers, without guessing what `1.234` or `1,234` means.
 
-use super::rows::{Cells, Place};
+use super::rows::{ColumnChunk, RowPlace};
 use super::{Decimal, LITERAL, MISSING_WORDS, NOT_UTF8, quote};
 use crate::Result;
 
@@ -13,7 +13,7 @@ const CHOOSE_MARK: &str =
 
 /// What a column of numbers may hold.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Kind {
+pub enum NumberKind {
     #[default]
     Real,
     Positive,
@@ -24,12 +24,12 @@ pub enum Kind {
 }
 
 /// A cell, and its place.
-type Example = Option<(Place, Vec<u8>)>;
+type Example = Option<(RowPlace, Vec<u8>)>;
 
 #[derive(Default)]
 pub struct Numbers<'a> {
     name: &'a str,
-    kind: Kind,
+    kind: NumberKind,
     decimal: Option<Decimal>,
     /// For the point and the comma, the first cell in which it can only be a decimal mark.
     certain: [Example; 2],
@@ -46,20 +46,20 @@ pub struct Numbers<'a> {
 }
 
 impl<'a> Numbers<'a> {
-    pub fn new(name: &'a str, kind: Kind, decimal: Option<Decimal>) -> Self {
+    pub fn new(name: &'a str, kind: NumberKind, decimal: Option<Decimal>) -> Self {
         Self { name, kind, decimal, ..Self::default() }
     }
 
     /// The value of each cell, or NaN where it is missing.
-    pub fn parse(&mut self, cells: Cells, places: &[Place]) -> Result<Vec<f64>> {
+    pub fn parse(&mut self, cells: ColumnChunk, places: &[RowPlace]) -> Result<Vec<f64>> {
         let mut out = Vec::with_capacity(places.len());
         for (row, &place) in places.iter().enumerate() {
             self.last = match cells {
-                Cells::Numbers(values) => match values[row] + 0.0 {
+                ColumnChunk::Numbers(values) => match values[row] + 0.0 {
                     x if self.admits(x) || x.is_nan() => x,
                     x => self.unusual(x.to_string().as_bytes(), place, Some(x))?,
                 },
-                Cells::Texts(texts) => match self.number(texts.get(row), place) {
+                ColumnChunk::Texts(texts) => match self.number(texts.get(row), place) {
                     Some(x) if self.admits(x) => x,
                     number => self.unusual(texts.get(row), place, number)?,
                 },
@@ -75,14 +75,16 @@ impl<'a> Numbers<'a> {
     #[inline]
     fn admits(&self, x: f64) -> bool {
         match self.kind {
-            Kind::Real => x.abs() <= MOST_REAL,
-            Kind::Positive => x > 0.0 && x <= MOST_REAL,
-            Kind::Whole | Kind::Count => (0.0..=MOST_WHOLE).contains(&x) && x == x as i64 as f64,
+            NumberKind::Real => x.abs() <= MOST_REAL,
+            NumberKind::Positive => x > 0.0 && x <= MOST_REAL,
+            NumberKind::Whole | NumberKind::Count => {
+                (0.0..=MOST_WHOLE).contains(&x) && x == x as i64 as f64
+            }
         }
     }
 
     #[inline]
-    fn number(&mut self, cell: &[u8], place: Place) -> Option<f64> {
+    fn number(&mut self, cell: &[u8], place: RowPlace) -> Option<f64> {
         let usual = (self.decimal != Some(Decimal::Comma)).then(|| fast_float2::parse(cell).ok());
         if let Some(Some(x)) = usual {
             if self.certain[0].is_none() {
@@ -102,7 +104,7 @@ impl<'a> Numbers<'a> {
     }
 
     /// Remembers what a number shows about the point (0) or the comma (1).
-    fn note_mark(&mut self, mark: usize, cell: &[u8], place: Place) {
+    fn note_mark(&mut self, mark: usize, cell: &[u8], place: RowPlace) {
         let digits = cell.strip_prefix(b"-").unwrap_or(cell);
         let Some(at) = digits.iter().position(|&byte| byte == b".,"[mark]) else {
             self.has_hundreds |= digits.len() == 3 && digits.iter().all(u8::is_ascii_digit);
@@ -118,27 +120,29 @@ impl<'a> Numbers<'a> {
 
     /// Reads a cell that is not simply a number of the right kind, or says what is wrong with it.
     #[cold]
-    fn unusual(&mut self, cell: &[u8], place: Place, number: Option<f64>) -> Result<f64> {
+    fn unusual(&mut self, cell: &[u8], place: RowPlace, number: Option<f64>) -> Result<f64> {
         if cell.is_empty() || MISSING_WORDS.iter().any(|word| word.as_bytes() == cell) {
             return Ok(f64::NAN);
         }
         let is_it = |word: &&str| cell.eq_ignore_ascii_case(word.as_bytes());
         let truth = ["false", "true", "f", "t", "no", "yes", "n", "y"].iter().position(is_it);
-        if let Some(truth) = truth.filter(|_| self.kind != Kind::Positive) {
+        if let Some(truth) = truth.filter(|_| self.kind != NumberKind::Positive) {
             self.answer.get_or_insert_with(|| (place, cell.to_vec()));
             return Ok((truth % 2) as f64);
         }
         let open = cell.strip_suffix(b"+").or_else(|| cell.strip_prefix(b">="));
-        let open = open.filter(|_| self.kind == Kind::Count);
+        let open = open.filter(|_| self.kind == NumberKind::Count);
         let open = open.and_then(|start| self.number(start.trim_ascii(), place));
         if let Some(start) = open.filter(|&start| start > 0.0 && self.admits(start)) {
             return Ok(-start);
         }
         let fault = match (number, self.kind) {
             (None, _) => "is not a number",
-            (Some(_), Kind::Real) => "is not a number from -1e70 to 1e70",
-            (Some(_), Kind::Positive) => "is not a positive number below 1e70",
-            (Some(_), Kind::Whole | Kind::Count) => "is not a whole number from 0 to 1e15",
+            (Some(_), NumberKind::Real) => "is not a number from -1e70 to 1e70",
+            (Some(_), NumberKind::Positive) => "is not a positive number below 1e70",
+            (Some(_), NumberKind::Whole | NumberKind::Count) => {
+                "is not a whole number from 0 to 1e15"
+            }
         };
         let error = place.error(self.name, format!("{} {fault}", quote(cell)));
         let text = String::from_utf8_lossy(cell);
@@ -149,7 +153,7 @@ impl<'a> Numbers<'a> {
             format!("if it has thousands separators, {CHOOSE_MARK}")
         } else if str::from_utf8(cell).is_err() {
             format!("the file is not UTF-8, so {NOT_UTF8}")
-        } else if self.kind == Kind::Count && number.is_none() {
+        } else if self.kind == NumberKind::Count && number.is_none() {
             "write a count as 3, an open last class as 25+, and a missing count as NA; a wide table \
              of species has the option `ignore` for columns that are not counts".to_owned()
         } else {

@@ -18,12 +18,12 @@ const SUMMARY_WORDS: [&str; 9] =
 
 /// Where a row is.
 #[derive(Clone, Copy)]
-pub enum Place {
+pub enum RowPlace {
     Line(u64),
     Row(u64),
 }
 
-impl Place {
+impl RowPlace {
     /// An error about this row's cell of `column`.
     pub fn error(self, column: &str, message: impl Into<String>) -> Error {
         Error::input(message).within(format!("{self}, column `{column}`"))
@@ -35,14 +35,14 @@ impl Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for RowPlace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", if let Self::Line(_) = self { "line" } else { "row" }, self.number())
     }
 }
 
 /// Fills in the next row, if there is one.
-pub type Rows<'a> = Box<dyn FnMut(&mut ByteRecord) -> Result<Option<Place>> + 'a>;
+pub type Rows<'a> = Box<dyn FnMut(&mut ByteRecord) -> Result<Option<RowPlace>> + 'a>;
 
 pub fn of_text<'a>(
     bytes: impl Read + 'a,
@@ -80,11 +80,13 @@ pub fn of_text<'a>(
             let below = row.as_slice().split(is_break).skip(1);
             if skip == 0 && !literal && below.filter(|text| !text.is_empty()).any(is_row) {
                 let error = Error::input("a quote opens here and takes in the rows below it");
-                return Err(error.within(Place::Line(line)).cure(format!("close it, {LITERAL}")));
+                return Err(error
+                    .within(RowPlace::Line(line))
+                    .cure(format!("close it, {LITERAL}")));
             }
         }
         if skip == 0 {
-            return Ok(Some(Place::Line(line)));
+            return Ok(Some(RowPlace::Line(line)));
         }
         skip -= 1;
     };
@@ -93,7 +95,7 @@ pub fn of_text<'a>(
 
 /// One column's cells in consecutive rows.
 #[derive(Clone, Copy)]
-pub enum Cells<'c> {
+pub enum ColumnChunk<'c> {
     Numbers(&'c [f64]),
     Texts(Strided<'c>),
 }
@@ -114,21 +116,24 @@ impl<'c> Strided<'c> {
 }
 
 /// The cells that were asked for in consecutive rows, row after row.
-pub struct Batch {
+pub struct RowChunk {
     fields: ByteRecord,
     width: usize,
-    places: Vec<Place>,
+    places: Vec<RowPlace>,
 }
 
-impl Batch {
+impl RowChunk {
     fn new(width: usize) -> Self {
         let fields = ByteRecord::with_capacity(8 * BLOCK_CELLS, BLOCK_CELLS);
         Self { fields, width, places: Vec::with_capacity(BLOCK_CELLS / 2) }
     }
 
-    pub fn hand_to(self, take: impl FnOnce(&[Cells], Vec<Place>) -> Result<()>) -> Result<()> {
+    pub fn hand_to(
+        self,
+        take: impl FnOnce(&[ColumnChunk], Vec<RowPlace>) -> Result<()>,
+    ) -> Result<()> {
         let column =
-            |start| Cells::Texts(Strided { fields: &self.fields, start, step: self.width });
+            |start| ColumnChunk::Texts(Strided { fields: &self.fields, start, step: self.width });
         take(&(0..self.width).map(column).collect::<Vec<_>>(), self.places)
     }
 }
@@ -140,9 +145,9 @@ pub fn send(
     width: usize,
     wanted: &[usize],
     literal: bool,
-    to: SyncSender<Batch>,
-) -> Result<(Place, bool)> {
-    let (mut row, mut batch, mut last) = (ByteRecord::new(), Batch::new(wanted.len()), None);
+    to: SyncSender<RowChunk>,
+) -> Result<(RowPlace, bool)> {
+    let (mut row, mut batch, mut last) = (ByteRecord::new(), RowChunk::new(wanted.len()), None);
     let end = loop {
         let place = match rows(&mut row) {
             Ok(Some(place)) => place,
@@ -161,7 +166,7 @@ pub fn send(
         batch.places.push(place);
         if batch.fields.len() >= BLOCK_CELLS {
             checkpoint();
-            if to.send(mem::replace(&mut batch, Batch::new(wanted.len()))).is_err() {
+            if to.send(mem::replace(&mut batch, RowChunk::new(wanted.len()))).is_err() {
                 break Ok(());
             }
         }

@@ -3,7 +3,7 @@
 //! The block with the largest bound is always taken next, so the mass is found wherever it lies and
 //! the rest is never summed. `docs/mathematics/enclosures.md` derives the rule and its error.
 
-use super::{Closed, Demand, Function, gauss, log_size, sum_of_exps, tail};
+use super::{Closed, Demand, Univariate, gauss, log_size, sum_of_exps, tail};
 use crate::number::{Rounded, TaylorModel};
 use crate::{Error, Result};
 use std::f64::consts::LN_2;
@@ -21,16 +21,16 @@ const MOST_TERMS: i64 = 100_000;
 const MOST_BLOCKS: usize = 5000;
 
 /// The terms of a sum, in three forms.
-pub struct Summand<'a, T> {
-    pub term: &'a Function<'a, T>,
+pub struct SeriesTerms<'a, T> {
+    pub term: &'a Univariate<'a, T>,
     /// A function of a real variable that equals the term at each whole number where it is defined.
-    pub extension: &'a Function<'a, T>,
+    pub extension: &'a Univariate<'a, T>,
     /// The sum over a range, term by term.
     pub add_up: &'a dyn Fn(Range<i64>) -> Result<T>,
 }
 
 /// The whole numbers from `lo` up to, but without, `hi`.
-struct Block {
+struct IntegerRun {
     lo: f64,
     hi: f64,
     /// The logs of bounds on the sum of the terms' magnitudes.
@@ -41,7 +41,7 @@ struct Block {
 /// The sum from `lo` up to, but without, `hi`, which may be infinite. Nothing, if the summand is
 /// nested or has no bound.
 pub fn sum_by_blocks<T: Rounded>(
-    summand: &Summand<T>,
+    summand: &SeriesTerms<T>,
     [lo, hi]: [f64; 2],
     demand: &Demand,
 ) -> Result<Option<T>> {
@@ -50,22 +50,27 @@ pub fn sum_by_blocks<T: Rounded>(
         return Ok(None);
     };
     let (work, log_aim) = (demand.work, -f64::from(demand.bits.min(T::precision()) + 2) * LN_2);
-    let mut block = |f: &mut Closed<T>, lo: f64, hi: f64| -> Result<Block> {
+    let mut block = |f: &mut Closed<T>, lo: f64, hi: f64| -> Result<IntegerRun> {
         if hi == INF {
             let most = match tail::log_sum(&mut term, lo, work) {
                 // The bound cannot see that what is undefined has weight 0.
                 Err(Error::Undefined(_)) => INF,
                 most => most?,
             };
-            return Ok(Block { lo, hi, least: -INF, most });
+            return Ok(IntegerRun { lo, hi, least: -INF, most });
         }
         work.spend(f.local_cost())?;
         let local = f.local(TaylorModel::panel(lo, if hi < LAST_WHOLE { hi - 1.0 } else { hi }));
         if local.is_undefined() || local.maybe_undefined() {
-            return Ok(Block { lo, hi, least: -INF, most: INF });
+            return Ok(IntegerRun { lo, hi, least: -INF, most: INF });
         }
         let (logs, log_length) = (local.log_bounds(), libm::log(hi - lo));
-        Ok(Block { lo, hi, least: logs.lo + log_length, most: (logs.hi + log_length).next_up() })
+        Ok(IntegerRun {
+            lo,
+            hi,
+            least: logs.lo + log_length,
+            most: (logs.hi + log_length).next_up(),
+        })
     };
     let (mut open, mut errors) = (vec![block(&mut f, lo, hi)?], Vec::new());
     let (mut sum, mut tolerance, mut terms) = (T::float(0.0), -INF, 0);
@@ -131,7 +136,7 @@ fn margin<T: Rounded>() -> usize {
 /// through the 2p + 1 nearest terms.
 fn by_rule<T: Rounded>(
     f: &mut Closed<T>,
-    &Block { lo, hi, most, .. }: &Block,
+    &IntegerRun { lo, hi, most, .. }: &IntegerRun,
     target: f64,
     demand: &Demand,
 ) -> Result<Option<(T, f64)>> {

@@ -1,6 +1,6 @@
 //! A function in closed form, ready to be evaluated in each arithmetic.
 
-use super::{Function, Input};
+use super::{Input, Univariate};
 use crate::lang::{Expr, Tape, Vars};
 use crate::number::{Algebra, Ball, Op, Rounded, TailBound, TaylorModel};
 
@@ -43,7 +43,7 @@ pub struct Closed<'a, T> {
 
 impl<'a, T: Rounded> Closed<'a, T> {
     /// Nothing, if `f` has a nested input.
-    pub fn new(f: &Function<'a, T>) -> Option<Self> {
+    pub fn new(f: &Univariate<'a, T>) -> Option<Self> {
         let constants = f.inputs.iter().map(|input| match input {
             Input::Variable => Some(None),
             Input::Constant(x) => Some(Some(x.clone())),
@@ -127,7 +127,7 @@ impl<'a, T: Rounded> Closed<'a, T> {
 
 impl<'a> Closed<'a, Ball> {
     /// `f` in double precision, with an unremarkable number for each nested input.
-    pub fn skeleton<T: Rounded>(f: &Function<'a, T>) -> Self {
+    pub fn skeleton<T: Rounded>(f: &Univariate<'a, T>) -> Self {
         let constants = f.inputs.iter().enumerate().map(|(i, input)| match input {
             Input::Variable => None,
             Input::Constant(x) => Some(x.to_ball()),

@@ -11,7 +11,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 /// The positive nodes of a rule on [−1, 1] with an even number of them, and their weights.
-pub type Rule<T> = Vec<(T, T)>;
+pub type GaussRule<T> = Vec<(T, T)>;
 
 /// The log of a bound on the error of the `n`-point rule on a panel of width 1, whose `disc` is
 /// `stretch` times as wide.
@@ -61,13 +61,13 @@ pub fn sum<T: Rounded>(f: &mut Closed<T>, [lo, hi]: [T; 2], n: usize) -> T {
 }
 
 /// The rule with `n` points, for even `n`, computed once for each thread.
-pub fn rule<T: Rounded>(n: usize) -> Rc<Rule<T>> {
+pub fn rule<T: Rounded>(n: usize) -> Rc<GaussRule<T>> {
     type Rules = HashMap<(TypeId, u32, usize), Rc<dyn Any>>;
     thread_local! {
         static RULES: RefCell<Rules> = RefCell::default();
     }
     RULES.with_borrow_mut(|rules| {
-        let compute = || Rc::new((0..n / 2).map(|i| node::<T>(n, i)).collect::<Rule<T>>());
+        let compute = || Rc::new((0..n / 2).map(|i| node::<T>(n, i)).collect::<GaussRule<T>>());
         let kept = rules.entry((TypeId::of::<T>(), T::precision(), n)).or_insert_with(|| compute());
         kept.clone().downcast().unwrap_or_else(|_| compute())
     })

@@ -11,7 +11,7 @@ mod polynomial;
 mod proved;
 mod tail;
 
-pub use blocks::{Summand, sum_by_blocks};
+pub use blocks::{SeriesTerms, sum_by_blocks};
 pub use gauss::rule as gauss_rule;
 pub use polynomial::integrate_polynomial;
 pub use tail::{series_tail, supremum};
@@ -37,13 +37,13 @@ pub enum Input<'a, T> {
 type Inner<'a, T> = dyn Fn(&T, u32) -> Result<T> + 'a;
 
 /// A function of one real variable.
-pub struct Function<'a, T> {
+pub struct Univariate<'a, T> {
     pub tape: &'a Tape,
     /// One for each of the tape's inputs.
     pub inputs: Vec<Input<'a, T>>,
 }
 
-impl<T> Function<'_, T> {
+impl<T> Univariate<'_, T> {
     pub fn is_nested(&self) -> bool {
         self.inputs.iter().any(|input| matches!(input, Input::Nested(_)))
     }
@@ -52,11 +52,11 @@ impl<T> Function<'_, T> {
 /// The density of the variable of integration, which says where an integrand may have mass.
 pub struct Weight<'a, T> {
     /// A factor of the integrand, with a finite integral. It may be nested.
-    pub density: &'a Function<'a, T>,
+    pub density: &'a Univariate<'a, T>,
     /// The integral of a nested density over the range, if it is known. All of it must be found.
     pub total: Option<Ball>,
     /// A closed form with peaks where a nested density or the integrand is expected to have them.
-    pub guide: Option<&'a Function<'a, T>>,
+    pub guide: Option<&'a Univariate<'a, T>>,
 }
 
 /// What is asked of an integral.
@@ -70,7 +70,7 @@ pub struct Demand<'a> {
 
 /// The value of an integral or sum.
 #[derive(Clone, Debug)]
-pub struct Bounded<T> {
+pub struct Integrated<T> {
     pub value: T,
     /// Whether the radius is proved, given the radii of the constants. Otherwise it is an estimate.
     pub is_proved: bool,
@@ -82,12 +82,12 @@ pub struct Bounded<T> {
 /// runs out. Where nothing can be proved and no proof is demanded it is an estimate, which aims at
 /// 1e-13 at best and is never 0. Only a nested `f` makes use of its `weight`.
 pub fn integrate<T: Rounded>(
-    f: &Function<T>,
+    f: &Univariate<T>,
     lo: Option<&T>,
     hi: Option<&T>,
     weight: &Weight<T>,
     demand: &Demand,
-) -> Result<Bounded<T>> {
+) -> Result<Integrated<T>> {
     if let Some(end) = [lo, hi].into_iter().flatten().find(|end| !end.to_f64().is_finite()) {
         return Err(if end.is_undefined() {
             Error::Undefined("an end of an integral has no value".into())
@@ -95,18 +95,18 @@ pub fn integrate<T: Rounded>(
             Error::out_of_reach("an end of an integral cannot be computed")
         });
     }
-    let proved = |value| Bounded { value, is_proved: true };
+    let proved = |value| Integrated { value, is_proved: true };
     match lo.zip(hi).and_then(|(lo, hi)| hi.sub(lo).sign()) {
         Some(Ordering::Equal) => return Ok(proved(T::float(0.0))),
         Some(Ordering::Less) => {
             let reversed = integrate(f, hi, lo, weight, demand)?;
-            return Ok(Bounded { value: reversed.value.unary(Op::Neg), ..reversed });
+            return Ok(Integrated { value: reversed.value.unary(Op::Neg), ..reversed });
         }
         _ => {}
     }
     let estimate = |weight: &Weight<T>| {
         let value = estimate::integrate(f, [lo, hi], weight, demand)?;
-        Ok(Bounded { value, is_proved: false })
+        Ok(Integrated { value, is_proved: false })
     };
     let Some(closed) = Closed::new(f) else {
         let reason = "an integral or sum inside an integral has no proved bound";

@@ -1,12 +1,12 @@
 //! Polynomials, which one Gauss-Legendre rule integrates with no error but rounding.
 
-use super::{Closed, Function, Input, gauss};
+use super::{Closed, Input, Univariate, gauss};
 use crate::Result;
 use crate::number::{Op, Rounded};
 use crate::work::Work;
 
 /// The integral of `f` from 0 to 1, if by its form it is a polynomial of low degree.
-pub fn integrate_polynomial<T: Rounded>(f: &Function<T>, work: &Work) -> Result<Option<T>> {
+pub fn integrate_polynomial<T: Rounded>(f: &Univariate<T>, work: &Work) -> Result<Option<T>> {
     let Some((degree, mut f)) = degree(f).and_then(|degree| Some((degree, Closed::new(f)?))) else {
         return Ok(None);
     };
@@ -15,7 +15,7 @@ pub fn integrate_polynomial<T: Rounded>(f: &Function<T>, work: &Work) -> Result<
     Ok(Some(gauss::sum(&mut f, [T::float(0.0), T::float(1.0)], points)).filter(T::is_known))
 }
 
-fn degree<T: Rounded>(f: &Function<T>) -> Option<u64> {
+fn degree<T: Rounded>(f: &Univariate<T>) -> Option<u64> {
     let of_input = |input: &Input<T>| match input {
         Input::Constant(_) => Some(0),
         Input::Variable => Some(1),

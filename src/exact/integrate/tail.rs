@@ -1,6 +1,6 @@
 //! The tails of integrals and of series.
 
-use super::{Closed, Function, log_size, sum_of_exps, undefined};
+use super::{Closed, Univariate, log_size, sum_of_exps, undefined};
 use crate::number::{Ball, Course, Envelope, Interval, Rounded, TailBound, TaylorModel};
 use crate::work::Work;
 use crate::{Error, Result};
@@ -98,7 +98,7 @@ fn bridge<T: Rounded>(
 /// A proved upper bound on the sum of |f(n)| over whole n ≥ `from`, if there is one from this start.
 ///
 /// Where the terms fall but their asymptotic form has yet to set in, local models bridge the gap.
-pub fn series_tail<T: Rounded>(f: &Function<T>, from: u64, work: &Work) -> Result<Option<Ball>> {
+pub fn series_tail<T: Rounded>(f: &Univariate<T>, from: u64, work: &Work) -> Result<Option<Ball>> {
     const LAST_START: u64 = 1 << 50;
     let Some(mut f) = Closed::new(f) else { return Ok(None) };
     let first = from.max(FIRST_FOLLOWED);
@@ -130,7 +130,7 @@ pub fn series_tail<T: Rounded>(f: &Function<T>, from: u64, work: &Work) -> Resul
 }
 
 /// A proved upper bound on |f(n)| over whole n ≥ `from`.
-pub fn supremum<T: Rounded>(f: &Function<T>, from: u64) -> Option<Ball> {
+pub fn supremum<T: Rounded>(f: &Univariate<T>, from: u64) -> Option<Ball> {
     let (mut f, first) = (Closed::new(f)?, from.max(FIRST_FOLLOWED));
     let envelope =
         f.growth(count(first as f64)).envelope().filter(|envelope| envelope.decay >= 0.0)?;

@@ -3,7 +3,7 @@
 //! An exact route meets every outcome, so it goes on where nothing is shown either way.
 
 use super::Planner;
-use crate::analysis::{Analysis, Assurance, Oracle, Witness};
+use crate::analysis::{Analysis, Assurance, Engine, Witness};
 use crate::exact::poly::linear;
 use crate::lang::{Expr, Head, Step, Var, Vars, digest};
 use crate::number::{Interval, Op, Truth};
@@ -181,7 +181,7 @@ impl Planner<'_> {
     }
 }
 
-impl Oracle for Planner<'_> {
+impl Engine for Planner<'_> {
     fn plain(&self, bracket: &Expr) -> Option<Expr> {
         let plain = self.lower(bracket).ok()?.try_rewrite(&mut |e| match e.head() {
             Head::Step(_) if !e.has(Vars::RANDOM | Vars::SPARE | Vars::BOUND) => {

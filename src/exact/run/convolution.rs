@@ -1,7 +1,7 @@
 //! Ratios as fractions: the law of the denominators, by convolution over the subjects.
 
 use super::Runner;
-use super::table::Cell;
+use super::table::MassPoint;
 use crate::Result;
 use crate::exact::plan::multisets;
 use crate::lang::Expr;
@@ -103,7 +103,7 @@ impl Runner<'_, Rational> {
             };
             let mut terms: Vec<_> = measure.weights.into_iter().collect();
             terms.sort();
-            let mut sum = super::series::Sum::default();
+            let mut sum = super::series::PairwiseSum::default();
             for (mut key, weight) in terms {
                 let mut term = Rational::Value(weight.into());
                 for (Digit { radix, unit }, (power, _)) in digits.iter().zip(&ratio.denominators) {
@@ -132,7 +132,7 @@ struct Digit {
 }
 
 /// Each cell's shares as the digits of one integer.
-fn pack(cells: &[Cell<Rational>], m: u64) -> Option<(Vec<UBig>, Vec<Digit>)> {
+fn pack(cells: &[MassPoint<Rational>], m: u64) -> Option<(Vec<UBig>, Vec<Digit>)> {
     let (mut keys, mut digits, mut place) = (vec![UBig::ZERO; cells.len()], Vec::new(), UBig::ONE);
     for index in 0..cells.first()?.shares.len() {
         let (shares, unit) = on_lattice(cells.iter().map(|cell| &cell.shares[index]))?;

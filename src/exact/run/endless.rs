@@ -1,9 +1,9 @@
 //! Endless series, block by block until the rest can be bounded. See `docs/mathematics/enclosures.md`.
 
-use super::series::Sum;
+use super::series::PairwiseSum;
 use super::{Binding, Body, Env, Runner, stride};
 use crate::exact::Rigour;
-use crate::exact::integrate::{Function, series_tail, supremum};
+use crate::exact::integrate::{Univariate, series_tail, supremum};
 use crate::lang::Series;
 use crate::number::{Ball, Real, Rounded};
 use crate::{Error, Result};
@@ -26,7 +26,7 @@ struct Walk<'a, T> {
     to: i64,
     size: Ball,
     /// The sum of the envelope up to `covered_to`.
-    covered: Sum<T>,
+    covered: PairwiseSum<T>,
     covered_to: i64,
     /// The magnitudes of the terms, and of the envelope, in the last block and in the one before.
     term_blocks: [Ball; 2],
@@ -106,7 +106,7 @@ fn no_bound() -> Error {
 
 impl<'a, T: Rounded> Walk<'a, T> {
     fn new(runner: &'a Runner<'a, T>, series: &'a Series, env: Env<'a, T>, lo: i64) -> Self {
-        let (size, covered, blocks) = (Ball::ZERO, Sum::default(), [Ball::ZERO; 2]);
+        let (size, covered, blocks) = (Ball::ZERO, PairwiseSum::default(), [Ball::ZERO; 2]);
         let (term_blocks, envelope_blocks) = (blocks, blocks);
         Self {
             runner,
@@ -195,7 +195,7 @@ impl<'a, T: Rounded> Walk<'a, T> {
     }
 
     /// A proved bound on the rest of a term in closed form.
-    fn own_tail(&self, term: &Function<T>) -> Result<Option<Ball>> {
+    fn own_tail(&self, term: &Univariate<T>) -> Result<Option<Ball>> {
         let (runner, Series { term: e, var, .. }) = (self.runner, self.series);
         let Ok(from) = self.to.try_into() else { return Ok(None) };
         match series_tail(term, from, runner.work) {

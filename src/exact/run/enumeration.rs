@@ -1,6 +1,6 @@
 //! The mean of a statistic over every way in which subjects can fall into cells.
 
-use super::series::Sum;
+use super::series::PairwiseSum;
 use super::{Backend, Body, Runner};
 use crate::Result;
 use crate::lang::Head;
@@ -18,7 +18,7 @@ struct Listing<'a, T> {
     cells: Vec<Bin<T>>,
     counts: Vec<u64>,
     statistic: Body<'a, T>,
-    sum: Sum<T>,
+    sum: PairwiseSum<T>,
     is_known: bool,
 }
 
@@ -40,7 +40,7 @@ impl<T: Backend> Runner<'_, T> {
             counts: vec![0; cells.len()],
             cells,
             statistic,
-            sum: Sum::default(),
+            sum: PairwiseSum::default(),
             is_known: true,
         };
         walk.share(0, 0, T::float(1.0))?;

@@ -19,7 +19,7 @@ const NEGLIGIBLE: f64 = 44.0;
 const MOST_FREQUENCIES: usize = 1 << 13;
 
 /// Part of one term's law: its density and its value along the real line.
-pub struct Piece {
+pub struct TermPiece {
     pub tape: Tape,
     /// `None` is the variable.
     pub inputs: Vec<Option<Ball>>,
@@ -27,7 +27,7 @@ pub struct Piece {
 }
 
 #[derive(Clone, Copy)]
-struct Node {
+struct Abscissa {
     u: f64,
     value: f64,
     /// The logarithm of the tilted weight, and its rounding error.
@@ -35,16 +35,16 @@ struct Node {
     noise: f64,
 }
 
-type Panel<'a> = (&'a Piece, [Node; 2]);
+type Segment<'a> = (&'a TermPiece, [Abscissa; 2]);
 
-impl Piece {
-    fn node(&self, u: f64, tilt: f64) -> Option<Node> {
+impl TermPiece {
+    fn node(&self, u: f64, tilt: f64) -> Option<Abscissa> {
         let mut slots = self.inputs.iter().map(|x| x.unwrap_or(Ball::float(u))).collect();
         let weight = *self.tape.run(&mut slots);
         let value = slots[self.tape.outputs[1]].to_f64();
         let log = weight.mid().unary(Op::Log).to_f64() + self.log_weight + tilt * value;
         let noise = weight.spread() + 4.0 * f64::EPSILON * (log.abs() + (tilt * value).abs());
-        log.is_finite().then_some(Node { u, value, log, noise })
+        log.is_finite().then_some(Abscissa { u, value, log, noise })
     }
 
     /// Nodes that integrate the weight, of which `top` is the largest logarithm, against a wave.
@@ -94,14 +94,14 @@ fn refusal() -> Error {
 /// Panels on which the tilted weight varies mildly or is negligible, and its largest logarithm.
 /// There are none if it has no finite mass.
 fn panels<'a>(
-    pieces: &'a [Piece],
+    pieces: &'a [TermPiece],
     tilt: f64,
     work: &Work,
-) -> Result<Option<(Vec<Panel<'a>>, f64)>> {
-    let (mut open, mut ends) = (Vec::<Panel>::new(), f64::NEG_INFINITY);
+) -> Result<Option<(Vec<Segment<'a>>, f64)>> {
+    let (mut open, mut ends) = (Vec::<Segment>::new(), f64::NEG_INFINITY);
     for piece in pieces {
         work.spend(10_000)?;
-        let nodes: Vec<Node> =
+        let nodes: Vec<Abscissa> =
             (-15..=15).filter_map(|k| piece.node(libm::sinh(f64::from(k) * 0.48), tilt)).collect();
         ends = nodes
             .first()
@@ -111,9 +111,9 @@ fn panels<'a>(
         open.extend(nodes.windows(2).map(|pair| (piece, [pair[0], pair[1]])));
     }
     loop {
-        let height = |(_, [lo, hi]): &Panel| lo.log.max(hi.log);
+        let height = |(_, [lo, hi]): &Segment| lo.log.max(hi.log);
         let top = open.iter().map(height).fold(f64::NEG_INFINITY, f64::max);
-        let is_steep = |panel @ (_, [lo, hi]): &Panel| {
+        let is_steep = |panel @ (_, [lo, hi]): &Segment| {
             height(panel) > top - NEGLIGIBLE && (hi.u - lo.u > 2.0 || (hi.log - lo.log).abs() > 6.0)
         };
         if ends >= top {
@@ -146,7 +146,7 @@ struct Discrete {
 }
 
 fn discretise(
-    pieces: &[Piece],
+    pieces: &[TermPiece],
     tilt: f64,
     frequency: f64,
     work: &Work,
@@ -169,7 +169,7 @@ fn discretise(
 
 /// The sum under one tilt.
 #[derive(Clone, Copy, Default)]
-struct Tilted {
+struct TiltedSum {
     tilt: f64,
     /// The cumulant function at the tilt.
     log_mass: f64,
@@ -182,20 +182,20 @@ struct Tilted {
 
 /// A sum of independent terms, with what has been worked out about it.
 #[derive(Default)]
-pub struct Sum {
+pub struct IndependentSum {
     /// Each term, and its number of copies.
-    pub terms: Vec<(f64, Vec<Piece>)>,
-    tilts: HashMap<u64, Option<Tilted>>,
+    pub terms: Vec<(f64, Vec<TermPiece>)>,
+    tilts: HashMap<u64, Option<TiltedSum>>,
     series: HashMap<(u64, usize), Vec<Complex<f64>>>,
 }
 
-impl Sum {
-    fn tilted(&mut self, tilt: f64, work: &Work) -> Result<Option<Tilted>> {
+impl IndependentSum {
+    fn tilted(&mut self, tilt: f64, work: &Work) -> Result<Option<TiltedSum>> {
         if let Some(known) = self.tilts.get(&tilt.to_bits()) {
             return Ok(*known);
         }
         self.tilts.insert(tilt.to_bits(), None);
-        let (mut sum, mut terms) = (Tilted { tilt, ..Tilted::default() }, Vec::new());
+        let (mut sum, mut terms) = (TiltedSum { tilt, ..TiltedSum::default() }, Vec::new());
         for (n, pieces) in &self.terms {
             let Some(term) = discretise(pieces, tilt, 0.0, work)? else { return Ok(None) };
             let variance: f64 = term.nodes.iter().map(|(x, weight)| x * x * weight).sum();
@@ -220,7 +220,7 @@ impl Sum {
     }
 
     /// The characteristic function about the mean, at the window's first `count` frequencies.
-    fn series(&mut self, sum: &Tilted, count: usize, work: &Work) -> Result<&[Complex<f64>]> {
+    fn series(&mut self, sum: &TiltedSum, count: usize, work: &Work) -> Result<&[Complex<f64>]> {
         let (key, step) = ((sum.tilt.to_bits(), count), TAU / (sum.reach[0] + sum.reach[1]));
         if !self.series.contains_key(&key) {
             let (mut logs, mut shift) = (vec![Complex::new(0.0, 0.0); count], -sum.mean);
@@ -256,7 +256,7 @@ impl Sum {
     fn far_chance(&self, distance: f64, mean: f64, work: &Work) -> Result<f64> {
         let (m, mut chance) = (self.terms.iter().map(|term| term.0).sum::<f64>(), 0.0);
         for (n, pieces) in &self.terms {
-            let is_far = |node: &Node| (m * node.value - mean).abs() >= distance;
+            let is_far = |node: &Abscissa| (m * node.value - mean).abs() >= distance;
             let (panels, _) = panels(pieces, 0.0, work)?.ok_or_else(refusal)?;
             let far = panels.iter().map(|panel| panel.1).filter(|ends| ends.iter().any(is_far));
             chance +=
@@ -274,7 +274,7 @@ impl Sum {
             .tilted(0.0, work)?
             .filter(|sum| sum.log_mass.abs() < 1e-10 * m)
             .ok_or_else(refusal)?;
-        let exponent = |sum: &Tilted| sum.log_mass - plain.log_mass - sum.tilt * x;
+        let exponent = |sum: &TiltedSum| sum.log_mass - plain.log_mass - sum.tilt * x;
         let (mut sum, side) = (plain, (x - plain.mean).signum());
         while exponent(&sum) > -FARTHEST {
             let mut next = None;

@@ -2,7 +2,7 @@
 
 use super::{Binding, Env, Runner, fingerprint};
 use crate::exact::Rigour;
-use crate::exact::integrate::{Demand, Function, Input, Weight, integrate, integrate_polynomial};
+use crate::exact::integrate::{Demand, Input, Univariate, Weight, integrate, integrate_polynomial};
 use crate::exact::poly::{Poly, linear, power_of};
 use crate::lang::{Continuous, Expr, Head, Integral, LineIntegral, Range, Step, Tape, Var, Vars};
 use crate::number::{Ball, Op, Rounded};
@@ -299,7 +299,7 @@ impl<T: Rounded> Runner<'_, T> {
         tape: &'f Tape,
         var: Var,
         outer: Env<'f, T>,
-    ) -> Result<Function<'f, T>> {
+    ) -> Result<Univariate<'f, T>> {
         let input = |e: &'f Expr| {
             Ok(match e.head() {
                 _ if !e.has(var) => Input::Constant(
@@ -311,6 +311,6 @@ impl<T: Rounded> Runner<'_, T> {
                 })),
             })
         };
-        Ok(Function { tape, inputs: tape.inputs.iter().map(input).collect::<Result<_>>()? })
+        Ok(Univariate { tape, inputs: tape.inputs.iter().map(input).collect::<Result<_>>()? })
     }
 }

@@ -1,7 +1,7 @@
 //! The steps that rest on a law found in double precision, whose errors are estimated.
 
 use super::contour::ChiSquares;
-use super::fourier::{Piece, Sum};
+use super::fourier::{IndependentSum, TermPiece};
 use super::integral::{ChangeOfVariable, U};
 use super::{Env, Runner};
 use crate::Result;
@@ -49,7 +49,7 @@ impl<T: Rounded> Runner<'_, T> {
         Ok(T::from_ball(&value))
     }
 
-    fn sum_of(&self, summands: &[Summand]) -> Result<Sum> {
+    fn sum_of(&self, summands: &[Summand]) -> Result<IndependentSum> {
         let constant = |e: &Expr| Ok(self.value(e, None)?.to_ball());
         let piece = |(weight, Integral { var, law, range, integrand }): &(Expr, Integral)| {
             let chart = ChangeOfVariable::of(law, range);
@@ -58,13 +58,13 @@ impl<T: Rounded> Runner<'_, T> {
             let inputs =
                 tape.inputs.iter().map(|e| (*e != U.into()).then(|| constant(e)).transpose());
             let weight = constant(&(weight / law.normaliser().unwrap_or_else(|| 1.into())))?;
-            Ok(Piece {
+            Ok(TermPiece {
                 inputs: inputs.collect::<Result<_>>()?,
                 log_weight: weight.unary(Op::Log).to_f64(),
                 tape,
             })
         };
-        let mut sum = Sum::default();
+        let mut sum = IndependentSum::default();
         for Summand { copies, pieces } in summands {
             sum.terms.push((*copies as f64, pieces.iter().map(piece).collect::<Result<_>>()?));
         }

@@ -6,7 +6,7 @@
 //! sums over absolute weights, which fall with t, bound the two tails.
 
 use super::Runner;
-use super::series::Sum;
+use super::series::PairwiseSum;
 use super::transform::Transform;
 use crate::lang::{Expr, Ratio, Step};
 use crate::number::{Ball, Op, Real, Rounded};
@@ -51,7 +51,7 @@ struct Trapezoid<T> {
 }
 
 /// The transform at one t, by magnitudes if asked, to so many bits.
-type At<'a, T> = dyn FnMut(&T, bool, i32) -> Result<T> + 'a;
+type TransformAt<'a, T> = dyn FnMut(&T, bool, i32) -> Result<T> + 'a;
 
 impl<T: Rounded> Trapezoid<T> {
     /// Node j and its weight, step × tᵏ / Γ(k).
@@ -67,7 +67,13 @@ impl<T: Rounded> Trapezoid<T> {
     }
 
     /// Adds the nodes from `first` on to `sum`, and widens it by the rest and by the rule's error.
-    fn finish(&self, mut sum: Sum<T>, first: i64, absolute: bool, at: &mut At<T>) -> Result<T> {
+    fn finish(
+        &self,
+        mut sum: PairwiseSum<T>,
+        first: i64,
+        absolute: bool,
+        at: &mut TransformAt<T>,
+    ) -> Result<T> {
         let &Self { smallest, whole, is_positive, bits, .. } = self;
         let over = |x: Ball| x.binary(Op::Pow, &-self.power.to_ball());
         let (floor, over_smallest) =
@@ -160,7 +166,7 @@ impl<T: Rounded> Transform<'_, T> {
             }
         };
         polynomial[0] = polynomial[0].widen(&error);
-        let mut sum = Sum::default();
+        let mut sum = PairwiseSum::default();
         for (n, coefficient) in polynomial.iter().enumerate() {
             // Towards t = 0, weight × tⁿ is a geometric series with the ratio exp(−step × (k + n)).
             let fall = T::float(rule.step).mul(&rule.power.add(&T::float(n as f64)));

@@ -1,7 +1,7 @@
 //! The mean of a statistic over the joint law of its sums.
 
-use super::measure::{Convolver, LAST, Measure, Weight};
-use super::series::Sum;
+use super::measure::{Chance, Convolver, LAST, Measure};
+use super::series::PairwiseSum;
 use super::{Backend, Body, Memo, Runner};
 use crate::Result;
 use crate::lang::{Expr, Groups, Head, Lattice, Site, Var};
@@ -156,14 +156,14 @@ impl<T: Backend> Runner<'_, T> {
 
     /// The sum of statistic × weight, where each weight has this relative error, and the largest
     /// magnitude of the statistic.
-    fn mean<W: Weight>(
+    fn mean<W: Chance>(
         &self,
         lattice: &Lattice,
         law: &Measure<W>,
         number: &dyn Fn(&W) -> T,
         error: f64,
     ) -> Result<(T, f64)> {
-        let (mut total, mut largest) = (Sum::default(), 0.0_f64);
+        let (mut total, mut largest) = (PairwiseSum::default(), 0.0_f64);
         let blur = T::float(1.0).binary(Op::Within, &T::float(error));
         for (column, statistic) in lattice.statistics.iter().enumerate().filter(|(_, x)| !x.is(0)) {
             let mut statistic = Statistic::new(self, statistic);
@@ -185,8 +185,11 @@ impl<T: Backend> Runner<'_, T> {
                         let is_possible = number(&chances[from]).sign().is_some();
                         return Ok((if is_possible { value } else { T::float(f64::NAN) }, 0.0));
                     } else if !value.is_zero() {
-                        let weight =
-                            weights[from..to].iter().map(number).collect::<Sum<T>>().total();
+                        let weight = weights[from..to]
+                            .iter()
+                            .map(number)
+                            .collect::<PairwiseSum<T>>()
+                            .total();
                         let term = value.mul(&weight.mul(&blur));
                         self.work.spend((to - from + 4) as u64 * term.cost())?;
                         largest = largest.max(value.to_f64().abs());

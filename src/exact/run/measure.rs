@@ -16,7 +16,7 @@ use foldhash::HashMap;
 const MOST_WEIGHTS: usize = 1 << 24;
 
 /// A double, whose roundings [`Measure`] counts; a ball; or the numerator of a fraction.
-pub trait Weight: Clone {
+pub trait Chance: Clone {
     fn whole(n: u8) -> Self;
     fn is_nil(&self) -> bool;
     /// At least the magnitude.
@@ -28,7 +28,7 @@ pub trait Weight: Clone {
 }
 
 #[inline(always)]
-fn pairs<W: Weight>(out: &mut [W], a: &[W], b: &[W], add: impl Fn(&mut W, &W, &W)) {
+fn pairs<W: Chance>(out: &mut [W], a: &[W], b: &[W], add: impl Fn(&mut W, &W, &W)) {
     /// This many doubles stay in the nearest cache.
     const TILE: usize = 1024;
     for (tile, b) in b.chunks(TILE).enumerate() {
@@ -38,7 +38,7 @@ fn pairs<W: Weight>(out: &mut [W], a: &[W], b: &[W], add: impl Fn(&mut W, &W, &W
     }
 }
 
-impl Weight for f64 {
+impl Chance for f64 {
     fn whole(n: u8) -> Self {
         n.into()
     }
@@ -56,7 +56,7 @@ impl Weight for f64 {
     }
 }
 
-impl<T: Rounded> Weight for T {
+impl<T: Rounded> Chance for T {
     fn whole(n: u8) -> Self {
         T::float(n.into())
     }
@@ -74,7 +74,7 @@ impl<T: Rounded> Weight for T {
     }
 }
 
-impl Weight for IBig {
+impl Chance for IBig {
     fn whole(n: u8) -> Self {
         n.into()
     }
@@ -95,12 +95,12 @@ impl Weight for IBig {
 
 /// The sites from `start` on, along the last coordinate. The first column holds their chances.
 #[derive(Clone)]
-pub struct Row<W> {
+pub struct SiteRun<W> {
     pub start: Site,
     pub columns: Vec<Vec<W>>,
 }
 
-impl<W> Row<W> {
+impl<W> SiteRun<W> {
     pub fn site(&self, index: usize) -> Site {
         let mut site = self.start;
         site[LAST] += index as i64;
@@ -112,7 +112,7 @@ pub const LAST: usize = size_of::<Site>() / size_of::<i64>() - 1;
 
 #[derive(Clone)]
 pub struct Measure<W> {
-    pub rows: Vec<Row<W>>,
+    pub rows: Vec<SiteRun<W>>,
     /// The chance that has been dropped.
     pub lost: f64,
     /// The most roundings that a weight has been through.
@@ -149,11 +149,11 @@ fn split(mut site: Site) -> (Site, i64) {
 
 /// Rows of zeros that cover some runs of sites, each given by its start and its length.
 struct Canvas<W> {
-    rows: Vec<Row<W>>,
+    rows: Vec<SiteRun<W>>,
     places: HashMap<Site, usize>,
 }
 
-impl<W: Weight> Canvas<W> {
+impl<W: Chance> Canvas<W> {
     fn new(runs: impl Iterator<Item = (Site, usize)>, width: usize) -> Result<Self> {
         let (mut places, mut spans) = (HashMap::default(), Vec::<(Site, i64)>::new());
         for (start, length) in runs {
@@ -169,7 +169,7 @@ impl<W: Weight> Canvas<W> {
         if lengths.sum::<f64>() * width as f64 > MOST_WEIGHTS as f64 {
             return Err(too_large());
         }
-        let row = |(start, end): (Site, i64)| Row {
+        let row = |(start, end): (Site, i64)| SiteRun {
             start,
             columns: vec![vec![W::whole(0); (end - start[LAST]) as usize]; width],
         };
@@ -185,7 +185,7 @@ impl<W: Weight> Canvas<W> {
 }
 
 /// The convolution, with its terms added in pairs of blocks.
-fn in_blocks<W: Weight>(a: &[W], b: &[W], block: usize) -> Vec<W> {
+fn in_blocks<W: Chance>(a: &[W], b: &[W], block: usize) -> Vec<W> {
     let mut out = vec![W::whole(0); a.len() + b.len() - 1];
     if a.len() <= block {
         W::convolve(&mut out, a, b);
@@ -200,7 +200,7 @@ fn in_blocks<W: Weight>(a: &[W], b: &[W], block: usize) -> Vec<W> {
 
 impl Convolver<'_> {
     /// The law of the sum of all subjects. Each group has its number of them, and one's cells.
-    pub fn sum<W: Weight>(&self, groups: &Groups<W>) -> Result<Measure<W>> {
+    pub fn sum<W: Chance>(&self, groups: &Groups<W>) -> Result<Measure<W>> {
         let mut all: Option<Measure<W>> = None;
         for (index, (subjects, cells)) in groups.iter().enumerate() {
             let width = cells.first().ok_or_else(too_large)?.1.len();
@@ -221,7 +221,7 @@ impl Convolver<'_> {
 
     /// The law of the sum of `n` subjects, of which the sample holds so many `copies`. The second
     /// half joins the first as a whole or subject by subject, whichever is less work.
-    fn power<W: Weight>(&self, one: &Measure<W>, n: u64, copies: f64) -> Result<Measure<W>> {
+    fn power<W: Chance>(&self, one: &Measure<W>, n: u64, copies: f64) -> Result<Measure<W>> {
         if n == 1 {
             return Ok(one.clone());
         }
@@ -237,7 +237,7 @@ impl Convolver<'_> {
     }
 
     /// The work of adding a multiple of `b` for each atom of `a`.
-    fn steps<W: Weight>(&self, a: &Measure<W>, b: &Measure<W>) -> f64 {
+    fn steps<W: Chance>(&self, a: &Measure<W>, b: &Measure<W>) -> f64 {
         let typical = |law: &Measure<W>| {
             let chances = &law.rows[law.rows.len() / 2].columns[0];
             chances[chances.len() / 2..]
@@ -254,7 +254,7 @@ impl Convolver<'_> {
 
     /// The convolution, whose error the sample takes in `repeats` times. It is refused at once unless
     /// the work limit allows `ahead` times its own work.
-    fn product<W: Weight>(
+    fn product<W: Chance>(
         &self,
         a: &Measure<W>,
         b: &Measure<W>,
@@ -288,16 +288,17 @@ impl Convolver<'_> {
         self.pruned(canvas.rows, a.lost + b.lost, a.roundings + b.roundings + terms)
     }
 
-    fn pruned<W: Weight>(
+    fn pruned<W: Chance>(
         &self,
-        mut rows: Vec<Row<W>>,
+        mut rows: Vec<SiteRun<W>>,
         mut lost: f64,
         roundings: f64,
     ) -> Result<Measure<W>> {
-        let length = |rows: &[Row<W>]| rows.iter().map(|row| row.columns[0].len()).sum::<usize>();
+        let length =
+            |rows: &[SiteRun<W>]| rows.iter().map(|row| row.columns[0].len()).sum::<usize>();
         self.work.spend(length(&rows) as u64 / 2)?;
         let (least, mut atoms) = (self.negligible / length(&rows) as f64, 0);
-        rows.retain_mut(|Row { start, columns }| {
+        rows.retain_mut(|SiteRun { start, columns }| {
             let mut kept = None;
             for index in 0..columns[0].len() {
                 let chance = &columns[0][index];

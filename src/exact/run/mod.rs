@@ -58,7 +58,7 @@ impl<T: Rounded> Backend for T {
         match step {
             Step::Sum(sum) => runner.finite_sum(sum, env),
             Step::Series(series) => {
-                let mut sum = series::Sum::default();
+                let mut sum = series::PairwiseSum::default();
                 let tail = runner.endless_terms(series, env, true, &mut |term| sum.push(term))?;
                 Ok(sum.total().widen(&tail))
             }
@@ -102,7 +102,7 @@ pub struct Memo<T> {
     tapes: RefCell<HashMap<(Expr, Vars), Arc<Tape>>>,
     /// Steps rewritten for this arithmetic.
     rewritten: RefCell<HashMap<(integral::Chart, Expr), Expr>>,
-    sums: RefCell<HashMap<u128, fourier::Sum>>,
+    sums: RefCell<HashMap<u128, fourier::IndependentSum>>,
     listed: RefCell<HashMap<Expr, Arc<table::Listed<T>>>>,
 }
 

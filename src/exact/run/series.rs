@@ -1,7 +1,7 @@
 //! Sums over whole numbers.
 
 use super::{Backend, Binding, Body, Env, Runner};
-use crate::exact::integrate::{Demand, Summand, sum_by_blocks};
+use crate::exact::integrate::{Demand, SeriesTerms, sum_by_blocks};
 use crate::exact::poly::linear;
 use crate::lang::{Expr, FiniteSum, Var};
 use crate::number::{Op, Real, Rounded};
@@ -9,18 +9,18 @@ use crate::{Error, Result};
 use std::ops::Range;
 
 /// A sum taken in pairs, so that its rounding error grows with the logarithm of its length.
-pub struct Sum<T> {
+pub struct PairwiseSum<T> {
     partial: Vec<T>,
     length: u64,
 }
 
-impl<T> Default for Sum<T> {
+impl<T> Default for PairwiseSum<T> {
     fn default() -> Self {
         Self { partial: Vec::new(), length: 0 }
     }
 }
 
-impl<T: Real> Sum<T> {
+impl<T: Real> PairwiseSum<T> {
     pub fn push(&mut self, mut term: T) {
         for earlier in (0..self.length.trailing_ones()).filter_map(|_| self.partial.pop()) {
             term = earlier.add(&term);
@@ -34,7 +34,7 @@ impl<T: Real> Sum<T> {
     }
 }
 
-impl<T: Real> FromIterator<T> for Sum<T> {
+impl<T: Real> FromIterator<T> for PairwiseSum<T> {
     fn from_iter<I: IntoIterator<Item = T>>(terms: I) -> Self {
         let mut sum = Self::default();
         terms.into_iter().for_each(|term| sum.push(term));
@@ -101,7 +101,7 @@ impl<T: Backend> Runner<'_, T> {
     }
 
     fn add_up(&self, term: (&Expr, Var), range: Range<i64>, env: Env<T>) -> Result<T> {
-        let mut sum = Sum::default();
+        let mut sum = PairwiseSum::default();
         self.terms(term, range, env, &mut |term| sum.push(term))?;
         Ok(sum.total())
     }
@@ -137,7 +137,7 @@ impl<T: Rounded> Runner<'_, T> {
         }
         self.work.spend(2000)?;
         let tapes = [term, &extended(term, var)].map(|e| self.tape(e, var.into()));
-        let summand = Summand {
+        let summand = SeriesTerms {
             term: &self.function(&tapes[0], var, env)?,
             extension: &self.function(&tapes[1], var, env)?,
             add_up: &|range| self.add_up((term, var), range, env),

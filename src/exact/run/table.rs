@@ -15,7 +15,7 @@ const MOST_LISTED: usize = 1000;
 pub type Listed<T> = (Vec<T>, Ball, bool);
 
 /// A value of a subject's discrete variables that has positive chance.
-pub struct Cell<T> {
+pub struct MassPoint<T> {
     /// The subject's share of each denominator.
     pub shares: Vec<T>,
     pub chance: T,
@@ -23,8 +23,8 @@ pub struct Cell<T> {
     pub blocks: Vec<T>,
 }
 
-pub struct Cells<T> {
-    pub cells: Vec<Cell<T>>,
+pub struct MassPoints<T> {
+    pub cells: Vec<MassPoint<T>>,
     /// For each column, a bound on the sum of |weight| that the cells leave out.
     pub tails: Vec<Ball>,
 }
@@ -34,11 +34,11 @@ pub type Terms<'a, T> = &'a dyn Fn(&Expr, &mut dyn FnMut(T)) -> Result<Ball>;
 
 impl<T: Backend> Runner<'_, T> {
     /// The cells of `ratio`. The tails are still to be divided by the chance of `given`.
-    pub(super) fn cells(&self, ratio: &Ratio, terms: Terms<T>) -> Result<Cells<T>> {
+    pub(super) fn cells(&self, ratio: &Ratio, terms: Terms<T>) -> Result<MassPoints<T>> {
         let (zero, given) = (T::float(0.0), self.value(&ratio.chance, None)?);
         let conditional =
             |weight: &T| if ratio.chance.is(1) { weight.clone() } else { weight.div(&given) };
-        let mut table = Cells { cells: Vec::new(), tails: Vec::new() };
+        let mut table = MassPoints { cells: Vec::new(), tails: Vec::new() };
         for strip in &ratio.strips {
             table.tails.resize(strip.columns.len(), Ball::ZERO);
             let mut columns = vec![Vec::<T>::new(); strip.columns.len()];
@@ -71,7 +71,7 @@ impl<T: Backend> Runner<'_, T> {
                     let shares: Vec<T> = shares.iter().map(|share| share[index].clone()).collect();
                     let total = shares.iter().fold(zero.clone(), |total, share| total.add(share));
                     let chance = weights.remove(0).div(&total);
-                    table.cells.push(Cell { shares, chance, blocks: weights });
+                    table.cells.push(MassPoint { shares, chance, blocks: weights });
                 }
             }
         }

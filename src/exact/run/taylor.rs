@@ -2,7 +2,7 @@
 //!
 //! For x ≥ 0, the terms of exp(−x) that are left out add up to less than the first of them.
 
-use super::table::Cells;
+use super::table::MassPoints;
 use crate::number::{Ball, Real, Rounded};
 
 const MOST_DEGREE: usize = 15;
@@ -15,7 +15,7 @@ pub struct Taylor<T> {
 }
 
 impl<T: Rounded> Taylor<T> {
-    pub fn new(table: &Cells<T>) -> Self {
+    pub fn new(table: &MassPoints<T>) -> Self {
         let degree = degree_for(table);
         let mut columns = vec![(vec![T::float(0.0); degree + 1], Ball::ZERO); table.tails.len()];
         let (mut largest_share, mut powers) = (Ball::ZERO, Vec::with_capacity(degree + 1));
@@ -92,7 +92,7 @@ impl<T: Rounded> Taylor<T> {
 }
 
 /// Blocks that have cancelled to a few bits, as a centred mean has, need only a few terms.
-fn degree_for<T: Rounded>(table: &Cells<T>) -> usize {
+fn degree_for<T: Rounded>(table: &MassPoints<T>) -> usize {
     let blocks = || table.cells.iter().flat_map(|cell| &cell.blocks);
     let size: Ball = blocks().map(|block| block.to_ball().upper()).sum();
     let is_rough = blocks().map(Rounded::radius).sum::<Ball>().exceeds(&size.scale2(-16));

@@ -1,7 +1,7 @@
 //! E[numerator × exp(−Σ t D)] for a ratio, from its cells.
 
 use super::Runner;
-use super::table::Cells;
+use super::table::MassPoints;
 use super::taylor::Taylor;
 use crate::Result;
 use crate::lang::Ratio;
@@ -14,14 +14,14 @@ const SMALL: f64 = 0.5;
 pub struct Transform<'a, T> {
     runner: &'a Runner<'a, T>,
     pub ratio: &'a Ratio,
-    pub table: Cells<T>,
+    pub table: MassPoints<T>,
     /// Each partition's number of ways.
     ways: Vec<T>,
     taylor: Option<Taylor<T>>,
 }
 
 /// One subject's expectations at given rates, each with the factor exp(−Σ t × share).
-struct Subject<T> {
+struct SubjectTransform<T> {
     /// That of 1, and the same less 1.
     kept: T,
     lost: T,
@@ -29,7 +29,11 @@ struct Subject<T> {
 }
 
 impl<'a, T: Rounded> Transform<'a, T> {
-    pub fn new(runner: &'a Runner<'a, T>, ratio: &'a Ratio, mut table: Cells<T>) -> Result<Self> {
+    pub fn new(
+        runner: &'a Runner<'a, T>,
+        ratio: &'a Ratio,
+        mut table: MassPoints<T>,
+    ) -> Result<Self> {
         let given = runner.value(&ratio.chance, None)?.to_ball();
         table.tails.iter_mut().for_each(|tail| *tail = (*tail / given).upper());
         let ways = ratio
@@ -49,7 +53,7 @@ impl<'a, T: Rounded> Transform<'a, T> {
         self.runner
             .work
             .spend(rates[0].cost() * (40 + cells * (8 + self.table.tails.len())) as u64)?;
-        let Subject { kept, lost, blocks } =
+        let SubjectTransform { kept, lost, blocks } =
             self.with_tails(quick.unwrap_or_else(|| self.by_cells(rates, absolute)), rates);
         // Near 1, the power goes through the logarithm, or a large m would cost digits.
         let log =
@@ -88,16 +92,16 @@ impl<'a, T: Rounded> Transform<'a, T> {
         Ok(sums)
     }
 
-    fn by_series(&self, t: &T, bits: i32) -> Option<Subject<T>> {
+    fn by_series(&self, t: &T, bits: i32) -> Option<SubjectTransform<T>> {
         let mut columns = self.taylor.as_ref()?.at(t, self.ratio.m, bits)?;
         let (whole, lost) = columns.next()?;
         let blocks = columns.map(|(whole, change)| whole.add(&change)).collect();
-        Some(Subject { kept: whole.add(&lost), lost, blocks })
+        Some(SubjectTransform { kept: whole.add(&lost), lost, blocks })
     }
 
-    fn by_cells(&self, rates: &[T], absolute: bool) -> Subject<T> {
+    fn by_cells(&self, rates: &[T], absolute: bool) -> SubjectTransform<T> {
         let (zero, one) = (T::float(0.0), T::float(1.0));
-        let mut sums = Subject {
+        let mut sums = SubjectTransform {
             kept: zero.clone(),
             lost: zero.clone(),
             blocks: smallvec![zero.clone(); self.table.tails.len() - 1],
@@ -128,7 +132,7 @@ impl<'a, T: Rounded> Transform<'a, T> {
     }
 
     /// Allows for the cells that the table leaves out.
-    fn with_tails(&self, sums: Subject<T>, rates: &[T]) -> Subject<T> {
+    fn with_tails(&self, sums: SubjectTransform<T>, rates: &[T]) -> SubjectTransform<T> {
         let tails = &self.table.tails;
         if tails.iter().all(Ball::is_zero) {
             return sums;
@@ -137,7 +141,7 @@ impl<'a, T: Rounded> Transform<'a, T> {
         let least = self.ratio.denominators.iter().map(|(_, least)| least.constant::<Ball>());
         let decay = (-rates.clone().zip(least.clone()).map(|(t, least)| t * least).sum::<Ball>())
             .unary(Op::Exp);
-        Subject {
+        SubjectTransform {
             kept: sums.kept.widen(&(tails[0] * decay / least.sum())),
             lost: sums.lost.widen(&(tails[0] * rates.sum())),
             blocks: sums

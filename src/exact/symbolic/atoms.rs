@@ -21,14 +21,14 @@ const MOST_TERMS: i64 = 200;
 pub struct Atom {
     /// As a user would type it. It identifies the atom.
     pub text: String,
-    pub kind: Role,
+    pub kind: AtomRole,
     pub range: Interval,
     /// What it varies with. [`Vars::MODEL`] marks what depends on a law that is `any`.
     pub vars: Vars,
 }
 
 #[derive(Clone)]
-pub enum Role {
+pub enum AtomRole {
     Plain,
     Symbol(Symbol),
     Variable,
@@ -57,7 +57,13 @@ impl Symbolic<'_> {
         self.atoms.borrow()[index].clone()
     }
 
-    pub(super) fn named(&self, text: String, kind: Role, range: Interval, vars: Vars) -> Quotient {
+    pub(super) fn named(
+        &self,
+        text: String,
+        kind: AtomRole,
+        range: Interval,
+        vars: Vars,
+    ) -> Quotient {
         let mut atoms = self.atoms.borrow_mut();
         let index = atoms.iter().position(|atom| atom.text == text).unwrap_or_else(|| {
             let range = Interval::new(range.lo, range.hi);
@@ -81,11 +87,11 @@ impl Symbolic<'_> {
         let x = match (e.head(), e.args()) {
             (Head::Number(x), _) => Ok(Quotient::number(x.clone())),
             (Head::Symbol(own), _) => {
-                Ok(self.named(own.name.into(), Role::Symbol(**own), own.range, Vars::SYMBOL))
+                Ok(self.named(own.name.into(), AtomRole::Symbol(**own), own.range, Vars::SYMBOL))
             }
             (Head::Var(var), _) if var.place().is_some() => {
                 let mark = if e.has(model.any_vars()) { Vars::MODEL } else { Vars::NONE };
-                Ok(self.named(e.to_string(), Role::Variable, planner.range(e), e.vars() | mark))
+                Ok(self.named(e.to_string(), AtomRole::Variable, planner.range(e), e.vars() | mark))
             }
             (Head::Sum, [term]) => self.summed(
                 "sum",
@@ -117,7 +123,12 @@ impl Symbolic<'_> {
             _ => {
                 let range = Some(self.exact.interval(e)).filter(|range| range.is_bounded());
                 let text = format!("constant{}", e.digest());
-                Ok(self.named(text, Role::Opaque, range.ok_or_else(|| no_formula(e))?, Vars::NONE))
+                Ok(self.named(
+                    text,
+                    AtomRole::Opaque,
+                    range.ok_or_else(|| no_formula(e))?,
+                    Vars::NONE,
+                ))
             }
         }
     }
@@ -149,7 +160,7 @@ impl Symbolic<'_> {
             let range = self.range(part)?.binary(Op::Mul, self.range(&count)?);
             let own = self.vars(part).without(vars) | self.vars(&count);
             let own = if vars == Vars::SUBJECT { own | Vars::SAMPLE } else { own };
-            Ok(self.named(format!("{name}({})", self.write(part)?), Role::Plain, range, own))
+            Ok(self.named(format!("{name}({})", self.write(part)?), AtomRole::Plain, range, own))
         })
     }
 
@@ -177,7 +188,7 @@ impl Symbolic<'_> {
             let own = (self.vars(part) | parents).without(vars);
             let own = if own.meets(Vars::SUBJECT) { own } else { own.without(Vars::OBSERVATION) };
             let (mut keys, atoms) = (keys.clone(), self.atoms.borrow().clone());
-            for atom in atoms.iter().filter(|atom| matches!(atom.kind, Role::Variable)) {
+            for atom in atoms.iter().filter(|atom| matches!(atom.kind, AtomRole::Variable)) {
                 if own.meets(atom.vars.only(Vars::SUBJECT)) && !keys.contains(&atom.text) {
                     keys.push(atom.text.clone());
                 }
@@ -187,12 +198,12 @@ impl Symbolic<'_> {
             let means: Vec<_> = part
                 .atoms()
                 .into_iter()
-                .filter(|&i| !matches!(atoms[i].kind, Role::Variable))
+                .filter(|&i| !matches!(atoms[i].kind, AtomRole::Variable))
                 .collect();
             let is_power = is_product && means.is_empty();
             let mut order = of.filter(|_| is_power).map(|of| (of, part.top.degree()));
             if let [mean] = means[..]
-                && let Role::Mean(text, own_order) = &atoms[mean].kind
+                && let AtomRole::Mean(text, own_order) = &atoms[mean].kind
                 && is_product
                 && part.top.0.keys().all(|powers| powers[mean] == 1)
             {
@@ -203,9 +214,9 @@ impl Symbolic<'_> {
             let bar = if keys.is_empty() { "" } else { " | " };
             let text = format!("E[{inner}{bar}{}]", keys.join(", "));
             let kind = if keys.iter().any(|key| key.contains("==")) {
-                Role::Plain
+                AtomRole::Plain
             } else {
-                Role::Mean(inner, order)
+                AtomRole::Mean(inner, order)
             };
             Ok(self.named(text, kind, self.range(part)?, own))
         })
@@ -305,7 +316,7 @@ impl Symbolic<'_> {
             let unit = Quotient::reduced(unit, x.bottom.clone());
             let (text, range) = (format!("exp({})", self.write(&unit)?), self.range(&unit)?.exp());
             let range = range.clamp(TINY, f64::INFINITY);
-            let atom = self.named(text, Role::Exp(unit.clone()), range, self.vars(&unit));
+            let atom = self.named(text, AtomRole::Exp(unit.clone()), range, self.vars(&unit));
             let atom = if count < 0 { self.inverse(&atom)? } else { atom };
             product = self.times(&product, &self.power(&atom, count.unsigned_abs().into())?)?;
         }
@@ -329,7 +340,7 @@ impl Symbolic<'_> {
             self.wish_above(&gap.top, true);
             return Err(Error::out_of_reach(format!("its formula depends on whether `{text}`")));
         }
-        Ok(self.named(format!("({text})"), Role::Indicator, Interval::new(0.0, 1.0), vars))
+        Ok(self.named(format!("({text})"), AtomRole::Indicator, Interval::new(0.0, 1.0), vars))
     }
 
     fn function(&self, op: Op, e: &Expr) -> Result<Quotient> {
@@ -369,9 +380,9 @@ impl Symbolic<'_> {
             self.assume(format!("defined({text})"), vars)?;
         }
         let kind = match op {
-            Op::Sqrt => Role::Root(args[0].clone()),
-            Op::Pow => Role::Power,
-            _ => Role::Plain,
+            Op::Sqrt => AtomRole::Root(args[0].clone()),
+            Op::Pow => AtomRole::Power,
+            _ => AtomRole::Plain,
         };
         Ok(self.named(text, kind, if range.is_undefined() { Interval::ALL } else { range }, vars))
     }

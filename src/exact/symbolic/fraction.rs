@@ -2,7 +2,7 @@
 //! greatest common divisor, and a function is 0 just when its numerator has no term.
 
 use super::Symbolic;
-use super::atoms::Role;
+use super::atoms::AtomRole;
 use super::polynomial::{Polynomial, occurring};
 use crate::lang;
 use crate::number::{Algebra, Interval, Op};
@@ -105,8 +105,8 @@ impl Symbolic<'_> {
         for index in x.atoms() {
             let atom = Polynomial::atom(index);
             let square = match &self.atom(index).kind {
-                Role::Root(square) => square.clone(),
-                Role::Indicator => atom.clone().into(),
+                AtomRole::Root(square) => square.clone(),
+                AtomRole::Indicator => atom.clone().into(),
                 _ => continue,
             };
             if let Some(power) = x.bottom.get_mut(&atom).filter(|power| **power > 1) {
@@ -160,7 +160,7 @@ impl Symbolic<'_> {
                 self.factored(&shortest)?.1.into_keys().try_for_each(|f| take(&mut rest, f))?;
             }
         }
-        let is_plain = |atom: &usize| !matches!(self.atom(*atom).kind, Role::Exp(_));
+        let is_plain = |atom: &usize| !matches!(self.atom(*atom).kind, AtomRole::Exp(_));
         let atoms: Vec<_> =
             rest.atoms().into_iter().filter(is_plain).map(Polynomial::atom).collect();
         let linear = match &atoms[..] {

@@ -13,7 +13,7 @@ use crate::lang::{Expr, Head, Symbol, Var, Vars};
 use crate::model::Model;
 use crate::number::{Ball, Interval, Op};
 use crate::{Error, Result};
-use atoms::{Atom, Role};
+use atoms::{Atom, AtomRole};
 use foldhash::HashMap;
 use fraction::Quotient;
 use polynomial::Polynomial;
@@ -102,7 +102,7 @@ impl<'a> Symbolic<'a> {
     pub fn formula(&self, e: &Expr) -> Result<String> {
         let text = self.write(&self.value(e)?)?;
         let is_in =
-            |atom: &Rc<Atom>| matches!(atom.kind, Role::Opaque) && text.contains(&atom.text);
+            |atom: &Rc<Atom>| matches!(atom.kind, AtomRole::Opaque) && text.contains(&atom.text);
         if self.atoms.borrow().iter().any(is_in) {
             return Err(Error::out_of_reach(
                 "it needs a sum or an integral that has no closed form",
@@ -117,11 +117,11 @@ impl<'a> Symbolic<'a> {
         let is_open = |atom: &&Rc<Atom>| !atom.range.is_bounded() && !atom.vars.meets(Vars::RANDOM);
         for atom in self.atoms.borrow().iter().filter(is_open) {
             match atom.kind {
-                Role::Mean(_, Some((var, order))) => {
+                AtomRole::Mean(_, Some((var, order))) => {
                     let known = highest.entry(Var::place(var)).or_insert((0, String::new()));
                     *known = known.clone().max((order, atom.text.clone()));
                 }
-                Role::Mean(..) => moments.push(atom.text.clone()),
+                AtomRole::Mean(..) => moments.push(atom.text.clone()),
                 _ => {}
             }
         }
@@ -144,7 +144,7 @@ impl<'a> Symbolic<'a> {
         let (&[atom], 1, Some(slope)) = (&atoms[..], x.degree(), x.0.values().next_back()) else {
             return false;
         };
-        let Role::Symbol(symbol) = self.atom(atom).kind else { return false };
+        let AtomRole::Symbol(symbol) = self.atom(atom).kind else { return false };
         let root = (-x.coefficient(&Vec::new()) / slope).to_f64().value();
         let is_wish = (symbol.is_whole || !only_if_whole)
             && symbol.range.lo <= root

@@ -1,7 +1,7 @@
 //! A normal form as a person would write it: the shortest of a few arrangements.
 
 use super::Symbolic;
-use super::atoms::Role;
+use super::atoms::AtomRole;
 use super::fraction::{Denominator, Quotient, too_high};
 use super::polynomial::{Polynomial, occurring};
 use crate::Result;
@@ -61,16 +61,18 @@ impl Symbolic<'_> {
     fn central_moments(&self, x: &Quotient, var: Var) -> Result<BTreeMap<usize, Quotient>> {
         let mut values = BTreeMap::new();
         for index in x.atoms() {
-            let Role::Mean(_, Some((of, order @ 2..=24))) = self.atom(index).kind else { continue };
+            let AtomRole::Mean(_, Some((of, order @ 2..=24))) = self.atom(index).kind else {
+                continue;
+            };
             if of != var || self.atom(index).vars.meets(Vars::RANDOM) {
                 continue;
             }
             let range = self.exact.model.support.of_variable(var);
-            let kind = Role::Mean(var.to_string(), Some((var, 1)));
+            let kind = AtomRole::Mean(var.to_string(), Some((var, 1)));
             let (mean, mut sum) =
                 (self.named(format!("E[{var}]"), kind, range, Vars::MODEL), Quotient::default());
             for (ways, k) in parts_of(&[order.into()]) {
-                let named = |text| self.named(text, Role::Plain, Interval::ALL, Vars::MODEL);
+                let named = |text| self.named(text, AtomRole::Plain, Interval::ALL, Vars::MODEL);
                 let central = match k[0] {
                     k @ 0..2 => Quotient::number(1 - k),
                     2 => named(format!("Var[{var}]")),
@@ -170,10 +172,10 @@ impl Symbolic<'_> {
                 };
                 let text = match atom.as_ref().map(|atom| &atom.kind) {
                     _ if k == 1 => base,
-                    Some(Role::Exp(x)) => {
+                    Some(AtomRole::Exp(x)) => {
                         format!("exp({})", self.write(&self.plus(&Quotient::default(), k, x)?)?)
                     }
-                    Some(Role::Power) => format!("({base})^{k}"),
+                    Some(AtomRole::Power) => format!("({base})^{k}"),
                     _ => format!("{base}^{k}"),
                 };
                 side.push((text.contains('['), text.contains('('), text.len(), text));

@@ -3,7 +3,7 @@
 use super::{Ball, OUTWARD, aside, elementary, special};
 use crate::number::float::{half_ulp, pow2, shift, sum_up, two_product};
 use crate::number::power::by_squaring;
-use crate::number::rules::{self, Kernel};
+use crate::number::rules::{self, Primitives};
 use crate::number::{Algebra, BigBall, Op, Real, Rounded, gamma};
 use dashu_int::UBig;
 use dashu_ratio::RBig;
@@ -150,7 +150,7 @@ impl Rounded for Ball {
     }
 }
 
-impl Kernel for Ball {
+impl Primitives for Ball {
     fn pi() -> Self {
         Self::new(std::f64::consts::PI, 1.23e-16)
     }

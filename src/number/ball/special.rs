@@ -3,7 +3,7 @@
 use super::elementary::{exp, polynomial};
 use super::{Ball, OUTWARD};
 use crate::number::float::{UNIT, pow2, two_product};
-use crate::number::rules::{self, Kernel};
+use crate::number::rules::{self, Primitives};
 use crate::number::{Op, Real, normal};
 use std::sync::{LazyLock, OnceLock};
 
@@ -11,13 +11,13 @@ use std::sync::{LazyLock, OnceLock};
 const MOST_EXPANDED: usize = 40;
 
 /// The Taylor series of M(t − d) in d about a node t, where Φ(−t) = exp(−t²/2)M(t).
-struct Expansion {
+struct MillsSeries {
     coefficients: [f64; 12],
     /// Of its value in doubles, for |d| ≤ 1/16 and d ≤ t.
     error: f64,
 }
 
-impl Expansion {
+impl MillsSeries {
     /// The coefficient of dᵏ is ∫ sᵏ/k! exp(−ts − s²/2) ds/√(2π) over s > 0. Integration by parts
     /// gives the recurrence, and its value at t = 0 bounds the remainder by 2^−64. Far out the
     /// recurrence cancels, so it is run downwards on the coefficients' ratios, which are below 1/t.
@@ -42,7 +42,7 @@ impl Expansion {
 
 /// Φ(x), to some tens of ulps.
 pub(super) fn pnorm(x: &Ball) -> Ball {
-    static NODES: [OnceLock<Expansion>; 8 * MOST_EXPANDED + 1] = [const { OnceLock::new() }; _];
+    static NODES: [OnceLock<MillsSeries>; 8 * MOST_EXPANDED + 1] = [const { OnceLock::new() }; _];
     let t = x.mid.abs();
     if !(x.scale == 0 && t > pow2(-100) && t <= MOST_EXPANDED as f64 && x.radius < pow2(-30)) {
         return rules::apply(Op::Pnorm, x, x, x);
@@ -50,7 +50,7 @@ pub(super) fn pnorm(x: &Ball) -> Ball {
     // The distance to the nearest node is exact, by Sterbenz's lemma.
     let index = ((16.0 * t) as usize).div_ceil(2);
     let node = index as f64 / 8.0;
-    let expansion = NODES[index].get_or_init(|| Expansion::about(node));
+    let expansion = NODES[index].get_or_init(|| MillsSeries::about(node));
     let ratio = polynomial(&expansion.coefficients, node - t);
     // The hazard is below t + 1, and exp(−low/2) is 1 − low/2 to far within an ulp.
     let (square, low) = two_product(t, t);

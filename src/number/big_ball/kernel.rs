@@ -3,7 +3,7 @@
 use super::fixed::Tables;
 use super::{BigBall, length, precision, shifted, unit_error};
 use crate::number::power::by_squaring;
-use crate::number::rules::{self, Kernel};
+use crate::number::rules::{self, Primitives};
 use crate::number::{Ball, Op, Real, Rounded, float::pow2, gamma};
 use dashu_base::{DivRem, SquareRootRem, UnsignedAbs};
 use std::cmp::Ordering;
@@ -62,7 +62,7 @@ impl BigBall {
     }
 }
 
-impl Kernel for BigBall {
+impl Primitives for BigBall {
     fn pi() -> Self {
         let tables = Tables::current();
         let exponent = -(tables.point as i64);

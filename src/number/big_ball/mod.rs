@@ -5,7 +5,7 @@ mod kernel;
 
 use super::ball::written;
 use super::float::{exponent, shift};
-use super::rules::{self, Kernel};
+use super::rules::{self, Primitives};
 use super::{Algebra, Ball, Op, Real, Rounded};
 use dashu_base::BitTest;
 use dashu_int::IBig;

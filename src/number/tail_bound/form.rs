@@ -8,7 +8,7 @@ const LARGE: f64 = 100.0;
 
 /// A function on a tail, as `factor` × exp(`exponent`).
 #[derive(Clone, Debug, Default)]
-pub struct Form {
+pub struct AsymptoticForm {
     pub factor: Transseries,
     /// Terms that may grow, other than a plain multiple of u, and a large constant.
     pub exponent: Transseries,
@@ -16,19 +16,19 @@ pub struct Form {
     pub alternates: bool,
 }
 
-impl From<Transseries> for Form {
+impl From<Transseries> for AsymptoticForm {
     fn from(factor: Transseries) -> Self {
         Self { factor, ..Self::default() }
     }
 }
 
-impl From<Interval> for Form {
+impl From<Interval> for AsymptoticForm {
     fn from(x: Interval) -> Self {
         Transseries::constant(Interval::new(x.lo, x.hi)).into()
     }
 }
 
-impl Form {
+impl AsymptoticForm {
     pub fn number(x: f64) -> Self {
         Interval::point(x).into()
     }

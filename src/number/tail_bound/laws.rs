@@ -1,11 +1,11 @@
 //! Distribution functions and quantiles along a tail.
 
 use super::TailBound;
-use super::rules::{Outcome, from_range};
-use crate::number::laws::{Bounded, far_quantile, far_tail};
+use super::rules::{FormOrFailure, from_range};
+use crate::number::laws::{TailArithmetic, far_quantile, far_tail};
 use crate::number::{Algebra, Interval, Op};
 
-impl Bounded for TailBound {
+impl TailArithmetic for TailBound {
     fn values(&self) -> Interval {
         let range = self.outcome.as_ref().map_or(Interval::ALL, |form| form.range(&self.scope()));
         Interval::new(range.lo, range.hi)
@@ -25,7 +25,7 @@ impl Bounded for TailBound {
 }
 
 /// The leading term if the parameters are constant and x is far out, and otherwise the range.
-pub fn apply(op: Op, x: &TailBound, p: &TailBound, q: &TailBound) -> Outcome {
+pub fn apply(op: Op, x: &TailBound, p: &TailBound, q: &TailBound) -> FormOrFailure {
     let is_constant = |p: &TailBound| p.scope.is_none() && p.values().lo > 0.0;
     let far = if op.is_quantile() { far_quantile } else { far_tail };
     let form = (is_constant(p) && is_constant(q)).then(|| far(op, x, p, q)?.outcome.ok());

@@ -10,8 +10,8 @@ mod series;
 
 use super::{Algebra, Ball, Interval, Op, Real};
 use dashu_ratio::RBig;
-use form::Form;
-use rules::{Failure, Outcome};
+use form::AsymptoticForm;
+use rules::{Failure, FormOrFailure};
 use series::{HalfLine, TIE, Term, Transseries};
 
 const INF: f64 = f64::INFINITY;
@@ -19,7 +19,7 @@ const INF: f64 = f64::INFINITY;
 /// A function of u for all u beyond a start: its few leading terms, with ranges for coefficients.
 #[derive(Clone, Debug)]
 pub struct TailBound {
-    outcome: Outcome,
+    outcome: FormOrFailure,
     /// Nothing, for a constant.
     scope: Option<HalfLine>,
 }
@@ -89,7 +89,7 @@ impl TailBound {
 
     pub fn constant(x: &Ball) -> Self {
         let scale = if x.is_known() { x.scale } else { 0 };
-        let outcome = rules::from_range(x.scale2(-scale).into()).map(|form| Form {
+        let outcome = rules::from_range(x.scale2(-scale).into()).map(|form| AsymptoticForm {
             exponent: Transseries::constant(Interval::point(scale as f64) * Interval::LN_2),
             ..form
         });

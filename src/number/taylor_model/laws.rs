@@ -1,10 +1,10 @@
 //! Taylor models of distribution functions and quantiles, from models of their densities.
 
 use super::{Jet, TaylorModel};
-use crate::number::laws::{Bounded, density, far_tail};
+use crate::number::laws::{TailArithmetic, density, far_tail};
 use crate::number::{Algebra, Ball, Interval, Op, Real, rules};
 
-impl Bounded for TaylorModel {
+impl TailArithmetic for TaylorModel {
     fn values(&self) -> Interval {
         let range = self.flat().range;
         Interval::new(range.lo, range.hi)

@@ -8,7 +8,7 @@ mod laws;
 mod special;
 
 use super::float::pow2;
-use super::laws::Bounded;
+use super::laws::TailArithmetic;
 use super::{Algebra, Ball, Interval, Op, Real};
 use dashu_ratio::RBig;
 use jet::Jet;

@@ -53,7 +53,7 @@ macro_rules! abreast {
 /// A search for the count at which the running total of the masses passes a uniform variate.
 /// The mass at k is that at k − 1 times `base` + `bonus`/k.
 #[derive(Clone, Copy)]
-struct Search<S: Simd> {
+struct SequentialSearch<S: Simd> {
     left: Vector<S>,
     mass: Vector<S>,
     base: Vector<S>,
@@ -61,7 +61,7 @@ struct Search<S: Simd> {
     count: Vector<S>,
 }
 
-impl<S: Simd> Search<S> {
+impl<S: Simd> SequentialSearch<S> {
     /// Starts from the mass at 0. A lane with a large mean ends at once, as NaN.
     #[inline(always)]
     fn new(u: Vector<S>, mean: Vector<S>, [mass, base, bonus]: [Vector<S>; 3]) -> Self {
@@ -230,8 +230,8 @@ impl Stream {
                 out[i * LANES..][..GROUP].fill(f64::NAN);
                 continue;
             }
-            let mut searches = abreast!(|j| Search::poisson(random.uniform(), means[j]));
-            Search::finish(&mut searches);
+            let mut searches = abreast!(|j| SequentialSearch::poisson(random.uniform(), means[j]));
+            SequentialSearch::finish(&mut searches);
             for (j, search) in searches.iter().enumerate() {
                 store(search.count, out, i + j);
             }
@@ -251,8 +251,8 @@ impl Stream {
                     continue;
                 }
                 let mut searches =
-                    abreast!(|j| Search::binomial(random.uniform(), n[j], p[j], bits));
-                Search::finish(&mut searches);
+                    abreast!(|j| SequentialSearch::binomial(random.uniform(), n[j], p[j], bits));
+                SequentialSearch::finish(&mut searches);
                 for (j, search) in searches.iter().enumerate() {
                     store(successes(search.count, n[j], p[j]), out, i + j);
                 }

@@ -7,7 +7,7 @@ pub mod stream;
 pub mod subjects;
 
 use super::program::lanes::{Column, LANES, WIDTH, each, load, log, splat, store};
-use super::table::Table;
+use super::table::AliasTable;
 use fearless_simd::{dispatch, prelude::*};
 use rand::RngExt;
 use stream::{Stream, with_generator};
@@ -29,7 +29,7 @@ pub enum Draw {
     Binomial,
     /// `[white, black, drawn]`
     Hypergeometric,
-    Table(Table),
+    Table(AliasTable),
 }
 
 impl Draw {

@@ -6,9 +6,9 @@ use super::stream::Stream;
 use crate::lang::{Expr, Law, Var, Vars};
 use crate::model::{Model, Variable};
 use crate::number::Op;
-use crate::simulate::needs::{Needs, Spread, mentioned, total, total_of};
+use crate::simulate::needs::{Needs, VarianceDraw, mentioned, total, total_of};
 use crate::simulate::program::Program;
-use crate::simulate::program::batch::{Drawn, Layout, Tile, transfer};
+use crate::simulate::program::batch::{Storage, Tile, TileLayout, transfer};
 use crate::simulate::program::compile::stored;
 use crate::simulate::program::machine::Machine;
 use crate::simulate::rounding::{Precision, Rounding};
@@ -24,7 +24,7 @@ pub struct Population<'a> {
     columns: Vec<(usize, Vec<f64>)>,
     ends: Vec<u64>,
     /// Draws the variables that the condition needs, which are listed, and judges it.
-    given: Option<(Program, Vec<Drawn>)>,
+    given: Option<(Program, Vec<Storage>)>,
     /// Draws the others.
     rest: Program,
     draws: Vec<(usize, Draw)>,
@@ -54,7 +54,7 @@ impl<'a> Population<'a> {
             let list = if judged.all.meets(*var) { &mut first } else { &mut then };
             list.push((*var, formula(&mut formulas, needs, variable)?, count));
         }
-        let moved: Vec<Drawn> = first.iter().map(|(var, ..)| stored(model, *var)).collect();
+        let moved: Vec<Storage> = first.iter().map(|(var, ..)| stored(model, *var)).collect();
         let rest =
             Program::drawing(model, &then, &[], moved.iter().filter_map(|v| v.group).collect());
         let event = parameter(model, needs, &model.given)?;
@@ -69,7 +69,7 @@ impl<'a> Population<'a> {
     }
 
     /// Writes the design's values for the subjects from `first` on, which start again after the last.
-    fn list_design(&self, layout: Layout, first: u64, tile: &mut Tile) {
+    fn list_design(&self, layout: TileLayout, first: u64, tile: &mut Tile) {
         for (place, values) in &self.columns {
             let mut stratum = self.ends.partition_point(|&end| end <= first);
             for (row, subject) in tile.columns[*place].chunks_mut(layout.abreast).zip(first..) {
@@ -108,12 +108,12 @@ fn formula(formulas: &mut Formulas, needs: Needs, variable: &Variable) -> Result
         return formulas.of(&ready(&sum)?);
     }
     let (sum, df) = (Expr::from(total_of(model, of)), &n - 1);
-    let squares = match Spread::of(law).filter(|_| !needs.singly.meets(of)) {
-        Some(Spread::Binary) => {
+    let squares = match VarianceDraw::of(law).filter(|_| !needs.singly.meets(of)) {
+        Some(VarianceDraw::Binary) => {
             return needs.specialise(model, &(&sum * (&n - &sum)).binary(Op::Div, &n * df));
         }
-        Some(Spread::Nil) => 0.into(),
-        Some(Spread::Normal(variance)) => {
+        Some(VarianceDraw::Nil) => 0.into(),
+        Some(VarianceDraw::Normal(variance)) => {
             let df = parameter(model, needs, &df)?;
             parameter(model, needs, &variance)? * formulas.draw(Draw::ChiSquare, [df])
         }
@@ -140,7 +140,7 @@ pub struct Position {
 }
 
 /// One thread's supply of subjects.
-pub struct Source<'a> {
+pub struct SubjectSupply<'a> {
     population: &'a Population<'a>,
     /// The machine that draws subjects, and then any that draws candidates.
     pub machines: Vec<Machine<'a>>,
@@ -149,8 +149,8 @@ pub struct Source<'a> {
     accepted: Vec<u8>,
 }
 
-impl<'a> Source<'a> {
-    pub fn new(population: &'a Population, layout: Layout, level: Level) -> Self {
+impl<'a> SubjectSupply<'a> {
+    pub fn new(population: &'a Population, layout: TileLayout, level: Level) -> Self {
         let programs = [&population.rest].into_iter().chain(population.given.iter().map(|g| &g.0));
         let machine = |program| {
             let mut machine = Machine::new(program, layout, level);

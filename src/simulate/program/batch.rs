@@ -12,7 +12,7 @@ pub const MOST_OBSERVATIONS: f64 = 2e7;
 
 /// The shape of a batch.
 #[derive(Clone, Copy, Debug)]
-pub struct Layout {
+pub struct TileLayout {
     pub m: u64,
     /// The samples in a batch: a power of two, up to `width`.
     pub abreast: usize,
@@ -20,7 +20,7 @@ pub struct Layout {
     pub width: usize,
 }
 
-impl Layout {
+impl TileLayout {
     /// The subjects of one sample in a tile.
     pub fn depth(self) -> u64 {
         (self.width / self.abreast) as u64
@@ -58,7 +58,7 @@ pub struct Tile {
 }
 
 /// The tiles that a program runs on: all of a batch, or one that is drawn again and again.
-pub struct Batch<'a> {
+pub struct Tiles<'a> {
     pub tiles: &'a mut [Tile],
     /// Draws the tile with this number, unless it is kept from an earlier pass.
     pub supply: Option<Supply<'a>>,
@@ -117,8 +117,8 @@ pub fn list_owners(counts: &[f64], owners: &mut Vec<u8>) -> Result<()> {
 }
 
 /// Copies subjects of `from`, with their observations, to the places of `to` from `start` on.
-pub fn transfer(from: &Tile, places: &[u8], variables: &[Drawn], to: &mut Tile, start: usize) {
-    for &Drawn { place, .. } in variables.iter().filter(|drawn| drawn.group.is_none()) {
+pub fn transfer(from: &Tile, places: &[u8], variables: &[Storage], to: &mut Tile, start: usize) {
+    for &Storage { place, .. } in variables.iter().filter(|drawn| drawn.group.is_none()) {
         let moves = to.columns[place][start..].iter_mut().zip(places);
         moves.for_each(|(x, &old)| *x = from.columns[place][usize::from(old)]);
     }
@@ -132,7 +132,7 @@ pub fn transfer(from: &Tile, places: &[u8], variables: &[Drawn], to: &mut Tile, 
             let Some(new) = moved[usize::from(owner)] else { continue };
             let j = to.owners[group].len();
             to.owners[group].push(new as u8);
-            for &Drawn { place, .. } in variables.iter().filter(|v| v.group == Some(group)) {
+            for &Storage { place, .. } in variables.iter().filter(|v| v.group == Some(group)) {
                 if to.observed[place].len() <= j / WIDTH {
                     to.observed[place].push(Column::ZERO);
                 }
@@ -151,7 +151,7 @@ pub fn transfer(from: &Tile, places: &[u8], variables: &[Drawn], to: &mut Tile, 
 
 /// Where a variable is stored in a tile.
 #[derive(Clone, Copy)]
-pub struct Drawn {
+pub struct Storage {
     pub place: usize,
     /// For an observation, the place of the first variable with which it pairs up.
     pub group: Option<usize>,

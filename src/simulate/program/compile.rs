@@ -3,9 +3,9 @@
 //! Each value is worked out at its own level: once for a batch, for each tile of subjects, or for
 //! each column of observations. `passes.rs` adds the loops over a sample.
 
-use super::batch::Drawn;
-use super::kernels::{ACCEPTED, Kernel, OR_ZERO, PLACE};
-use super::{Action, Place, Program, Step};
+use super::batch::Storage;
+use super::kernels::{ACCEPTED, OR_ZERO, PLACE, VectorLoop};
+use super::{Action, Address, Instruction, Program};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::model::Model;
 use crate::number::Op;
@@ -14,25 +14,25 @@ use std::mem::take;
 
 /// The steps so far at one level, and the values that they give.
 #[derive(Default)]
-pub struct Level {
-    pub steps: Vec<Step>,
-    pub known: HashMap<Expr, Place>,
+pub struct LoopLevel {
+    pub steps: Vec<Instruction>,
+    pub known: HashMap<Expr, Address>,
 }
 
 /// Writes a program in which every value has a register of its own.
 pub struct Writer<'a> {
     pub model: &'a Model,
     pub program: Program,
-    constants: HashMap<Expr, Place>,
-    pub sample: Level,
-    pub subject: Level,
-    observation: Level,
+    constants: HashMap<Expr, Address>,
+    pub sample: LoopLevel,
+    pub subject: LoopLevel,
+    observation: LoopLevel,
     /// The group of the observations that are being looped over.
     group: usize,
     /// The values that the tiles hold besides their variables.
     pub kept: HashMap<Expr, usize>,
     /// The values of earlier passes, each with its pass's place among the sample's steps.
-    pub earlier: HashMap<Expr, (usize, Place)>,
+    pub earlier: HashMap<Expr, (usize, Address)>,
     /// How many more of those may be kept to save working them out again.
     pub room: usize,
     /// The variables that stand for the inputs of the loops that are being written.
@@ -42,10 +42,10 @@ pub struct Writer<'a> {
 }
 
 /// Where a tile stores a variable.
-pub fn stored(model: &Model, var: Var) -> Drawn {
+pub fn stored(model: &Model, var: Var) -> Storage {
     let copies = &model.variable(var).copies;
     let group = model.variables.iter().position(|first| first.copies == *copies);
-    Drawn { place: var.place().unwrap_or(0), group: group.filter(|_| copies.is_some()) }
+    Storage { place: var.place().unwrap_or(0), group: group.filter(|_| copies.is_some()) }
 }
 
 /// Some variable of which `e` holds a single observation.
@@ -74,10 +74,10 @@ impl Program {
     ) -> Self {
         let mut writer = Writer { draws: true, ..Writer::new(model) };
         for (var, formula, count) in formulas {
-            let Drawn { place, group } = stored(model, *var);
+            let Storage { place, group } = stored(model, *var);
             let Some((group, count)) = group.zip(count.as_ref()) else {
                 let value = writer.value(formula);
-                let store = writer.step(Action::Store(Place::Tile(place)), vec![value]);
+                let store = writer.step(Action::Store(Address::Tile(place)), vec![value]);
                 writer.subject.steps.push(store);
                 continue;
             };
@@ -88,7 +88,7 @@ impl Program {
                 counted.push(group);
             }
             let each = writer.each_observation(group, formula, |writer, value| {
-                writer.step(Action::Store(Place::Observed(place)), vec![value])
+                writer.step(Action::Store(Address::Observed(place)), vec![value])
             });
             writer.subject.steps.push(each);
         }
@@ -102,9 +102,9 @@ impl<'a> Writer<'a> {
             model,
             program: Program::default(),
             constants: HashMap::default(),
-            sample: Level::default(),
-            subject: Level::default(),
-            observation: Level::default(),
+            sample: LoopLevel::default(),
+            subject: LoopLevel::default(),
+            observation: LoopLevel::default(),
             group: 0,
             kept: HashMap::default(),
             earlier: HashMap::default(),
@@ -126,11 +126,11 @@ impl<'a> Writer<'a> {
     }
 
     /// A step with a new register for its output.
-    pub fn step(&mut self, action: Action, args: Vec<Place>) -> Step {
-        Step { action, args, out: self.register(), body: Vec::new() }
+    pub fn step(&mut self, action: Action, args: Vec<Address>) -> Instruction {
+        Instruction { action, args, out: self.register(), body: Vec::new() }
     }
 
-    fn level(&mut self, e: &Expr) -> &mut Level {
+    fn level(&mut self, e: &Expr) -> &mut LoopLevel {
         match e.vars() {
             vars if vars.meets(Vars::OBSERVATION) => &mut self.observation,
             vars if vars.meets(Vars::SUBJECT) => &mut self.subject,
@@ -139,28 +139,30 @@ impl<'a> Writer<'a> {
     }
 
     /// The place of `e`, after adding the steps that it needs. Its sums must be known already.
-    pub fn value(&mut self, e: &Expr) -> Place {
+    pub fn value(&mut self, e: &Expr) -> Address {
         if let Some(&place) = self.level(e).known.get(e) {
             return place;
         }
         let step = match (e.head(), e.args()) {
             _ if is_constant(e) => return self.constant(e),
-            (Head::Var(Var::Observation(place, _)), _) => return Place::Observed((*place).into()),
-            (Head::Var(Var::Subject(place, _)), _) => return Place::Tile((*place).into()),
-            _ if let Some(column) = self.recall(e) => return Place::Tile(column),
+            (Head::Var(Var::Observation(place, _)), _) => {
+                return Address::Observed((*place).into());
+            }
+            (Head::Var(Var::Subject(place, _)), _) => return Address::Tile((*place).into()),
+            _ if let Some(column) = self.recall(e) => return Address::Tile(column),
             (Head::Total, [term, _]) => self.total(term),
             (Head::Lookup(ACCEPTED), _) => {
                 let start = self.level(e).steps.len();
                 let args = self.arguments(e, e.args());
                 let body = self.level(e).steps.split_off(start);
-                Step { body, ..self.step(Action::UntilAccepted, args) }
+                Instruction { body, ..self.step(Action::UntilAccepted, args) }
             }
             (Head::Op(Op::Add), [product, z] | [z, product])
                 if let Some((Op::Mul, [x, y])) = product.as_op()
                     && self.is_new_beside(product, e) =>
             {
                 let args = self.arguments(e, &[x.clone(), y.clone(), z.clone()]);
-                self.step(Action::Compute(Kernel::MulAdd), args)
+                self.step(Action::Compute(VectorLoop::MulAdd), args)
             }
             (head, args) => {
                 let (action, args) = self.choose(head, args);
@@ -168,7 +170,7 @@ impl<'a> Writer<'a> {
                 self.step(action, args)
             }
         };
-        let (place, level) = (Place::Register(step.out), self.level(e));
+        let (place, level) = (Address::Register(step.out), self.level(e));
         level.steps.push(step);
         level.known.insert(e.clone(), place);
         place
@@ -186,48 +188,48 @@ impl<'a> Writer<'a> {
     /// The action for a head, and those of the arguments that it takes.
     fn choose<'e>(&self, head: &Head, args: &'e [Expr]) -> (Action, &'e [Expr]) {
         let kernel = match (head, args) {
-            (Head::Lookup(OR_ZERO), _) => Kernel::OrZero,
-            (Head::Lookup(PLACE), _) => Kernel::Place,
+            (Head::Lookup(OR_ZERO), _) => VectorLoop::OrZero,
+            (Head::Lookup(PLACE), _) => VectorLoop::Place,
             (Head::Lookup(index), [rest @ .., _]) if self.draws => {
                 return (Action::Draw(*index), rest);
             }
-            (Head::Lookup(index), _) => Kernel::Lookup(*index),
+            (Head::Lookup(index), _) => VectorLoop::Lookup(*index),
             (Head::Op(Op::Pow), [_, power]) if let Some(power @ 2..=64) = power.as_integer() => {
-                return (Action::Compute(Kernel::Power(power as u32)), &args[..1]);
+                return (Action::Compute(VectorLoop::Power(power as u32)), &args[..1]);
             }
-            (Head::Op(op), _) if op.cost() > 1 && !Kernel::is_quick(*op) => {
+            (Head::Op(op), _) if op.cost() > 1 && !VectorLoop::is_quick(*op) => {
                 let recurs = args.iter().all(|arg| self.model.support.is_discrete(arg));
-                if recurs { Kernel::Remembered(*op) } else { Kernel::Op(*op) }
+                if recurs { VectorLoop::Remembered(*op) } else { VectorLoop::Op(*op) }
             }
-            (Head::Op(op), _) => Kernel::Op(*op),
-            _ => Kernel::Fill(f64::NAN),
+            (Head::Op(op), _) => VectorLoop::Op(*op),
+            _ => VectorLoop::Fill(f64::NAN),
         };
         (Action::Compute(kernel), args)
     }
 
-    fn constant(&mut self, e: &Expr) -> Place {
+    fn constant(&mut self, e: &Expr) -> Address {
         if !self.constants.contains_key(e) {
             let register = self.register();
             self.program.constants.push((register, e.constant()));
-            self.constants.insert(e.clone(), Place::Register(register));
+            self.constants.insert(e.clone(), Address::Register(register));
         }
         self.constants[e]
     }
 
-    fn arguments(&mut self, of: &Expr, args: &[Expr]) -> Vec<Place> {
+    fn arguments(&mut self, of: &Expr, args: &[Expr]) -> Vec<Address> {
         let value = if of.has(Vars::OBSERVATION) { Self::at_observations } else { Self::value };
         args.iter().map(|arg| value(self, arg)).collect()
     }
 
     /// The place of `e` with a value for each observation, though it may have one for each subject.
-    fn at_observations(&mut self, e: &Expr) -> Place {
+    fn at_observations(&mut self, e: &Expr) -> Address {
         if e.has(Vars::OBSERVATION) || is_constant(e) {
             return self.value(e);
         }
         if !self.observation.known.contains_key(e) {
             let value = self.value(e);
-            let spread = self.step(Action::Compute(Kernel::Spread(self.group)), vec![value]);
-            self.observation.known.insert(e.clone(), Place::Register(spread.out));
+            let spread = self.step(Action::Compute(VectorLoop::Spread(self.group)), vec![value]);
+            self.observation.known.insert(e.clone(), Address::Register(spread.out));
             self.observation.steps.push(spread);
         }
         self.observation.known[e]
@@ -238,24 +240,25 @@ impl<'a> Writer<'a> {
         &mut self,
         group: usize,
         term: &Expr,
-        last: impl FnOnce(&mut Self, Place) -> Step,
-    ) -> Step {
+        last: impl FnOnce(&mut Self, Address) -> Instruction,
+    ) -> Instruction {
         let around = (take(&mut self.observation), std::mem::replace(&mut self.group, group));
         let value = self.at_observations(term);
         let mut body = take(&mut self.observation.steps);
         body.push(last(self, value));
         (self.observation, self.group) = around;
-        Step { body, ..self.step(Action::EachObservation(group), Vec::new()) }
+        Instruction { body, ..self.step(Action::EachObservation(group), Vec::new()) }
     }
 
-    fn total(&mut self, term: &Expr) -> Step {
+    fn total(&mut self, term: &Expr) -> Instruction {
         let group = observation_in(term).and_then(|var| stored(self.model, var).group).unwrap_or(0);
-        let clear = self.step(Action::Compute(Kernel::Fill(0.0)), Vec::new());
-        let (out, action) = (clear.out, Action::Compute(Kernel::Total(group)));
-        let add = |_: &mut Self, value| Step { action, args: vec![value], out, body: Vec::new() };
+        let clear = self.step(Action::Compute(VectorLoop::Fill(0.0)), Vec::new());
+        let (out, action) = (clear.out, Action::Compute(VectorLoop::Total(group)));
+        let add =
+            |_: &mut Self, value| Instruction { action, args: vec![value], out, body: Vec::new() };
         let each = self.each_observation(group, term, add);
         self.subject.steps.push(clear);
-        Step { out, ..each }
+        Instruction { out, ..each }
     }
 }
 

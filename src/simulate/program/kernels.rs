@@ -19,7 +19,7 @@ pub fn or_zero(x: &Expr) -> Expr {
 
 /// What one vector loop does.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kernel {
+pub enum VectorLoop {
     Op(Op),
     /// A slow operation whose arguments recur.
     Remembered(Op),
@@ -42,7 +42,7 @@ pub enum Kernel {
     Total(usize),
 }
 
-impl Kernel {
+impl VectorLoop {
     /// Whether a function's vector loop is quicker than looking its values up.
     pub fn is_quick(op: Op) -> bool {
         matches!(op, Op::Exp | Op::Log | Op::Log1p)
@@ -76,7 +76,7 @@ pub fn combine<S: Simd>(op: Op, x: Vector<S>, y: Vector<S>) -> Vector<S> {
 #[inline(always)]
 pub fn apply<S: Simd>(
     simd: S,
-    kernel: Kernel,
+    kernel: VectorLoop,
     [xs, ys, zs]: [&Column; 3],
     out: &mut Column,
     (tile, column): (&Tile, usize),
@@ -102,56 +102,56 @@ pub fn apply<S: Simd>(
         }};
     }
     match kernel {
-        Kernel::Fill(x) => each!(simd, out, () => splat(simd, x)),
-        Kernel::Fold(Op::Add) if tile.live == WIDTH => {
+        VectorLoop::Fill(x) => each!(simd, out, () => splat(simd, x)),
+        VectorLoop::Fold(Op::Add) if tile.live == WIDTH => {
             each!(simd, out, (sum = out, x = xs) => sum + x)
         }
-        Kernel::AddProduct if tile.live == WIDTH => {
+        VectorLoop::AddProduct if tile.live == WIDTH => {
             each!(simd, out, (sum = out, x = xs, y = ys) => sum + x * y)
         }
-        Kernel::Fold(op) => fold!(|so_far, x, _y| combine(op, so_far, x)),
-        Kernel::AddProduct => fold!(|sum, x, y| sum + x * y),
-        Kernel::Spread(group) => {
+        VectorLoop::Fold(op) => fold!(|so_far, x, _y| combine(op, so_far, x)),
+        VectorLoop::AddProduct => fold!(|sum, x, y| sum + x * y),
+        VectorLoop::Spread(group) => {
             let owners = tile.owners(group, column);
             out.iter_mut().zip(owners).for_each(|(x, &owner)| *x = xs.0[usize::from(owner)]);
             let last = out[owners.len() - 1];
             out[owners.len()..].fill(last);
         }
-        Kernel::Total(group) => {
+        VectorLoop::Total(group) => {
             let owners = tile.owners(group, column);
             xs.iter().zip(owners).for_each(|(x, &owner)| out.0[usize::from(owner)] += x);
         }
-        Kernel::Place => {
+        VectorLoop::Place => {
             let first = ((tile.number as usize) << 16 | column) * WIDTH;
             out.iter_mut().zip(first + 1..).for_each(|(x, place)| *x = place as f64);
         }
-        Kernel::OrZero => set!(|x| x.abs().simd_le(f64::MAX).select(x, zero)),
-        Kernel::MulAdd => each!(simd, out, (x = xs, y = ys, z = zs) => x * y + z),
-        Kernel::Power(2) => set!(|x| x * x),
-        Kernel::Power(n) => set!(|x| {
+        VectorLoop::OrZero => set!(|x| x.abs().simd_le(f64::MAX).select(x, zero)),
+        VectorLoop::MulAdd => each!(simd, out, (x = xs, y = ys, z = zs) => x * y + z),
+        VectorLoop::Power(2) => set!(|x| x * x),
+        VectorLoop::Power(n) => set!(|x| {
             let mut power = x;
             for bit in (0..n.ilog2()).rev() {
                 power *= if n >> bit & 1 == 1 { power * x } else { power };
             }
             power
         }),
-        Kernel::Op(Op::Neg) => set!(|x| -x),
-        Kernel::Op(Op::Abs) => set!(|x| x.abs()),
-        Kernel::Op(Op::Sqrt) => set!(|x| x.sqrt()),
-        Kernel::Op(Op::Floor) => set!(|x| x.floor()),
-        Kernel::Op(Op::Add) => set!(|x, y| x + y),
-        Kernel::Op(Op::Sub) => set!(|x, y| x - y),
-        Kernel::Op(Op::Mul) => set!(|x, y| x * y),
-        Kernel::Op(Op::Div) => set!(|x, y| only_if(!y.simd_eq(zero), x / y)),
-        Kernel::Op(Op::Min) => set!(|x, y| combine(Op::Min, x, y)),
-        Kernel::Op(Op::Max) => set!(|x, y| combine(Op::Max, x, y)),
-        Kernel::Op(Op::Less) => compare!(simd_lt),
-        Kernel::Op(Op::LessEq) => compare!(simd_le),
-        Kernel::Op(Op::Equal) => compare!(simd_eq),
-        Kernel::Op(Op::If) => each!(simd, out, (x = xs, y = ys, z = zs) => {
+        VectorLoop::Op(Op::Neg) => set!(|x| -x),
+        VectorLoop::Op(Op::Abs) => set!(|x| x.abs()),
+        VectorLoop::Op(Op::Sqrt) => set!(|x| x.sqrt()),
+        VectorLoop::Op(Op::Floor) => set!(|x| x.floor()),
+        VectorLoop::Op(Op::Add) => set!(|x, y| x + y),
+        VectorLoop::Op(Op::Sub) => set!(|x, y| x - y),
+        VectorLoop::Op(Op::Mul) => set!(|x, y| x * y),
+        VectorLoop::Op(Op::Div) => set!(|x, y| only_if(!y.simd_eq(zero), x / y)),
+        VectorLoop::Op(Op::Min) => set!(|x, y| combine(Op::Min, x, y)),
+        VectorLoop::Op(Op::Max) => set!(|x, y| combine(Op::Max, x, y)),
+        VectorLoop::Op(Op::Less) => compare!(simd_lt),
+        VectorLoop::Op(Op::LessEq) => compare!(simd_le),
+        VectorLoop::Op(Op::Equal) => compare!(simd_eq),
+        VectorLoop::Op(Op::If) => each!(simd, out, (x = xs, y = ys, z = zs) => {
             x.is_nan().select(x, x.simd_eq(zero).select(z, y))
         }),
-        Kernel::Op(op @ (Op::Exp | Op::Log | Op::Log1p | Op::Pow)) => {
+        VectorLoop::Op(op @ (Op::Exp | Op::Log | Op::Log1p | Op::Pow)) => {
             match op {
                 Op::Exp => set!(|x| exp_within_reach(x)),
                 Op::Log => set!(|x| log_within_reach(x)),
@@ -163,7 +163,7 @@ pub fn apply<S: Simd>(
             }
             return false;
         }
-        Kernel::Op(_) | Kernel::Remembered(_) | Kernel::Lookup(_) => {
+        VectorLoop::Op(_) | VectorLoop::Remembered(_) | VectorLoop::Lookup(_) => {
             out.fill(f64::NAN);
             return false;
         }

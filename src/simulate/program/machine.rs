@@ -1,11 +1,11 @@
 //! Runs a program on a batch.
 
-use super::batch::{Batch, Layout, Tile, list_owners};
-use super::kernels::{self, Kernel, combine};
+use super::batch::{Tile, TileLayout, Tiles, list_owners};
+use super::kernels::{self, VectorLoop, combine};
 use super::lanes::{Column, LANES, Places, WIDTH, each};
-use super::memo::{MOST_KEYS, Memo};
+use super::memo::{CallCache, MOST_KEYS};
 use super::order;
-use super::{Action, Place, Program, Step};
+use super::{Action, Address, Instruction, Program};
 use crate::Error;
 use crate::number::Op;
 use crate::simulate::draw::Draw;
@@ -18,7 +18,7 @@ const MOST_ROUNDS: usize = 1 << 20;
 
 /// Where the loops around a step have got to.
 #[derive(Clone, Copy, Default)]
-pub struct At {
+pub struct LoopIndices {
     tile: usize,
     /// The column of observations, and how many it holds.
     column: usize,
@@ -31,9 +31,9 @@ pub struct At {
 pub struct Machine<'a> {
     program: &'a Program,
     pub level: Level,
-    pub layout: Layout,
+    pub layout: TileLayout,
     pub registers: Vec<Column>,
-    pub memo: Memo<'a>,
+    pub memo: CallCache<'a>,
     /// The draws that the program makes, each with the number of its stream.
     pub draws: &'a [(usize, Draw)],
     pub streams: Vec<Stream>,
@@ -55,9 +55,9 @@ impl<'a> Operands<'a> {
     #[inline(always)]
     fn new(
         registers: &'a mut [Column],
-        step: &Step,
+        step: &Instruction,
         tile: &'a Tile,
-        at: At,
+        at: LoopIndices,
     ) -> (Self, &'a mut Column) {
         let (below, rest) = registers.split_at_mut(step.out);
         let (out, above) = rest.split_at_mut(1);
@@ -65,27 +65,27 @@ impl<'a> Operands<'a> {
     }
 
     #[inline(always)]
-    fn get(&self, place: Option<&Place>) -> &'a Column {
+    fn get(&self, place: Option<&Address>) -> &'a Column {
         match place {
-            Some(&Place::Register(i)) if i < self.below.len() => &self.below[i],
-            Some(&Place::Register(i)) => &self.above[i - self.below.len() - 1],
-            Some(&Place::Tile(i)) => &self.tile.columns[i],
-            Some(&Place::Observed(i)) => &self.tile.observed[i][self.column],
+            Some(&Address::Register(i)) if i < self.below.len() => &self.below[i],
+            Some(&Address::Register(i)) => &self.above[i - self.below.len() - 1],
+            Some(&Address::Tile(i)) => &self.tile.columns[i],
+            Some(&Address::Observed(i)) => &self.tile.observed[i][self.column],
             None => &Column::ZERO,
         }
     }
 
     #[inline(always)]
-    fn first_three(&self, args: &[Place]) -> [&'a Column; 3] {
+    fn first_three(&self, args: &[Address]) -> [&'a Column; 3] {
         [self.get(args.first()), self.get(args.get(1)), self.get(args.get(2))]
     }
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(program: &'a Program, layout: Layout, level: Level) -> Self {
+    pub fn new(program: &'a Program, layout: TileLayout, level: Level) -> Self {
         let mut registers = vec![Column::ZERO; program.registers];
         program.constants.iter().for_each(|&(register, x)| registers[register].fill(x));
-        let (memo, streams) = (Memo::default(), Vec::new());
+        let (memo, streams) = (CallCache::default(), Vec::new());
         Self {
             program,
             level,
@@ -102,21 +102,21 @@ impl<'a> Machine<'a> {
     /// One of the program's results, after a run that left `tile` as the first.
     pub fn output<'b>(&'b self, index: usize, tile: &'b Tile) -> &'b Column {
         match self.program.outputs[index] {
-            Place::Register(register) => &self.registers[register],
-            Place::Tile(column) | Place::Observed(column) => &tile.columns[column],
+            Address::Register(register) => &self.registers[register],
+            Address::Tile(column) | Address::Observed(column) => &tile.columns[column],
         }
     }
 
     /// Runs a program with no sum on one tile.
     pub fn run_tile(&mut self, tile: &mut Tile) {
-        self.run_batch(&mut Batch { tiles: std::slice::from_mut(tile), supply: None });
+        self.run_batch(&mut Tiles { tiles: std::slice::from_mut(tile), supply: None });
     }
 
-    pub fn run_batch(&mut self, batch: &mut Batch) {
-        self.run(&self.program.steps, batch, At::default());
+    pub fn run_batch(&mut self, batch: &mut Tiles) {
+        self.run(&self.program.steps, batch, LoopIndices::default());
     }
 
-    pub fn run(&mut self, steps: &[Step], batch: &mut Batch, at: At) {
+    pub fn run(&mut self, steps: &[Instruction], batch: &mut Tiles, at: LoopIndices) {
         dispatch!(self.level, simd => for step in steps {
             if let Action::Compute(kernel) = step.action {
                 let tile = &batch.tiles[at.tile];
@@ -136,7 +136,7 @@ impl<'a> Machine<'a> {
 
     /// Carries out a step that is not one vector loop.
     #[inline(never)]
-    fn act(&mut self, step: &Step, batch: &mut Batch, at: At) {
+    fn act(&mut self, step: &Instruction, batch: &mut Tiles, at: LoopIndices) {
         let (level, layout) = (self.level, self.layout);
         match step.action {
             Action::EachTile => self.each_tile(&step.body, batch, at),
@@ -144,12 +144,12 @@ impl<'a> Machine<'a> {
                 let all = batch.tiles[at.tile].owners[group].len();
                 for column in 0..all.div_ceil(WIDTH) {
                     let observations = Some(WIDTH.min(all - column * WIDTH));
-                    self.run(&step.body, batch, At { column, observations, ..at });
+                    self.run(&step.body, batch, LoopIndices { column, observations, ..at });
                 }
             }
             Action::EachOuter => {
                 for outer in 0..layout.m as usize {
-                    self.run(&step.body, batch, At { outer, ..at });
+                    self.run(&step.body, batch, LoopIndices { outer, ..at });
                 }
             }
             Action::UntilAccepted => self.until_accepted(step, batch, at),
@@ -184,21 +184,21 @@ impl<'a> Machine<'a> {
     }
 
     /// Runs `body` on each tile, after drawing it unless it is kept from an earlier pass.
-    fn each_tile(&mut self, body: &[Step], batch: &mut Batch, at: At) {
+    fn each_tile(&mut self, body: &[Instruction], batch: &mut Tiles, at: LoopIndices) {
         for number in 0..self.layout.tiles() {
             let tile = if self.program.keeps_batch { number as usize } else { 0 };
             if let Some(supply) = &mut batch.supply {
                 supply(number, &mut batch.tiles[tile]);
             }
-            self.run(body, batch, At { tile, ..at });
+            self.run(body, batch, LoopIndices { tile, ..at });
         }
         batch.supply.take_if(|_| self.program.keeps_batch);
     }
 
     /// Carries out a step that writes its argument into the tiles.
-    fn write(&mut self, step: &Step, batch: &mut Batch, at: At) {
+    fn write(&mut self, step: &Instruction, batch: &mut Tiles, at: LoopIndices) {
         let copy;
-        let value = if let Place::Register(register) = step.args[0] {
+        let value = if let Address::Register(register) = step.args[0] {
             &self.registers[register]
         } else {
             let tile = &batch.tiles[at.tile];
@@ -208,8 +208,8 @@ impl<'a> Machine<'a> {
         };
         let (tile, layout) = (&mut batch.tiles[at.tile], self.layout);
         match step.action {
-            Action::Store(Place::Tile(column)) => tile.columns[column].copy_from_slice(value),
-            Action::Store(Place::Observed(place)) => {
+            Action::Store(Address::Tile(column)) => tile.columns[column].copy_from_slice(value),
+            Action::Store(Address::Observed(place)) => {
                 match tile.observed[place].get_mut(at.column) {
                     Some(column) => column.copy_from_slice(value),
                     None => tile.observed[place].push(value.clone()),
@@ -229,7 +229,7 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn until_accepted(&mut self, step: &Step, batch: &mut Batch, at: At) {
+    fn until_accepted(&mut self, step: &Instruction, batch: &mut Tiles, at: LoopIndices) {
         let live = at.observations.unwrap_or(batch.tiles[at.tile].live);
         self.registers[step.out].fill(0.0);
         self.registers[step.out][..live].fill(f64::NAN);
@@ -253,11 +253,11 @@ impl<'a> Machine<'a> {
 #[inline(never)]
 fn finish(
     level: Level,
-    kernel: Kernel,
-    args: &[Place],
+    kernel: VectorLoop,
+    args: &[Address],
     operands: &Operands,
     out: &mut Column,
-    memo: &mut Memo,
+    memo: &mut CallCache,
 ) {
     let missing = Places::missing(level, out);
     if missing.len() > 0 {
@@ -269,13 +269,15 @@ fn finish(
 }
 
 #[cold]
-fn strains(kernel: Kernel, args: [&Column; 3], out: &Column) -> bool {
+fn strains(kernel: VectorLoop, args: [&Column; 3], out: &Column) -> bool {
     let is_extreme = |x: &f64| x.abs() > 1e150 || *x != 0.0 && x.abs() < 1e-150;
     let is_never_zero =
-        matches!(kernel, Kernel::Op(Op::Exp | Op::Pnorm) | Kernel::Remembered(Op::Pnorm));
+        matches!(kernel, VectorLoop::Op(Op::Exp | Op::Pnorm) | VectorLoop::Remembered(Op::Pnorm));
     let only_chooses = matches!(
         kernel,
-        Kernel::Fill(_) | Kernel::Fold(Op::Min | Op::Max) | Kernel::Op(Op::Min | Op::Max)
+        VectorLoop::Fill(_)
+            | VectorLoop::Fold(Op::Min | Op::Max)
+            | VectorLoop::Op(Op::Min | Op::Max)
     );
     !only_chooses && args.into_iter().chain([out]).any(|column| column.iter().any(is_extreme))
         || is_never_zero && out.contains(&0.0)

@@ -1,6 +1,6 @@
 //! Slow functions, worked out one value at a time and remembered where their arguments recur.
 
-use super::kernels::Kernel;
+use super::kernels::VectorLoop;
 use crate::number::{Algebra, Op};
 use crate::simulate::Lookup;
 use crate::{Error, Result};
@@ -15,13 +15,13 @@ const MOST_SHARED: usize = 1 << 18;
 pub const MOST_KEYS: usize = 6;
 
 /// A function's number and the bits of its arguments.
-type Key = (usize, [u64; MOST_KEYS]);
+type CallKey = (usize, [u64; MOST_KEYS]);
 type Answer = Arc<OnceLock<Result<f64>>>;
 
 /// The lookups of a job, and the values that any thread has asked of them.
 pub struct Lookups<'a> {
     functions: &'a [Lookup<'a>],
-    known: Mutex<HashMap<Key, Answer>>,
+    known: Mutex<HashMap<CallKey, Answer>>,
 }
 
 impl<'a> Lookups<'a> {
@@ -29,7 +29,7 @@ impl<'a> Lookups<'a> {
         Self { functions, known: Mutex::default() }
     }
 
-    fn call(&self, key: Key, args: &[f64]) -> Result<f64> {
+    fn call(&self, key: CallKey, args: &[f64]) -> Result<f64> {
         let function = &self.functions[key.0];
         if !function.discrete {
             return (function.at)(args);
@@ -46,21 +46,21 @@ impl<'a> Lookups<'a> {
 
 /// One thread's memory: a table with one place for each key, which a later key may take.
 #[derive(Default)]
-pub struct Memo<'a> {
+pub struct CallCache<'a> {
     pub lookups: Option<&'a Lookups<'a>>,
-    known: Vec<(Key, f64)>,
+    known: Vec<(CallKey, f64)>,
     /// The first error of a step.
     pub error: Option<Error>,
 }
 
-impl Memo<'_> {
+impl CallCache<'_> {
     /// The value of a kernel at one point, which has `len` coordinates and then zeros.
     #[inline(always)]
-    pub fn value(&mut self, kernel: Kernel, args: [f64; MOST_KEYS], len: usize) -> f64 {
+    pub fn value(&mut self, kernel: VectorLoop, args: [f64; MOST_KEYS], len: usize) -> f64 {
         let number = match kernel {
-            Kernel::Op(op) => return apply(op, &args[..len]),
-            Kernel::Remembered(op) => usize::MAX - op as usize,
-            Kernel::Lookup(index) => index,
+            VectorLoop::Op(op) => return apply(op, &args[..len]),
+            VectorLoop::Remembered(op) => usize::MAX - op as usize,
+            VectorLoop::Lookup(index) => index,
             _ => return f64::NAN,
         };
         let key = (number, args.map(f64::to_bits));
@@ -76,9 +76,9 @@ impl Memo<'_> {
     }
 
     #[inline(never)]
-    fn learn(&mut self, kernel: Kernel, key: Key, args: &[f64], place: usize) -> f64 {
+    fn learn(&mut self, kernel: VectorLoop, key: CallKey, args: &[f64], place: usize) -> f64 {
         let value = match (kernel, self.lookups) {
-            (Kernel::Remembered(op), _) => apply(op, args),
+            (VectorLoop::Remembered(op), _) => apply(op, args),
             (_, Some(lookups)) if !args.iter().any(|x| x.is_nan()) => {
                 lookups.call(key, args).unwrap_or_else(|error| {
                     self.error.get_or_insert(error);

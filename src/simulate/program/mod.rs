@@ -13,12 +13,12 @@ pub mod ranks;
 
 use super::roots::Solver;
 use crate::number::Op;
-use kernels::Kernel;
+use kernels::VectorLoop;
 use order::Selection;
 
 /// Where a step finds a column.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Place {
+pub enum Address {
     Register(usize),
     /// A variable or a kept value of the current tile.
     Tile(usize),
@@ -30,9 +30,9 @@ pub enum Place {
 #[derive(Debug)]
 pub enum Action {
     /// A vector loop from the arguments to the output.
-    Compute(Kernel),
+    Compute(VectorLoop),
     /// Copies the argument to a column of the tile, or to a variable's observations.
-    Store(Place),
+    Store(Address),
     /// Combines each sample's places of the output by this operation, and writes that in all of them.
     Share(Op),
     /// Makes the draw with this number, whose parameters are the arguments.
@@ -62,18 +62,19 @@ pub enum Action {
 }
 
 #[derive(Debug)]
-pub struct Step {
+pub struct Instruction {
     pub action: Action,
-    pub args: Vec<Place>,
+    pub args: Vec<Address>,
     /// A register.
     pub out: usize,
-    pub body: Vec<Step>,
+    pub body: Vec<Instruction>,
 }
 
-impl Step {
+impl Instruction {
     /// The arguments of a step whose arguments are all statistics.
     pub fn registers(&self) -> Vec<usize> {
-        let register = |place: &Place| if let Place::Register(i) = place { *i } else { self.out };
+        let register =
+            |place: &Address| if let Address::Register(i) = place { *i } else { self.out };
         self.args.iter().map(register).collect()
     }
 }
@@ -82,8 +83,8 @@ impl Step {
 pub struct Program {
     pub registers: usize,
     pub constants: Vec<(usize, f64)>,
-    pub steps: Vec<Step>,
-    pub outputs: Vec<Place>,
+    pub steps: Vec<Instruction>,
+    pub outputs: Vec<Address>,
     /// How many columns it adds to each tile.
     pub kept: usize,
     /// Whether it needs all of a batch's tiles at once.
@@ -102,7 +103,7 @@ impl Lives {
         (*first, *last) = (self.time.min(*first), self.time.max(*last));
     }
 
-    fn follow(&mut self, steps: &[Step]) {
+    fn follow(&mut self, steps: &[Instruction]) {
         for step in steps {
             self.time += 1;
             self.touch(step.out);
@@ -114,7 +115,7 @@ impl Lives {
                 shared.for_each(|span| span.1 = span.1.max(self.time));
             }
             for arg in &step.args {
-                if let Place::Register(register) = arg {
+                if let Address::Register(register) = arg {
                     self.touch(*register);
                 }
             }
@@ -138,7 +139,7 @@ impl Program {
         let (m, each) = (m as f64, 1.0 + observations);
         let passes = |steps| weigh(steps, &|action| f64::from(matches!(action, Action::EachTile)));
         let own = |step| match step {
-            &Step { action: Action::Solve(_), ref body, .. } => {
+            &Instruction { action: Action::Solve(_), ref body, .. } => {
                 2.0 * PROBES * each * passes(body) + 1000.0 / m
             }
             _ => 0.0,
@@ -154,7 +155,7 @@ impl Program {
         self.constants.iter().for_each(|constant| lives.spans[constant.0] = (0, usize::MAX));
         lives.follow(&self.steps);
         for output in &self.outputs {
-            if let Place::Register(register) = output {
+            if let Address::Register(register) = output {
                 lives.spans[*register].1 = usize::MAX;
             }
         }
@@ -180,17 +181,17 @@ impl Program {
 const PROBES: f64 = 20.0;
 
 /// The total weight of the outermost steps, with those that a solver repeats.
-fn weigh(steps: &[Step], weight: &dyn Fn(&Action) -> f64) -> f64 {
-    let own = |step: &Step| match step.action {
+fn weigh(steps: &[Instruction], weight: &dyn Fn(&Action) -> f64) -> f64 {
+    let own = |step: &Instruction| match step.action {
         Action::Solve(_) => PROBES * weigh(&step.body, weight),
         _ => weight(&step.action),
     };
     steps.iter().map(own).sum()
 }
 
-fn rename(steps: &mut [Step], places: &mut [Place], renamed: &[usize]) {
+fn rename(steps: &mut [Instruction], places: &mut [Address], renamed: &[usize]) {
     for place in places {
-        if let Place::Register(register) = place {
+        if let Address::Register(register) = place {
             *register = renamed[*register];
         }
     }

@@ -1,6 +1,6 @@
 //! Order statistics and ranks within each sample of a batch.
 
-use super::batch::{Layout, Tile};
+use super::batch::{Tile, TileLayout};
 use super::lanes::{LANES, load, splat, store};
 use crate::number::Op;
 use fearless_simd::{Level, dispatch, prelude::*};
@@ -36,7 +36,7 @@ impl Selection {
     }
 
     /// Puts each sample's order statistics at their positions in `column`: NaN if any value is.
-    pub fn apply(&self, level: Level, layout: Layout, tiles: &mut [Tile], column: usize) {
+    pub fn apply(&self, level: Level, layout: TileLayout, tiles: &mut [Tile], column: usize) {
         let m = layout.m as usize;
         if layout.abreast < LANES || self.network.is_empty() {
             for sample in 0..layout.abreast {
@@ -94,7 +94,7 @@ fn merge_exchange(n: usize) -> Vec<[usize; 2]> {
 
 /// One sample's values in a column of the tiles.
 fn values(
-    layout: Layout,
+    layout: TileLayout,
     tiles: &[Tile],
     column: usize,
     sample: usize,
@@ -106,7 +106,7 @@ fn values(
 }
 
 /// Writes to `out` the total weight of the keys that stand in the relation `op` to each limit.
-pub fn rank(layout: Layout, tiles: &mut [Tile], [key, weight, limit, out]: [usize; 4], op: Op) {
+pub fn rank(layout: TileLayout, tiles: &mut [Tile], [key, weight, limit, out]: [usize; 4], op: Op) {
     // Whole numbers in the order of the doubles sort twice as fast. Adding 0 makes −0 the same as 0.
     let ordinal = |x: f64| {
         let bits = (x + 0.0).to_bits() as i64;

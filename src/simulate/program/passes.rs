@@ -4,10 +4,10 @@
 //! pass over them, so nested ones take several passes.
 
 use super::compile::Writer;
-use super::kernels::Kernel;
+use super::kernels::VectorLoop;
 use super::order::Selection;
 use super::ranks::Rank;
-use super::{Action, Place, Step};
+use super::{Action, Address, Instruction};
 use crate::lang::{Expr, Head, Vars};
 use crate::number::Op;
 use foldhash::HashMap;
@@ -79,20 +79,20 @@ impl Writer<'_> {
             };
             let (kernel, args) = match term.as_op() {
                 Some((Op::Mul, [x, y])) if op == Op::Add => {
-                    (Kernel::AddProduct, vec![self.value(x), self.value(y)])
+                    (VectorLoop::AddProduct, vec![self.value(x), self.value(y)])
                 }
                 Some((Op::Pow, [x, power])) if op == Op::Add && power.is(2) => {
-                    (Kernel::AddProduct, vec![self.value(x); 2])
+                    (VectorLoop::AddProduct, vec![self.value(x); 2])
                 }
-                _ => (Kernel::Fold(op), vec![self.value(term)]),
+                _ => (VectorLoop::Fold(op), vec![self.value(term)]),
             };
-            let clear = self.step(Action::Compute(Kernel::Fill(start)), Vec::new());
+            let clear = self.step(Action::Compute(VectorLoop::Fill(start)), Vec::new());
             let out = clear.out;
-            let step = |action, args| Step { action, args, out, body: Vec::new() };
+            let step = |action, args| Instruction { action, args, out, body: Vec::new() };
             self.sample.steps.push(clear);
             self.subject.steps.push(step(Action::Compute(kernel), args));
             after.push(step(Action::Share(op), Vec::new()));
-            self.sample.known.insert(reduction.clone(), Place::Register(out));
+            self.sample.known.insert(reduction.clone(), Address::Register(out));
         }
         for (term, alike) in selected {
             let position = |e: &Expr| e.args()[1].as_integer().unwrap_or(1) as usize - 1;
@@ -101,7 +101,7 @@ impl Writer<'_> {
             after.push(self.step(Action::Select(column, selection), Vec::new()));
             for reduction in alike {
                 let read = self.step(Action::Read(column, Some(position(reduction))), Vec::new());
-                self.sample.known.insert(reduction.clone(), Place::Register(read.out));
+                self.sample.known.insert(reduction.clone(), Address::Register(read.out));
                 after.push(read);
             }
         }
@@ -115,7 +115,7 @@ impl Writer<'_> {
             self.earlier.entry(e).or_insert((self.sample.steps.len(), place));
         }
         if !body.is_empty() {
-            let each = Step { body, ..self.step(Action::EachTile, Vec::new()) };
+            let each = Instruction { body, ..self.step(Action::EachTile, Vec::new()) };
             self.sample.steps.push(each);
         }
     }
@@ -129,7 +129,7 @@ impl Writer<'_> {
     /// A new column of the tiles, to which the current pass writes `e`.
     fn store(&mut self, e: &Expr) -> usize {
         let (value, column) = (self.value(e), self.column());
-        let store = self.step(Action::Store(Place::Tile(column)), vec![value]);
+        let store = self.step(Action::Store(Address::Tile(column)), vec![value]);
         self.subject.steps.push(store);
         column
     }
@@ -141,7 +141,7 @@ impl Writer<'_> {
             && (self.room > 0 || self.program.keeps_batch && *e.head() == Head::Total)
         {
             let column = self.column();
-            let store = self.step(Action::Store(Place::Tile(column)), vec![value]);
+            let store = self.step(Action::Store(Address::Tile(column)), vec![value]);
             self.sample.steps[pass].body.push(store);
             self.kept.insert(e.clone(), column);
             self.room = self.room.saturating_sub(1);
@@ -154,7 +154,7 @@ impl Writer<'_> {
         self.reduce(values);
         self.program.keeps_batch = true;
         let mut column = |e: &Expr| match self.value(e) {
-            Place::Tile(column) => column,
+            Address::Tile(column) => column,
             _ => self.store(e),
         };
         let columns: Vec<usize> = values.iter().map(&mut column).collect();
@@ -169,15 +169,15 @@ impl Writer<'_> {
     /// for each sample and may change between runs. What is free of the inputs is worked out once,
     /// beforehand.
     ///
-    /// The steps become the body of a [`Step`], whose action the machine carries out by running that
+    /// The steps become the body of a [`Instruction`], whose action the machine carries out by running that
     /// body as often as it likes. Every register that the action itself reads or writes must be
     /// among the step's arguments, and one that it sets first must be the output of an earlier step.
     pub fn repeated(
         &mut self,
         inputs: &[(impl Into<Expr> + Clone, usize)],
         roots: &[Expr],
-    ) -> (Vec<Step>, Vec<Place>) {
-        let inputs = inputs.iter().map(|(e, at)| (e.clone().into(), Place::Register(*at)));
+    ) -> (Vec<Instruction>, Vec<Address>) {
+        let inputs = inputs.iter().map(|(e, at)| (e.clone().into(), Address::Register(*at)));
         let varying: Vars = inputs.clone().map(|(e, _): (Expr, _)| e.vars()).collect();
         let is_open = |e: &Expr| e.has(varying | Vars::OBSERVATION | Vars::OUTER);
         let fixed = Expr::postorder(roots, is_open).into_iter().filter(|e| !is_open(e));
@@ -207,7 +207,7 @@ impl Writer<'_> {
         outers.retain(is_outer);
         let columns = self.keep(&outers.iter().map(enclosing).collect::<Vec<_>>());
         let read = |column| self.step(Action::Read(column, None), Vec::new());
-        let mut body: Vec<Step> = columns.into_iter().map(read).collect();
+        let mut body: Vec<Instruction> = columns.into_iter().map(read).collect();
         let name = |i: usize| Expr::from(spare) + i as i64;
         let inputs: Vec<_> = body.iter().enumerate().map(|(i, read)| (name(i), read.out)).collect();
         let named = |e: &Expr| match outers.iter().position(|outer| outer == e) {
@@ -222,7 +222,7 @@ impl Writer<'_> {
             body.push(self.step(Action::Write(column), vec![value]));
             self.kept.insert(reduction.clone(), column);
         }
-        let each = Step { body, ..self.step(Action::EachOuter, Vec::new()) };
+        let each = Instruction { body, ..self.step(Action::EachOuter, Vec::new()) };
         self.sample.steps.push(each);
     }
 

@@ -39,7 +39,7 @@ fn is_outer(e: &Expr) -> bool {
 
 /// A factor of the enclosing subject, one of the inner subject, and perhaps a comparison of the two.
 #[derive(Clone)]
-struct Piece {
+struct PairTerm {
     outer: Expr,
     inner: Expr,
     test: Option<Expr>,
@@ -53,7 +53,7 @@ pub fn as_ranks(e: &Expr, model: &Model) -> Expr {
         }
         let term = e.args().first().filter(|x| *e.head() == Head::Sum && x.has(Vars::OUTER))?;
         let pieces = pieces(&as_ranks(term, model), model)?;
-        let sums = pieces.into_iter().map(|Piece { outer, inner, test }| {
+        let sums = pieces.into_iter().map(|PairTerm { outer, inner, test }| {
             let term = test.map_or(inner.clone(), |test| inner.binary(Op::Mul, test));
             enclosing(&outer).binary(Op::Mul, term.sum())
         });
@@ -62,12 +62,12 @@ pub fn as_ranks(e: &Expr, model: &Model) -> Expr {
 }
 
 /// `term` as a sum of pieces.
-fn pieces(term: &Expr, model: &Model) -> Option<Vec<Piece>> {
-    let one = Piece { outer: 1.into(), inner: 1.into(), test: None };
+fn pieces(term: &Expr, model: &Model) -> Option<Vec<PairTerm>> {
+    let one = PairTerm { outer: 1.into(), inner: 1.into(), test: None };
     if !term.has(Vars::OUTER) {
-        return Some(vec![Piece { inner: term.clone(), ..one }]);
+        return Some(vec![PairTerm { inner: term.clone(), ..one }]);
     } else if is_outer(term) {
-        return Some(vec![Piece { outer: term.clone(), ..one }]);
+        return Some(vec![PairTerm { outer: term.clone(), ..one }]);
     }
     let of = |e: Expr| pieces(&e, model);
     // A branch that is not taken may have no value, which a product would pass on.
@@ -83,10 +83,10 @@ fn pieces(term: &Expr, model: &Model) -> Option<Vec<Piece>> {
         }
         (Op::Equal, [x, y]) => of(x.at_most(y) - x.less(y))?,
         (op @ (Op::Less | Op::LessEq), [x, y]) if !x.has(Vars::OUTER) && is_outer(y) => {
-            vec![Piece { test: Some(x.binary(op, y)), ..one }]
+            vec![PairTerm { test: Some(x.binary(op, y)), ..one }]
         }
         (op @ (Op::Less | Op::LessEq), [x, y]) if is_outer(x) && !y.has(Vars::OUTER) => {
-            vec![Piece { test: Some((-y).binary(op, -x)), ..one }]
+            vec![PairTerm { test: Some((-y).binary(op, -x)), ..one }]
         }
         _ => return None,
     };
@@ -95,9 +95,9 @@ fn pieces(term: &Expr, model: &Model) -> Option<Vec<Piece>> {
     (found.len() <= MOST_PIECES && (is_rank || found.len() == 1)).then_some(found)
 }
 
-fn product(left: &[Piece], right: &[Piece]) -> Option<Vec<Piece>> {
-    let times = |x: &Piece, y: &Piece| {
-        (x.test.is_none() || y.test.is_none()).then(|| Piece {
+fn product(left: &[PairTerm], right: &[PairTerm]) -> Option<Vec<PairTerm>> {
+    let times = |x: &PairTerm, y: &PairTerm| {
+        (x.test.is_none() || y.test.is_none()).then(|| PairTerm {
             outer: x.outer.binary(Op::Mul, &y.outer),
             inner: x.inner.binary(Op::Mul, &y.inner),
             test: x.test.clone().or(y.test.clone()),

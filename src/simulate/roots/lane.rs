@@ -6,11 +6,11 @@
 use super::{FAILED, System, line, newton, shape};
 use crate::lang::{Expr, Head, Root, Vars};
 use crate::number::Op;
-use crate::simulate::program::batch::Batch;
+use crate::simulate::program::batch::Tiles;
 use crate::simulate::program::compile::Writer;
-use crate::simulate::program::kernels::Kernel;
-use crate::simulate::program::machine::{At, Machine, repeat};
-use crate::simulate::program::{Action, Place, Step};
+use crate::simulate::program::kernels::VectorLoop;
+use crate::simulate::program::machine::{LoopIndices, Machine, repeat};
+use crate::simulate::program::{Action, Address, Instruction};
 use std::cell::Cell;
 use std::task::{Context, Poll, Waker};
 
@@ -194,7 +194,7 @@ impl Writer<'_> {
         needed.retain(|e| e.has(Vars::SAMPLE) && !e.has(Vars::SPARE | Vars::SUBJECT | Vars::OUTER));
         let given = [limits, &[Expr::add_all(needed)]].concat();
         self.reduce(&given);
-        let given: Vec<Place> = given.iter().map(|e| self.value(e)).collect();
+        let given: Vec<Address> = given.iter().map(|e| self.value(e)).collect();
         let solver = Solver {
             root: root.clone(),
             centres: starts.iter().step_by(2).map(Expr::constant).collect(),
@@ -208,19 +208,20 @@ impl Writer<'_> {
         };
         let mut inputs = Vec::new();
         for (&var, &centre) in root.unknowns.iter().zip(&solver.centres) {
-            let fill = self.step(Action::Compute(Kernel::Fill(centre)), Vec::new());
+            let fill = self.step(Action::Compute(VectorLoop::Fill(centre)), Vec::new());
             inputs.push((var, fill.out));
             self.sample.steps.push(fill);
         }
-        let unknowns: Vec<Place> = inputs.iter().map(|input| Place::Register(input.1)).collect();
+        let unknowns: Vec<Address> =
+            inputs.iter().map(|input| Address::Register(input.1)).collect();
         let mut last = Vec::new();
         if solver.is_plain() {
             let [next, full] = system.newton(&formulas);
             let (body, next) = self.repeated(&inputs, &next);
             let approach = Action::Approach(solver.centres.clone());
             let step = self.step(approach, [unknowns.clone(), next].concat());
-            last.push(Place::Register(step.out));
-            self.sample.steps.push(Step { body, ..step });
+            last.push(Address::Register(step.out));
+            self.sample.steps.push(Instruction { body, ..step });
             formulas.extend(full);
         }
         let (body, outputs) = self.repeated(&inputs, &formulas);
@@ -228,13 +229,19 @@ impl Writer<'_> {
         self.sample.known.extend(nodes.zip(unknowns.clone()));
         let args = [unknowns, given, outputs, last].concat();
         let step = self.step(Action::Solve(Box::new(solver)), args);
-        self.sample.steps.push(Step { body, ..step });
+        self.sample.steps.push(Instruction { body, ..step });
     }
 }
 
 impl Machine<'_> {
     /// Carries out that step, and leaves the solutions in the unknowns' registers.
-    pub fn solve(&mut self, solver: &Solver, step: &Step, batch: &mut Batch, at: At) {
+    pub fn solve(
+        &mut self,
+        solver: &Solver,
+        step: &Instruction,
+        batch: &mut Tiles,
+        at: LoopIndices,
+    ) {
         let (n, abreast, len) = (solver.scales.len(), self.layout.abreast, step.args.len());
         let (registers, cells) = (step.registers(), vec![Cell::new(0.0); abreast * len]);
         let read = |machine: &Self, first: usize| {

@@ -10,7 +10,7 @@ const SCAN: [f64; 19] = [
 
 /// The equation, or the objective's derivative, at `x`.
 #[derive(Clone, Copy)]
-struct Point {
+struct LinePoint {
     x: f64,
     f: Rough,
     sign: f64,
@@ -18,11 +18,11 @@ struct Point {
     height: Rough,
 }
 
-async fn at(lane: &Lane<'_>, x: f64) -> Point {
+async fn at(lane: &Lane<'_>, x: f64) -> LinePoint {
     lane.visit(&[x]).await;
     let (f, height) = (lane.equation(0), lane.height());
     let sign = if height.value.is_nan() { f64::NAN } else { f.sign() };
-    Point { x, f, sign, slope: lane.slope(0, 0), height }
+    LinePoint { x, f, sign, slope: lane.slope(0, 0), height }
 }
 
 pub async fn solve(lane: &Lane<'_>) -> Found {
@@ -50,11 +50,11 @@ pub async fn solve(lane: &Lane<'_>) -> Found {
         points.sort_unstable_by(|p, q| p.x.total_cmp(&q.x));
         let found = judge(lane, &points).await;
         let edges = points.windows(2).filter(|pair| pair[0].sign.is_nan() != pair[1].sign.is_nan());
-        let edges: Vec<[Point; 2]> = edges.map(|pair| [pair[0], pair[1]]).collect();
+        let edges: Vec<[LinePoint; 2]> = edges.map(|pair| [pair[0], pair[1]]).collect();
         if edges.is_empty() || matches!(found, Ok(_) | Err(Lapse::Several)) {
             return found;
         } else if round == 60 {
-            let is_own = |p: &Point| p.sign == 0.0 || [lo, 0.0, hi].contains(&p.x);
+            let is_own = |p: &LinePoint| p.sign == 0.0 || [lo, 0.0, hi].contains(&p.x);
             let may_hide = solver.may_overflow && !edges.iter().all(|edge| edge.iter().any(is_own));
             return if may_hide { Err(Lapse::Failed) } else { found };
         }
@@ -66,7 +66,7 @@ pub async fn solve(lane: &Lane<'_>) -> Found {
 }
 
 /// The solution that some points, in order, reveal.
-async fn judge(lane: &Lane<'_>, points: &[Point]) -> Found {
+async fn judge(lane: &Lane<'_>, points: &[LinePoint]) -> Found {
     let (is_maximum, is_smooth) = (lane.solver.root.is_maximum, lane.solver.is_smooth);
     let ((lo, hi), mut ends) = (lane.bounds(0), Vec::new());
     for run in points.split(|point| point.sign.is_nan()).filter(|run| !run.is_empty()) {
@@ -103,7 +103,7 @@ async fn judge(lane: &Lane<'_>, points: &[Point]) -> Found {
 }
 
 /// Finds where the sign changes between `p` and `q`: at a root, a step or a pole.
-async fn narrow(lane: &Lane<'_>, mut p: Point, mut q: Point) -> (Found, Rough) {
+async fn narrow(lane: &Lane<'_>, mut p: LinePoint, mut q: LinePoint) -> (Found, Rough) {
     let (most, mut reach) = (p.f.value.abs().max(q.f.value.abs()), q.x - p.x);
     let mut round = 0;
     loop {
@@ -140,7 +140,7 @@ async fn narrow(lane: &Lane<'_>, mut p: Point, mut q: Point) -> (Found, Rough) {
 }
 
 /// `x`, which is close to a point where the equation is 0, unless it is 0 beside that point too.
-async fn isolate(lane: &Lane<'_>, point: Point, x: f64) -> (Found, Rough) {
+async fn isolate(lane: &Lane<'_>, point: LinePoint, x: f64) -> (Found, Rough) {
     let blur = if point.slope == 0.0 { 0.0 } else { 4.0 * point.f.noise / point.slope.abs() };
     let gap = 1e-9 * lane.solver.scales[0] + 1e-12 * x.abs() + blur;
     if !lane.solver.is_smooth

@@ -19,7 +19,7 @@ const TINY: f64 = 1e-280;
 const LEAST_DAMPING: f64 = 1e-13;
 
 /// The equations, or the objective's gradient, at `x`.
-struct Point {
+struct Iterate {
     x: Vec<f64>,
     f: Vec<Rough>,
     /// Minus their slopes, by rows.
@@ -27,7 +27,7 @@ struct Point {
     height: Rough,
 }
 
-async fn at(lane: &Lane<'_>, x: Vec<f64>) -> Option<Point> {
+async fn at(lane: &Lane<'_>, x: Vec<f64>) -> Option<Iterate> {
     lane.visit(&x).await;
     let (n, height) = (x.len(), lane.height());
     let matrix: Vec<f64> = (0..n * n).map(|k| -lane.slope(k / n, k % n)).collect();
@@ -38,7 +38,7 @@ async fn at(lane: &Lane<'_>, x: Vec<f64>) -> Option<Point> {
     };
     let f: Vec<Rough> = (0..n).map(equation).collect();
     let is_finite = f.iter().chain([&height]).all(|f| (f.value + f.noise).is_finite());
-    is_finite.then_some(Point { x, f, matrix, height })
+    is_finite.then_some(Iterate { x, f, matrix, height })
 }
 
 pub async fn solve(lane: &Lane<'_>) -> Found {
@@ -64,13 +64,13 @@ pub async fn solve(lane: &Lane<'_>) -> Found {
     if ends.is_empty() { Err(Lapse::Failed) } else { lane.choose(ends, &seen) }
 }
 
-async fn search(lane: &Lane<'_>, mut point: Point, mut visits: usize) -> (Found, Rough) {
+async fn search(lane: &Lane<'_>, mut point: Iterate, mut visits: usize) -> (Found, Rough) {
     let (is_maximum, scales, n) = (lane.solver.root.is_maximum, &lane.solver.scales, point.x.len());
     let length = |v: &dyn Fn(usize) -> f64| (0..n).map(|i| v(i).abs() / scales[i]).sum::<f64>();
     let within = |i: usize, x: f64| x.clamp(lane.bounds(i).0, lane.bounds(i).1);
     let (mut last, mut stride, mut has_leapt) = (vec![0.0; n], 1.0, false);
     loop {
-        let Point { x, f, height, .. } = &point;
+        let Iterate { x, f, height, .. } = &point;
         // An unknown stays at a bound against which the objective presses.
         let is_held = |i: usize| {
             let (lo, hi) = lane.bounds(i);
@@ -109,7 +109,7 @@ async fn search(lane: &Lane<'_>, mut point: Point, mut visits: usize) -> (Found,
         let excess = |new: &[Rough]| -> f64 {
             (0..n).map(|i| (new[i].value.abs() - new[i].noise).max(0.0) / f[i].noise).sum()
         };
-        let is_better = |new: &Point| {
+        let is_better = |new: &Iterate| {
             let promised = (0..n).map(|i| f[i].value * (new.x[i] - x[i])).sum::<f64>().max(0.0);
             let wanted = Rough { value: height.value + 1e-4 * promised, ..*height };
             if is_maximum { !wanted.exceeds(new.height) } else { excess(&new.f) < excess(f) }
@@ -132,7 +132,7 @@ async fn search(lane: &Lane<'_>, mut point: Point, mut visits: usize) -> (Found,
 
 /// The inverse, by Gauss-Jordan elimination, of the free unknowns' matrix with Marquardt's damping.
 /// For an objective there is none unless it is positive definite.
-fn inverse(lane: &Lane, point: &Point, free: &[usize], damping: f64) -> Option<Vec<f64>> {
+fn inverse(lane: &Lane, point: &Iterate, free: &[usize], damping: f64) -> Option<Vec<f64>> {
     let (n, is_maximum) = (free.len(), lane.solver.root.is_maximum);
     let (mut left, mut right) = (vec![0.0; n * n], vec![0.0; n * n]);
     for (k, &i) in free.iter().enumerate() {

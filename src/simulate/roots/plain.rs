@@ -7,9 +7,9 @@ use super::System;
 use super::lane::{Lane, Lapse, NOISE};
 use crate::lang::{Expr, eliminate};
 use crate::number::Op;
-use crate::simulate::program::Step;
-use crate::simulate::program::batch::Batch;
-use crate::simulate::program::machine::{At, Machine};
+use crate::simulate::program::Instruction;
+use crate::simulate::program::batch::Tiles;
+use crate::simulate::program::machine::{LoopIndices, Machine};
 
 const MOST_STEPS: usize = 16;
 /// Lengths are in scales. After a step that is so short, and so small a share of the one before,
@@ -49,7 +49,13 @@ impl System<'_> {
 impl Machine<'_> {
     /// Moves the unknowns, which are the first arguments, until each sample is one step from its
     /// solution or has gone astray. The output is the length of the latest step.
-    pub fn approach(&mut self, centres: &[f64], step: &Step, batch: &mut Batch, at: At) {
+    pub fn approach(
+        &mut self,
+        centres: &[f64],
+        step: &Instruction,
+        batch: &mut Tiles,
+        at: LoopIndices,
+    ) {
         let (n, registers) = (centres.len(), step.registers());
         let strained = self.strained.take();
         self.registers[step.out].fill(0.0);

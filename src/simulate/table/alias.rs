@@ -5,7 +5,7 @@
 //! the same component, so no component's normalising constant is needed.
 
 use super::chart::{Zone, beside};
-use super::cover::{Envelope, Panel};
+use super::cover::{CoverPanel, DensityCover};
 use crate::simulate::draw::stream::{Stream, with_generator};
 use crate::simulate::program::lanes::{
     Column, LANES, Places, WIDTH, load, one_to_two, store, to_bits,
@@ -19,15 +19,15 @@ const FEWEST_SLOTS: usize = 64;
 const MOST_SLOTS: usize = 4096;
 
 /// One part of a mixture.
-pub enum Piece {
+pub enum MixturePart {
     Atom(f64),
-    Density(Envelope),
+    Density(DensityCover),
 }
 
 /// A uniform law from `start` to `start + width`. If `start` is NaN it stands instead for the
 /// caps of the component whose number is `width`.
 #[derive(Clone, Copy)]
-struct Block {
+struct Slab {
     start: f64,
     width: f64,
 }
@@ -35,10 +35,10 @@ struct Block {
 /// Walker's alias table. In each slot, a number from 1 up to 2 falls on one side of the threshold,
 /// and its distance from there places it within that side's block.
 #[derive(Default)]
-struct Slots {
+struct AliasSlots {
     thresholds: Vec<f64>,
     /// Above and below each threshold in turn, with widths for each unit of that distance.
-    sides: Vec<Block>,
+    sides: Vec<Slab>,
 }
 
 /// The part of a strip between the bounds, whose heights are logarithms.
@@ -53,7 +53,7 @@ struct Wedge {
 
 /// What it takes to finish a draw that fell in one of a density's caps.
 struct Component {
-    cover: Envelope,
+    cover: DensityCover,
     caps: Vec<Wedge>,
     first_block: usize,
     /// Choices by area, and the caps' share of the whole.
@@ -97,24 +97,24 @@ impl GuideTable {
     }
 }
 
-pub struct Table {
-    slots: Slots,
+pub struct AliasTable {
+    slots: AliasSlots,
     /// Each block with its chance.
-    blocks: Vec<(Block, f64)>,
+    blocks: Vec<(Slab, f64)>,
     components: Vec<Component>,
 }
 
-impl Table {
+impl AliasTable {
     /// The table of a mixture, whose weights need not sum to 1.
-    pub fn new(pieces: Vec<(f64, Piece)>) -> Self {
+    pub fn new(pieces: Vec<(f64, MixturePart)>) -> Self {
         // The caps are least if each panel has strips in proportion to this.
-        let need = |weight: f64, cover: &Envelope, panel: &Panel| {
+        let need = |weight: f64, cover: &DensityCover, panel: &CoverPanel| {
             (weight * libm::exp(panel.log_area - cover.log_area) * panel.tilt()).sqrt()
         };
         let total: f64 = pieces.iter().map(|piece| piece.0).sum();
         let (mut needs, mut least) = (0.0, pieces.len());
         for (weight, piece) in &pieces {
-            if let Piece::Density(cover) = piece {
+            if let MixturePart::Density(cover) = piece {
                 needs += cover.panels.iter().map(|p| need(weight / total, cover, p)).sum::<f64>();
                 least += cover.panels.len();
             }
@@ -123,12 +123,12 @@ impl Table {
         let slots = wanted.max(least + least / 2).next_power_of_two();
         let spare = (slots - least) as f64 / needs.max(1e-9);
         let mut table =
-            Self { slots: Slots::default(), blocks: Vec::new(), components: Vec::new() };
+            Self { slots: AliasSlots::default(), blocks: Vec::new(), components: Vec::new() };
         for (weight, piece) in pieces {
             let weight = weight / total;
             match piece {
-                Piece::Atom(start) => table.blocks.push((Block { start, width: 0.0 }, weight)),
-                Piece::Density(cover) => {
+                MixturePart::Atom(start) => table.blocks.push((Slab { start, width: 0.0 }, weight)),
+                MixturePart::Density(cover) => {
                     let strips =
                         cover.panels.iter().map(|p| 1 + (need(weight, &cover, p) * spare) as usize);
                     let strips = strips.collect();
@@ -140,7 +140,7 @@ impl Table {
         table
     }
 
-    fn add(&mut self, weight: f64, cover: Envelope, strips: Vec<usize>) {
+    fn add(&mut self, weight: f64, cover: DensityCover, strips: Vec<usize>) {
         let (first, mut caps, mut areas) = (self.blocks.len(), Vec::new(), Vec::new());
         for (panel, strips) in cover.panels.iter().zip(strips) {
             let (chart, step) = (&cover.charts[panel.chart], (panel.hi - panel.lo) / strips as f64);
@@ -154,7 +154,7 @@ impl Table {
                     let (floor, start) = (libm::exp(bottom - top).min(1.0), chart.point(lo));
                     let width =
                         if chart.zone == Zone::Middle { chart.point(hi) - start } else { 0.0 };
-                    self.blocks.push((Block { start, width }, area * floor));
+                    self.blocks.push((Slab { start, width }, area * floor));
                     areas.push(area * (1.0 - floor));
                     caps.push(Wedge { chart: panel.chart, lo, hi, top, floor });
                 }
@@ -163,7 +163,7 @@ impl Table {
         let among_caps = GuideTable::new(areas.into_iter());
         let among_blocks = GuideTable::new(self.blocks[first..].iter().map(|(_, area)| *area));
         let total = among_caps.total() + among_blocks.total();
-        let marker = Block { start: f64::NAN, width: self.components.len() as f64 };
+        let marker = Slab { start: f64::NAN, width: self.components.len() as f64 };
         self.blocks.push((marker, among_caps.total()));
         self.blocks[first..].iter_mut().for_each(|(_, area)| *area *= weight / total);
         let in_caps = among_caps.total() / total;
@@ -180,7 +180,7 @@ impl Table {
     /// About the share of the draws between `x` and `y`.
     pub fn share_between(&self, x: f64, y: f64) -> f64 {
         let (from, to) = (x.min(y), x.max(y));
-        let share = |&(Block { start, width }, chance): &(Block, f64)| {
+        let share = |&(Slab { start, width }, chance): &(Slab, f64)| {
             let (lo, hi) = (start + width.min(0.0), start + width.max(0.0));
             match lo <= to && from <= hi {
                 true if lo < hi => chance * (hi.min(to) - lo.max(from)) / (hi - lo),
@@ -199,7 +199,7 @@ impl Table {
     }
 
     pub fn draw(&self, stream: &mut Stream, out: &mut Column) {
-        let Slots { thresholds, sides } = &self.slots;
+        let AliasSlots { thresholds, sides } = &self.slots;
         let (bits, mut numbers) = (thresholds.len().ilog2(), [[0; LANES]; WIDTH / LANES]);
         let (thresholds, mut passed) = (&thresholds[..], Column::ZERO);
         // The look-ups have loops of their own, in which many wait on memory at once.
@@ -221,7 +221,7 @@ impl Table {
         });
         let (numbers, sides) = (numbers.as_flattened(), &sides[..]);
         for (x, &number) in out.iter_mut().zip(numbers) {
-            let Block { start, width } = sides[number as usize];
+            let Slab { start, width } = sides[number as usize];
             *x = start + width * *x;
         }
         Places::missing(stream.level, out).for_each(|place| {
@@ -253,16 +253,16 @@ impl Table {
 }
 
 /// Shares the blocks' chances among a power of two of equal slots, by the alias method.
-fn alias(blocks: &[(Block, f64)]) -> Slots {
+fn alias(blocks: &[(Slab, f64)]) -> AliasSlots {
     let len = blocks.len().next_power_of_two().max(2);
     let mut left: Vec<f64> = blocks.iter().map(|(_, chance)| chance * len as f64).collect();
     left.resize(len, 0.0);
     let side = |index: usize, length: f64| {
-        let Block { start, width } = blocks[index.min(blocks.len() - 1)].0;
-        Block { start, width: if start.is_nan() || length == 0.0 { width } else { width / length } }
+        let Slab { start, width } = blocks[index.min(blocks.len() - 1)].0;
+        Slab { start, width: if start.is_nan() || length == 0.0 { width } else { width / length } }
     };
     let (mut small, mut large): (Vec<usize>, Vec<usize>) = (0..len).partition(|&i| left[i] < 1.0);
-    let mut slots = Slots::default();
+    let mut slots = AliasSlots::default();
     while let Some(own) = small.pop().or_else(|| large.pop()) {
         // Whatever has no partner fills its slot, up to rounding.
         let other = large.last().copied().filter(|_| left[own] < 1.0);

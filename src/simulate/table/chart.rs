@@ -55,7 +55,7 @@ impl Formula {
 }
 
 /// One side of an anchor.
-pub struct ChangeOfVariable {
+pub struct HalfChart {
     pub anchor: f64,
     pub sign: f64,
     /// The greatest distance.
@@ -68,7 +68,7 @@ pub struct ChangeOfVariable {
     with_slope: Option<Formula>,
 }
 
-impl ChangeOfVariable {
+impl HalfChart {
     /// Charts of the middle zone that together cover `range`.
     pub fn atlas(density: &Expr, range: &Range) -> Vec<Self> {
         let lines = lines(density);

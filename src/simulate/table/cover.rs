@@ -1,6 +1,6 @@
 //! Proved upper and lower bounds on a density, panel by panel.
 
-use super::chart::{ChangeOfVariable, FAR, NEAR, Zone};
+use super::chart::{FAR, HalfChart, NEAR, Zone};
 use crate::lang::{Expr, Range};
 use crate::number::Interval;
 use crate::{Error, Result};
@@ -18,7 +18,7 @@ const LAST: f64 = 1e15;
 
 /// A stretch of one chart, with bounds on the log density there.
 #[derive(Clone, Copy)]
-pub struct Panel {
+pub struct CoverPanel {
     pub chart: usize,
     pub lo: f64,
     pub hi: f64,
@@ -31,9 +31,9 @@ pub struct Panel {
     log_doubt: f64,
 }
 
-impl Panel {
+impl CoverPanel {
     fn new(
-        charts: &[ChangeOfVariable],
+        charts: &[HalfChart],
         chart: usize,
         [lo, hi]: [f64; 2],
         slots: &mut Vec<Interval>,
@@ -92,7 +92,7 @@ impl Panel {
         (lo < cut && cut < hi).then_some(cut)
     }
 
-    fn halves(&self, charts: &[ChangeOfVariable], slots: &mut Vec<Interval>) -> Option<[Self; 2]> {
+    fn halves(&self, charts: &[HalfChart], slots: &mut Vec<Interval>) -> Option<[Self; 2]> {
         let cut = self.cut()?;
         Some(
             [[self.lo, cut], [cut, self.hi]].map(|ends| Self::new(charts, self.chart, ends, slots)),
@@ -100,25 +100,25 @@ impl Panel {
     }
 }
 
-impl Ord for Panel {
+impl Ord for CoverPanel {
     fn cmp(&self, other: &Self) -> Ordering {
         self.log_doubt.total_cmp(&other.log_doubt)
     }
 }
 
-impl PartialOrd for Panel {
+impl PartialOrd for CoverPanel {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Panel {
+impl PartialEq for CoverPanel {
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
 }
 
-impl Eq for Panel {}
+impl Eq for CoverPanel {}
 
 /// log Σ e^x.
 pub fn log_sum(logs: impl Iterator<Item = f64> + Clone) -> f64 {
@@ -131,14 +131,14 @@ pub fn log_sum(logs: impl Iterator<Item = f64> + Clone) -> f64 {
 }
 
 /// Panels that cover the range of a density, each with bounds on it.
-pub struct Envelope {
-    pub charts: Vec<ChangeOfVariable>,
-    pub panels: Vec<Panel>,
+pub struct DensityCover {
+    pub charts: Vec<HalfChart>,
+    pub panels: Vec<CoverPanel>,
     /// The logarithm of the panels' total area.
     pub log_area: f64,
 }
 
-impl Envelope {
+impl DensityCover {
     /// Splits panels until at most a share `doubt` of the area lies in doubt.
     pub fn new(density: &Expr, range: &Range, doubt: f64) -> Result<Self> {
         let cover = Self::of_any_mass(density, range, doubt)?;
@@ -156,11 +156,8 @@ impl Envelope {
         let refuse = |why| {
             Error::out_of_reach(format!("the density `{density}` {why}, so it cannot be simulated"))
         };
-        let mut cover = Self {
-            charts: ChangeOfVariable::atlas(density, range),
-            panels: Vec::new(),
-            log_area: 0.0,
-        };
+        let mut cover =
+            Self { charts: HalfChart::atlas(density, range), panels: Vec::new(), log_area: 0.0 };
         if cover.charts.iter().any(|chart| chart.reach <= NEAR) {
             return Err(refuse("changes on a scale too small for doubles"));
         }
@@ -186,7 +183,7 @@ impl Envelope {
             return Ok(cover);
         }
         let mut outer = cover.charts.iter().filter(|chart| chart.zone != Zone::Middle);
-        let mean = |part: fn(&Panel) -> f64| -> f64 {
+        let mean = |part: fn(&CoverPanel) -> f64| -> f64 {
             cover.panels.iter().map(|p| libm::exp(p.log_area - cover.log_area) * part(p)).sum()
         };
         if outer
@@ -195,9 +192,9 @@ impl Envelope {
             Err(refuse("has no finite mass within reach"))
         } else if cover.panels.iter().any(|panel| panel.plain.is_undefined()) {
             Err(refuse("is undefined in part of its range"))
-        } else if cover.log_area == INF || mean(Panel::sure_share) < 0.01 {
+        } else if cover.log_area == INF || mean(CoverPanel::sure_share) < 0.01 {
             Err(refuse("has no close bounds"))
-        } else if mean(Panel::noise) > 1e-4 {
+        } else if mean(CoverPanel::noise) > 1e-4 {
             Err(refuse("loses too many digits in doubles"))
         } else {
             Ok(cover)
@@ -205,7 +202,7 @@ impl Envelope {
     }
 
     fn add(&mut self, chart: usize, ends: [f64; 2]) {
-        self.panels.push(Panel::new(&self.charts, chart, ends, &mut Vec::new()));
+        self.panels.push(CoverPanel::new(&self.charts, chart, ends, &mut Vec::new()));
     }
 
     /// Splits the most doubtful panel, again and again.
@@ -234,7 +231,7 @@ impl Envelope {
     }
 }
 
-impl Panel {
+impl CoverPanel {
     /// The share of the area that lies below the lower bound.
     fn sure_share(&self) -> f64 {
         let [bottom, top] = self.bounds(self.lo, self.hi);
@@ -246,12 +243,12 @@ impl Panel {
 /// of the density. Panels are split until their bounds leave no room for a hidden peak, and until
 /// the Clenshaw-Curtis rule gives the same on the whole as on the halves.
 pub fn log_mass(density: &Expr, range: &Range) -> Result<f64> {
-    let Envelope { charts, panels: mut open, log_area } =
-        match Envelope::of_any_mass(density, range, DOUBT)? {
+    let DensityCover { charts, panels: mut open, log_area } =
+        match DensityCover::of_any_mass(density, range, DOUBT)? {
             cover if cover.is_empty() => return Ok(-INF),
             cover => cover,
         };
-    let rule = |panel: &Panel| {
+    let rule = |panel: &CoverPanel| {
         let (chart, width) = (&charts[panel.chart], panel.hi - panel.lo);
         let shift = libm::log(width) - log_area;
         let integrand = |t: f64| libm::exp(chart.at(panel.lo + t * width, &mut Vec::new()) + shift);

@@ -8,27 +8,27 @@ mod chart;
 pub mod cover;
 pub mod named;
 
-pub use alias::Table;
+pub use alias::AliasTable;
 pub use chart::{NEAR, beside};
 
 use crate::lang::{Counting, Expr, Law, Map, Range, Var};
 use crate::number::Op;
 use crate::{Error, Result};
-use alias::Piece;
-use cover::{DOUBT, Envelope, log_mass, log_sum};
+use alias::MixturePart;
+use cover::{DOUBT, DensityCover, log_mass, log_sum};
 
 const INF: f64 = f64::INFINITY;
 
 /// A part of a mixture, given that it lies in `range`.
 struct Leaf<'a> {
     log_weight: f64,
-    kind: Kind<'a>,
+    kind: PartLaw<'a>,
     range: Range,
     /// What a density's draws go through afterwards.
     map: Option<&'a Map>,
 }
 
-enum Kind<'a> {
+enum PartLaw<'a> {
     /// At the ends of the range.
     Atom,
     Density(Expr),
@@ -37,7 +37,7 @@ enum Kind<'a> {
 }
 
 /// A table with its weight, and the map that its draws go through.
-pub type Part<'a> = (f64, Table, Option<&'a Map>);
+pub type Part<'a> = (f64, AliasTable, Option<&'a Map>);
 
 /// `law` as a mixture of one table for the parts that are mapped, and one for the others.
 pub fn tabulate(law: &Law) -> Result<Vec<Part<'_>>> {
@@ -51,7 +51,7 @@ pub fn tabulate(law: &Law) -> Result<Vec<Part<'_>>> {
             let own = leaf.pieces()?.into_iter();
             pieces.extend(own.map(|(share, piece)| (weight * share, piece)));
         }
-        parts.push((libm::exp(log_weight), Table::new(pieces), leaves[0].map));
+        parts.push((libm::exp(log_weight), AliasTable::new(pieces), leaves[0].map));
     }
     Ok(parts)
 }
@@ -66,19 +66,24 @@ fn counts(law: &Counting, shift: &Expr, range: &Range) -> Result<Vec<(f64, f64)>
 
 impl Leaf<'_> {
     /// Its pieces, with shares that sum to 1.
-    fn pieces(&self) -> Result<Vec<(f64, Piece)>> {
+    fn pieces(&self) -> Result<Vec<(f64, MixturePart)>> {
         Ok(match &self.kind {
-            Kind::Atom => {
-                vec![(1.0, Piece::Atom(self.range.lo.as_ref().map_or(0.0, Expr::constant)))]
+            PartLaw::Atom => {
+                vec![(1.0, MixturePart::Atom(self.range.lo.as_ref().map_or(0.0, Expr::constant)))]
             }
-            Kind::Density(f) => vec![(1.0, Piece::Density(Envelope::new(f, &self.range, DOUBT)?))],
-            Kind::Count(law, shift) => {
+            PartLaw::Density(f) => {
+                vec![(1.0, MixturePart::Density(DensityCover::new(f, &self.range, DOUBT)?))]
+            }
+            PartLaw::Count(law, shift) => {
                 let counts = counts(law, shift, &self.range)?;
                 let total = log_sum(counts.iter().map(|count| count.1));
                 if total < -1e100 {
                     return Err(Error::input(format!("the law has no mass from {}", self.range)));
                 }
-                counts.iter().map(|&(x, log)| (libm::exp(log - total), Piece::Atom(x))).collect()
+                counts
+                    .iter()
+                    .map(|&(x, log)| (libm::exp(log - total), MixturePart::Atom(x)))
+                    .collect()
             }
         })
     }
@@ -86,9 +91,11 @@ impl Leaf<'_> {
     /// The logarithm of its mass in a range, up to a term that is free of the range.
     fn log_mass(&self, range: &Range) -> Result<f64> {
         match &self.kind {
-            Kind::Atom => Ok(0.0),
-            Kind::Density(density) => log_mass(density, range),
-            Kind::Count(law, shift) => Ok(log_sum(counts(law, shift, range)?.iter().map(|c| c.1))),
+            PartLaw::Atom => Ok(0.0),
+            PartLaw::Density(density) => log_mass(density, range),
+            PartLaw::Count(law, shift) => {
+                Ok(log_sum(counts(law, shift, range)?.iter().map(|c| c.1)))
+            }
         }
     }
 }
@@ -99,9 +106,9 @@ fn flatten(law: &Law) -> Result<Vec<Leaf<'_>>> {
     let untabled = || Error::out_of_reach("the law has no table");
     let mut leaves;
     match law {
-        Law::Point(_) => leaves = leaf(Kind::Atom),
-        Law::Continuous(law) => leaves = leaf(Kind::Density(named::density(law))),
-        Law::Counting(law) => leaves = leaf(Kind::Count(law, 0.into())),
+        Law::Point(_) => leaves = leaf(PartLaw::Atom),
+        Law::Continuous(law) => leaves = leaf(PartLaw::Density(named::density(law))),
+        Law::Counting(law) => leaves = leaf(PartLaw::Count(law, 0.into())),
         Law::Truncated(inner, range) => leaves = truncate(flatten(inner)?, range)?,
         Law::Mix(parts) => {
             leaves = Vec::new();
@@ -120,9 +127,9 @@ fn flatten(law: &Law) -> Result<Vec<Leaf<'_>>> {
                 leaf.range = leaf.range.clone().shifted(by);
                 match &mut leaf.kind {
                     _ if leaf.map.is_some() => return Err(untabled()),
-                    Kind::Atom => {}
-                    Kind::Density(f) => *f = f.substitute(Var::Argument, &(-by + Var::Argument)),
-                    Kind::Count(_, shift) => *shift = &*shift + by,
+                    PartLaw::Atom => {}
+                    PartLaw::Density(f) => *f = f.substitute(Var::Argument, &(-by + Var::Argument)),
+                    PartLaw::Count(_, shift) => *shift = &*shift + by,
                 }
             }
         }
@@ -130,7 +137,7 @@ fn flatten(law: &Law) -> Result<Vec<Leaf<'_>>> {
             leaves = flatten(inner)?;
             for leaf in &mut leaves {
                 match leaf.kind {
-                    Kind::Atom => leaf.range = map.of_range(&leaf.range),
+                    PartLaw::Atom => leaf.range = map.of_range(&leaf.range),
                     _ => leaf.map = Some(map),
                 }
             }
@@ -149,7 +156,7 @@ fn truncate<'a>(leaves: Vec<Leaf<'a>>, range: &Range) -> Result<Vec<Leaf<'a>>> {
             Some((map, image)) => leaf.range.intersect(&map.inverse_of_range(&image)),
             None => leaf.range.intersect(range),
         };
-        let has_atom = narrowed.order()?.is_eq() && !matches!(leaf.kind, Kind::Density(_));
+        let has_atom = narrowed.order()?.is_eq() && !matches!(leaf.kind, PartLaw::Density(_));
         (is_wide(&narrowed) || has_atom).then_some((leaf, narrowed))
     };
     let survivors: Vec<(Leaf, Range)> = leaves.into_iter().filter_map(narrow).collect();

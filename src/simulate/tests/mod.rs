@@ -9,10 +9,10 @@ mod statistics;
 
 use super::draw::subjects::Population;
 use super::needs::Needs;
-use super::program::batch::Layout;
+use super::program::batch::TileLayout;
 use super::program::lanes::WIDTH;
 use super::program::memo::Lookups;
-use super::worker::{Setting, Worker};
+use super::worker::{Common, Worker};
 use super::{Job, Simulated, run};
 use crate::lang::Expr;
 use crate::thorough::cases;
@@ -57,10 +57,10 @@ fn columns(spec: &ModelSpec, texts: &[&str], count: usize) -> Vec<Vec<f64>> {
     let model = spec.read().unwrap();
     let exprs: Vec<Expr> = texts.iter().map(|text| model.scope.read(text).unwrap()).collect();
     let needs = Needs::of(&model, &exprs);
-    let setting = Setting {
+    let setting = Common {
         population: &Population::new(&model, needs).unwrap_or_else(|e| panic!("{e} in {spec:?}")),
         lookups: &Lookups::new(&[]),
-        layout: Layout { m: 1, abreast: WIDTH, width: WIDTH },
+        layout: TileLayout { m: 1, abreast: WIDTH, width: WIDTH },
         observations: 0.0,
         key: super::draw::key::key(1, &model),
         level: Level::new(),

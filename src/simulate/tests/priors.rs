@@ -4,8 +4,8 @@ use super::{assert_agrees, assert_fits, cases, one, spec, subjects};
 use crate::lang::{Expr, Law, Range};
 use crate::simulate::draw::stream::Stream;
 use crate::simulate::program::lanes::Column;
-use crate::simulate::table::alias::{Piece, Table};
-use crate::simulate::table::cover::{Envelope, log_mass};
+use crate::simulate::table::alias::{AliasTable, MixturePart};
+use crate::simulate::table::cover::{DensityCover, log_mass};
 use crate::simulate::table::named::density;
 use crate::{Error, ModelSpec};
 use statrs::distribution::{Beta, ContinuousCDF, Gamma};
@@ -139,9 +139,9 @@ fn laws_made_from_others_fit() {
 fn rejection_is_exact_under_loose_bounds() {
     let loose = |prior| {
         let (density, range) = density_of(prior);
-        Piece::Density(Envelope::new(&density, &range, 0.7).unwrap())
+        MixturePart::Density(DensityCover::new(&density, &range, 0.7).unwrap())
     };
-    let table = Table::new(vec![(0.3, loose("beta(3, 2)")), (0.7, loose("gamma(4, 1)"))]);
+    let table = AliasTable::new(vec![(0.3, loose("beta(3, 2)")), (0.7, loose("gamma(4, 1)"))]);
     assert!(table.share_between(0.0, f64::INFINITY) < 0.9);
     let (mut stream, mut draws) = (Stream::new(fearless_simd::Level::new(), 1, 0), Vec::new());
     while draws.len() < cases(400_000) {

@@ -3,7 +3,7 @@
 use super::{assert_agrees, one, run_at, spec, subjects};
 use crate::lang::{Expr, Head, Var};
 use crate::simulate::program::Program;
-use crate::simulate::program::batch::{Layout, Tile};
+use crate::simulate::program::batch::{Tile, TileLayout};
 use crate::simulate::program::machine::Machine;
 use crate::simulate::{Job, Lookup, simulate};
 use crate::{Error, ModelSpec};
@@ -147,7 +147,7 @@ fn every_operation_agrees_with_plain_doubles() {
     for text in texts {
         let e = model.scope.read(text).unwrap();
         let program = Program::new(&model, std::slice::from_ref(&e), 0);
-        let mut machine = Machine::new(&program, Layout::for_run(1, 1, 0.0), Level::new());
+        let mut machine = Machine::new(&program, TileLayout::for_run(1, 1, 0.0), Level::new());
         let mut tile = Tile::new(model.variables.len(), 0);
         for (n, y) in values.into_iter().flat_map(|n| values.map(|y| (n, y))) {
             let truth: f64 = e.evaluate(|e| if *e.head() == Head::Var(Var::N) { n } else { y });

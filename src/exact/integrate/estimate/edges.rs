@@ -3,8 +3,8 @@
 //! The *gap* of `x < y` or `max(x, y)` is x − y, and that of `abs(x)` or `1 / x` is x. It is smooth
 //! where the integrand is not. An *edge* is a short range that holds a root of a gap.
 
-use super::sample::{Sample, Sampler};
-use crate::exact::integrate::{Closed, Function, Input};
+use super::sample::{Ordinate, Sampler};
+use crate::exact::integrate::{Closed, Input, Univariate};
 use crate::number::{Algebra, Ball, Op, Real, Rounded, TaylorModel};
 use crate::work::Work;
 use crate::{Error, Result};
@@ -20,7 +20,7 @@ pub struct Gap {
 }
 
 /// The gaps of `f` that depend on a nested input, or else those in closed form.
-pub fn gaps<T: Rounded>(f: &Function<T>, nested: bool) -> Vec<Gap> {
+pub fn gaps<T: Rounded>(f: &Univariate<T>, nested: bool) -> Vec<Gap> {
     let is_natural = |slot: usize| match f.inputs.get(slot) {
         Some(Input::Constant(power)) => power.to_integer().is_some_and(|power| power >= 0),
         _ => false,
@@ -80,7 +80,7 @@ fn is_tight([lo, hi]: [f64; 2], unit: f64) -> bool {
 
 /// Ranges, in order, that provably hold every root of `f`'s closed-form gaps within `span`.
 pub fn closed_edges<T: Rounded>(
-    f: &Function<T>,
+    f: &Univariate<T>,
     span: [f64; 2],
     unit: f64,
     work: &Work,
@@ -116,7 +116,7 @@ pub fn closed_edges<T: Rounded>(
 
 impl<T: Rounded> Sampler<'_, T> {
     /// An edge of a nested gap whose branch changes among `samples`, which are in order.
-    pub fn edge(&mut self, samples: &[Rc<Sample>], unit: f64) -> Result<Option<[f64; 2]>> {
+    pub fn edge(&mut self, samples: &[Rc<Ordinate>], unit: f64) -> Result<Option<[f64; 2]>> {
         let width = samples[samples.len() - 1].x - samples[0].x;
         for (i, gap) in self.gaps.clone().into_iter().enumerate() {
             let branches = samples.iter().filter_map(|s| Some((s.x, gap.branch(s.sides[i])?)));
@@ -145,8 +145,8 @@ impl<T: Rounded> Sampler<'_, T> {
 
     /// Whether a nested gap may reach 0 and return between two of `samples`. The log of the ratio
     /// of its sides shows a spike that their difference does not.
-    pub fn may_hide_island(&self, samples: &[Rc<Sample>]) -> bool {
-        let may_vanish = |gap: &dyn Fn(&Sample) -> Ball| {
+    pub fn may_hide_island(&self, samples: &[Rc<Ordinate>]) -> bool {
+        let may_vanish = |gap: &dyn Fn(&Ordinate) -> Ball| {
             let clear = samples.iter().map(|s| (s.x, gap(s))).filter(|(_, gap)| gap.spread() < 0.1);
             let points = clear.map(|(x, gap)| (x, -gap.to_f64().abs()));
             summit(points.filter(|(_, depth)| depth.is_normal()).collect()) >= 0.0
@@ -154,7 +154,7 @@ impl<T: Rounded> Sampler<'_, T> {
         self.gaps.iter().enumerate().any(|(i, gap)| {
             let offsets: &[f64] = if gap.is_floor { &[0.0, 1.0] } else { &[0.0] };
             offsets.iter().any(|&offset| {
-                let sides = |sample: &Sample| match sample.sides[i] {
+                let sides = |sample: &Ordinate| match sample.sides[i] {
                     [x, _] if gap.is_floor => (x, x.unary(Op::Floor) + Ball::float(offset)),
                     [x, y] => (x, y),
                 };

@@ -18,13 +18,13 @@ pub fn cuts<'a>(
 ) -> Result<Vec<f64>> {
     let (negligible, mut surveys) = (-f64::from(bits + 5) * std::f64::consts::LN_2, Vec::new());
     for guide in guides {
-        surveys.push(survey(guide, ends, bits + 8, work)?);
+        surveys.push(integrator(guide, ends, bits + 8, work)?);
     }
     let mut points: Vec<f64> = ends.into_iter().flatten().collect();
-    surveys.retain(|survey| survey.size > f64::NEG_INFINITY);
-    for survey in &surveys {
-        let matters = |mass: f64| mass > survey.size + negligible && mass < f64::INFINITY;
-        points.extend(survey.panels().filter(|p| matters(p.mass())).flat_map(|p| [p.lo, p.hi]));
+    surveys.retain(|integrator| integrator.size > f64::NEG_INFINITY);
+    for integrator in &surveys {
+        let matters = |mass: f64| mass > integrator.size + negligible && mass < f64::INFINITY;
+        points.extend(integrator.panels().filter(|p| matters(p.mass())).flat_map(|p| [p.lo, p.hi]));
     }
     points.sort_by(f64::total_cmp);
     points.dedup();
@@ -35,10 +35,10 @@ pub fn cuts<'a>(
     }
     let mut cuts = vec![points[0]];
     for pair in points[1..].windows(2) {
-        for survey in &mut surveys {
-            let target = survey.size + negligible;
-            let panel = survey.examine(cuts[cuts.len() - 1], pair[1], 0, None)?;
-            if panel.error > target && survey.plan(&panel, target)?.is_none() {
+        for integrator in &mut surveys {
+            let target = integrator.size + negligible;
+            let panel = integrator.examine(cuts[cuts.len() - 1], pair[1], 0, None)?;
+            if panel.error > target && integrator.plan(&panel, target)?.is_none() {
                 cuts.push(pair[0]);
                 break;
             }
@@ -49,7 +49,7 @@ pub fn cuts<'a>(
 }
 
 /// Integrates a guide as far as that can be done.
-fn survey<'a>(
+fn integrator<'a>(
     mut guide: Closed<'a, Ball>,
     ends: [Option<f64>; 2],
     bits: u32,
@@ -68,10 +68,10 @@ fn survey<'a>(
             End::At,
         )
     });
-    let mut survey = AdaptiveIntegrator::new(guide, ends, true, bits, work)?;
-    // An unfinished survey still shows where to cut.
-    _ = survey.refine(MOST_PANELS);
-    Ok(survey)
+    let mut integrator = AdaptiveIntegrator::new(guide, ends, true, bits, work)?;
+    // Unfinished work still shows where to cut.
+    _ = integrator.refine(MOST_PANELS);
+    Ok(integrator)
 }
 
 /// A point beyond `start` where a guide whose integral diverges is not negligible. The integrand

@@ -9,11 +9,11 @@ mod rule;
 mod sample;
 mod tails;
 
-use super::{Closed, Demand, Function, Weight};
+use super::{Closed, Demand, Univariate, Weight};
 use crate::number::{Ball, Real, Rounded};
 use crate::{Error, Result};
 use rule::{Nodes, Rule};
-use sample::{Sample, Sampler};
+use sample::{Ordinate, Sampler};
 
 /// The most bits at which an estimate aims, since its nodes and sums are doubles.
 const MOST_BITS: u32 = 45;
@@ -23,7 +23,7 @@ const COVERED_BITS: u32 = 36;
 const NOTHING: i64 = -1000;
 const MOST_PANELS: usize = 3000;
 
-struct Panel {
+struct SampledPanel {
     span: [f64; 2],
     /// Whether each end is beside an edge, or is an end of the range.
     at_edge: [bool; 2],
@@ -42,7 +42,7 @@ struct Estimator<'a, T> {
     ends: [Option<&'a T>; 2],
     /// The size of the range's features, where nothing says that they are larger.
     unit: f64,
-    panels: Vec<Panel>,
+    panels: Vec<SampledPanel>,
     /// The error that each panel may have.
     tolerance: Ball,
     /// The size that h is taken to have where it has not been seen: at least 1.
@@ -51,7 +51,7 @@ struct Estimator<'a, T> {
 
 /// The integral of `f` between `ends`, where `None` is infinite. The radius is an estimate.
 pub fn integrate<T: Rounded>(
-    f: &Function<T>,
+    f: &Univariate<T>,
     ends: [Option<&T>; 2],
     weight: &Weight<T>,
     demand: &Demand,
@@ -89,7 +89,7 @@ impl<'a, T: Rounded> Estimator<'a, T> {
         Ok(estimator)
     }
 
-    fn sum(&self, part: impl Fn(&Panel) -> Ball) -> Ball {
+    fn sum(&self, part: impl Fn(&SampledPanel) -> Ball) -> Ball {
         self.panels.iter().map(part).sum()
     }
 
@@ -133,7 +133,7 @@ impl<'a, T: Rounded> Estimator<'a, T> {
             let pilot = self.sampler.pilot(Rule::ClenshawCurtis, span, self.tolerance)?;
             (mass, weight) = (pilot.area(|s| s.value), pilot.area(|s| s.weight));
         }
-        self.panels.push(Panel { span, at_edge, is_half, mass, weight, value });
+        self.panels.push(SampledPanel { span, at_edge, is_half, mass, weight, value });
         Ok(())
     }
 
@@ -188,14 +188,14 @@ impl<'a, T: Rounded> Estimator<'a, T> {
     }
 
     /// Puts a panel back with its value, or else in parts.
-    fn improve(&mut self, panel: Panel) -> Result<()> {
-        let Panel { span, at_edge, is_half, .. } = panel;
+    fn improve(&mut self, panel: SampledPanel) -> Result<()> {
+        let SampledPanel { span, at_edge, is_half, .. } = panel;
         let mut nodes = self.sampler.pilot(Rule::ClenshawCurtis, span, self.tolerance)?;
         let stake = (panel.mass + panel.weight * self.height).scale2(1);
         if self.may_hide_peak(&nodes, span) {
             return self.bisect(&panel);
         } else if !stake.exceeds(&self.tolerance) {
-            self.panels.push(Panel { value: Some(Ball::ZERO.widen(&stake)), ..panel });
+            self.panels.push(SampledPanel { value: Some(Ball::ZERO.widen(&stake)), ..panel });
             return Ok(());
         }
         let ends = [&nodes.0[0], &nodes.0[nodes.0.len() - 1]];
@@ -218,7 +218,7 @@ impl<'a, T: Rounded> Estimator<'a, T> {
                 break;
             } else if edge.is_none() && value.is_some() {
                 let (mass, weight) = (nodes.area(|s| s.value), nodes.area(|s| s.weight));
-                self.panels.push(Panel { mass, weight, value, ..panel });
+                self.panels.push(SampledPanel { mass, weight, value, ..panel });
                 return Ok(());
             }
         }
@@ -228,7 +228,7 @@ impl<'a, T: Rounded> Estimator<'a, T> {
         }
     }
 
-    fn bisect(&mut self, &Panel { span, at_edge, .. }: &Panel) -> Result<()> {
+    fn bisect(&mut self, &SampledPanel { span, at_edge, .. }: &SampledPanel) -> Result<()> {
         let middle = span[0].midpoint(span[1]);
         self.add([span[0], middle], [at_edge[0], false], true)?;
         self.add([middle, span[1]], [false, at_edge[1]], true)
@@ -237,7 +237,7 @@ impl<'a, T: Rounded> Estimator<'a, T> {
     /// Whether the log of f or of the weight points to a peak that matters, far above all `nodes`.
     fn may_hide_peak(&self, nodes: &Nodes, [lo, hi]: [f64; 2]) -> bool {
         let negligible = (self.tolerance / Ball::float(hi - lo)).log2_upper();
-        let may_peak = |height: &dyn Fn(&Sample) -> Ball| {
+        let may_peak = |height: &dyn Fn(&Ordinate) -> Ball| {
             let clear = nodes.0.iter().filter(|s| height(s).spread() < 0.5);
             let logs = clear.map(|s| (s.x, height(s).log2_upper()));
             let logs: Vec<_> = logs.filter(|(_, log)| log.is_finite()).collect();

@@ -3,7 +3,7 @@
 //! The crate doubles its nodes until two sums agree. It works in doubles to an absolute tolerance
 //! and reads a value that is not finite as 0, so values are scaled and checked here.
 
-use super::sample::{Sample, Sampler};
+use super::sample::{Ordinate, Sampler};
 use super::unsettled;
 use crate::number::{Ball, Real, Rounded};
 use crate::{Error, Result};
@@ -25,18 +25,18 @@ pub enum Rule {
 }
 
 /// The samples at a rule's nodes, in order.
-pub struct Nodes(pub Vec<Rc<Sample>>);
+pub struct Nodes(pub Vec<Rc<Ordinate>>);
 
 impl Nodes {
     /// The terms of the trapezoid sum of `height`, leaving out those that are not known.
-    fn terms(&self, height: impl Fn(&Sample) -> Ball) -> impl Iterator<Item = Ball> {
+    fn terms(&self, height: impl Fn(&Ordinate) -> Ball) -> impl Iterator<Item = Ball> {
         let x = |i: usize| self.0[i.min(self.0.len() - 1)].x;
         let share = move |i: usize| Ball::float(0.5 * (x(i + 1) - x(i.saturating_sub(1))));
         self.0.iter().enumerate().map(move |(i, s)| height(s) * share(i)).filter(Ball::is_known)
     }
 
     /// Roughly the integral of |`height`|.
-    pub fn area(&self, height: impl Fn(&Sample) -> Ball) -> Ball {
+    pub fn area(&self, height: impl Fn(&Ordinate) -> Ball) -> Ball {
         self.terms(|sample| height(sample).upper()).sum()
     }
 
@@ -46,7 +46,7 @@ impl Nodes {
         let mut sum = Ball::ZERO;
         for end in [lo, hi] {
             known.sort_by(|s, t| (s.x - end).abs().total_cmp(&(t.x - end).abs()));
-            let distance = |s: &Sample| (s.x - end).abs().max(f64::EPSILON * end.abs());
+            let distance = |s: &Ordinate| (s.x - end).abs().max(f64::EPSILON * end.abs());
             let near = known.first().ok_or_else(unsettled)?;
             let far = known.iter().find(|s| distance(s) > 1e3 * distance(near)).unwrap_or(near);
             let rise = near.value.log2_upper() - far.value.log2_upper();

@@ -1,7 +1,7 @@
 //! The values of an integrand, each worked out once and no more accurately than it matters.
 
 use super::edges::{Gap, gaps};
-use crate::exact::integrate::{Function, Input, closed, undefined};
+use crate::exact::integrate::{Input, Univariate, closed, undefined};
 use crate::number::{Ball, Op, Real, Rounded};
 use crate::work::Work;
 use crate::{Error, Result};
@@ -20,7 +20,7 @@ const COSTLY: u64 = 1_000_000;
 const COSTLY_AIM: u32 = 34;
 
 /// What is known at one point.
-pub struct Sample {
+pub struct Ordinate {
     pub x: f64,
     pub value: Ball,
     /// The magnitude of the weight: 0 if there is none, or if it is not known.
@@ -33,21 +33,21 @@ pub struct Sample {
 }
 
 pub struct Sampler<'a, T> {
-    pub f: &'a Function<'a, T>,
-    pub weight: Option<&'a Function<'a, T>>,
+    pub f: &'a Univariate<'a, T>,
+    pub weight: Option<&'a Univariate<'a, T>>,
     /// The gaps that are known only by their values.
     pub gaps: Vec<Gap>,
     /// The bits at which the integral aims.
     pub aim: u32,
     pub work: &'a Work,
     /// In order of `x`.
-    known: Vec<Rc<Sample>>,
+    known: Vec<Rc<Ordinate>>,
 }
 
 impl<'a, T: Rounded> Sampler<'a, T> {
     pub fn new(
-        f: &'a Function<'a, T>,
-        weight: Option<&'a Function<'a, T>>,
+        f: &'a Univariate<'a, T>,
+        weight: Option<&'a Univariate<'a, T>>,
         aim: u32,
         work: &'a Work,
     ) -> Self {
@@ -69,7 +69,7 @@ impl<'a, T: Rounded> Sampler<'a, T> {
     }
 
     /// The sample at `x`. Its radius is within `allowed` or the aim, unless rounding forbids.
-    pub fn at(&mut self, x: Ball, allowed: Ball) -> Result<Rc<Sample>> {
+    pub fn at(&mut self, x: Ball, allowed: Ball) -> Result<Rc<Ordinate>> {
         let place = self.known.partition_point(|sample| sample.x < x.to_f64());
         if self.known.get(place).is_none_or(|sample| sample.x != x.to_f64()) {
             // Its neighbours suggest its size, and so the bits that it needs.
@@ -79,7 +79,7 @@ impl<'a, T: Rounded> Sampler<'a, T> {
             self.work.spend(self.known.len() as u64 / 16)?;
             self.known.insert(place, self.evaluate(x, needed as u32 + SPARE_BITS)?);
         }
-        let Sample { value, bits, .. } = *self.known[place];
+        let Ordinate { value, bits, .. } = *self.known[place];
         let allowed = allowed.larger(value.lower().scale2(-i64::from(self.aim)));
         if bits < T::precision() && value.radius().exceeds(&allowed) {
             // Cancellation has cost it some bits, or a comparison is too close to call.
@@ -91,7 +91,7 @@ impl<'a, T: Rounded> Sampler<'a, T> {
         Ok(self.known[place].clone())
     }
 
-    fn evaluate(&self, x: Ball, bits: u32) -> Result<Rc<Sample>> {
+    fn evaluate(&self, x: Ball, bits: u32) -> Result<Rc<Ordinate>> {
         let (point, bits) = (T::from_ball(&x), bits.min(T::precision()));
         let f = Evaluation::of(self.f, &point, bits, self.work)?;
         let weight = match self.weight {
@@ -100,7 +100,7 @@ impl<'a, T: Rounded> Sampler<'a, T> {
         };
         let value = f.value();
         let sides = self.gaps.iter().map(|gap| gap.sides(Ball::ZERO, |slot| f.ball(slot)));
-        Ok(Rc::new(Sample {
+        Ok(Rc::new(Ordinate {
             x: x.to_f64(),
             value,
             weight: if weight.is_known() { weight.upper() } else { Ball::ZERO },
@@ -117,14 +117,14 @@ impl<'a, T: Rounded> Sampler<'a, T> {
 
 /// A tape at one point. What an `if` or a factor of 0 discards is not worked out.
 struct Evaluation<'a, T> {
-    f: &'a Function<'a, T>,
+    f: &'a Univariate<'a, T>,
     slots: Vec<Option<T>>,
     /// That of the first nested input to fail.
     failure: Option<Error>,
 }
 
 impl<'a, T: Rounded> Evaluation<'a, T> {
-    fn of(f: &'a Function<'a, T>, x: &T, bits: u32, work: &Work) -> Result<Self> {
+    fn of(f: &'a Univariate<'a, T>, x: &T, bits: u32, work: &Work) -> Result<Self> {
         work.spend(closed::cost(f.tape) * closed::scale::<T>() + 40)?;
         let slots = vec![None; f.inputs.len() + f.tape.steps.len()];
         let mut evaluation = Self { f, slots, failure: None };

@@ -75,12 +75,13 @@ impl<'a, T: Rounded> AdaptiveIntegrator<'a, T> {
             [Err(Error::OutOfReach(_)), Err(error)] => return Err(error),
             [left, right] => [left?, right?],
         };
-        let mut survey = Self::new(f, ends, false, bits, work)?;
-        match survey.refine(MOST_PANELS) {
-            Err(Error::OutOfReach(_)) if survey.open.peek().is_some_and(|p| p.rank().0 < INF) => {}
+        let mut integrator = Self::new(f, ends, false, bits, work)?;
+        match integrator.refine(MOST_PANELS) {
+            Err(Error::OutOfReach(_))
+                if integrator.open.peek().is_some_and(|p| p.rank().0 < INF) => {}
             outcome => outcome?,
         }
-        survey.total()
+        integrator.total()
     }
 
     /// Covers the range with one panel, or with two that meet at 0 if it has a tail and spans 0.
@@ -96,7 +97,7 @@ impl<'a, T: Rounded> AdaptiveIntegrator<'a, T> {
             End::Tail(tail) => Interval::point(if side == 0 { -tail.start } else { tail.start }),
         });
         let (open, settled) = (BinaryHeap::with_capacity(32), Vec::with_capacity(16));
-        let mut survey = Self {
+        let mut integrator = Self {
             f,
             work,
             lenient,
@@ -110,14 +111,14 @@ impl<'a, T: Rounded> AdaptiveIntegrator<'a, T> {
             noise: -INF,
         };
         let all = covers[0].hull(covers[1]);
-        let has_tail = survey.ends.iter().any(|end| matches!(end, End::Tail(_)));
+        let has_tail = integrator.ends.iter().any(|end| matches!(end, End::Tail(_)));
         if has_tail && covers[0].hi < 0.0 && covers[1].lo > 0.0 {
-            survey.add(all.lo, 0.0, 0, None)?;
-            survey.add(0.0, all.hi, 0, None)?;
+            integrator.add(all.lo, 0.0, 0, None)?;
+            integrator.add(0.0, all.hi, 0, None)?;
         } else {
-            survey.add(all.lo, all.hi, 0, None)?;
+            integrator.add(all.lo, all.hi, 0, None)?;
         }
-        Ok(survey)
+        Ok(integrator)
     }
 
     pub fn panels(&self) -> impl Iterator<Item = &Panel<T>> {

@@ -4,7 +4,7 @@ use super::*;
 use std::cell::Cell;
 
 /// `outer` as a function in which `N` stands for `inner`, and is hidden from the bounds.
-fn hiding<'a>(outer: &'a Tape, inner: &'a Tape, calls: &'a Cell<usize>) -> Function<'a, Ball> {
+fn hiding<'a>(outer: &'a Tape, inner: &'a Tape, calls: &'a Cell<usize>) -> Univariate<'a, Ball> {
     let mut f = function::<Ball>(outer);
     if let Some(slot) = outer.inputs.iter().position(|e| e.has(Var::N)) {
         f.inputs[slot] = Input::Nested(Box::new(|x, bits| {

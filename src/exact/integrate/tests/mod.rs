@@ -25,11 +25,11 @@ fn tape(text: &str) -> Tape {
     Tape::new(&[scope.read(text).unwrap()], |e| !e.has(Var::A | Var::N))
 }
 
-fn function<T: Rounded>(tape: &Tape) -> Function<'_, T> {
+fn function<T: Rounded>(tape: &Tape) -> Univariate<'_, T> {
     let input = |e: &Expr| {
         if e.has(Var::A) { Input::Variable } else { Input::Constant(e.evaluate(|_| T::float(0.0))) }
     };
-    Function { tape, inputs: tape.inputs.iter().map(input).collect() }
+    Univariate { tape, inputs: tape.inputs.iter().map(input).collect() }
 }
 
 fn constant<T: Rounded>(text: &str) -> T {

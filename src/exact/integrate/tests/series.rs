@@ -50,7 +50,7 @@ fn by_blocks<T: Rounded>(text: &str, range: [f64; 2]) -> (Result<T>, u64) {
         work.spend((range.end - range.start) as u64 * f.value_cost())?;
         Ok(range.fold(T::float(0.0), |sum, n| sum.add(f.value(T::float(n as f64)))))
     };
-    let summand = Summand { term: &term, extension: &term, add_up: &add_up };
+    let summand = SeriesTerms { term: &term, extension: &term, add_up: &add_up };
     let sum = sum_by_blocks(&summand, range, &Demand { proof: true, bits: u32::MAX, work: &work });
     (sum.map(|sum| sum.expect(text)), PLENTY - work.left())
 }

@@ -1,7 +1,7 @@
 //! A statistic's series, from its own definition.
 
 use super::Planner;
-use super::series::{EXACT, HALF, Power, Series, WHOLE};
+use super::series::{EXACT, HALF, Power, StochasticSeries, WHOLE};
 use crate::exact::plan::differentiate;
 use crate::exact::poly::as_choice;
 use crate::lang::{Expr, Head, Step, Var, Vars};
@@ -25,8 +25,8 @@ pub struct Expander<'a, 'm> {
     /// The function of one subject behind each deviation.
     pub deviations: Vec<Expr>,
     /// The series for which each unknown stands.
-    pub unknowns: Vec<(Var, Series)>,
-    pub done: HashMap<Expr, Series>,
+    pub unknowns: Vec<(Var, StochasticSeries)>,
+    pub done: HashMap<Expr, StochasticSeries>,
     /// For a part of one subject, an expression that is defined only where it is, in the limit.
     pub domains: HashMap<Expr, Expr>,
     /// The comparisons of a subject with a statistic in the present sum, and whether each is a step.
@@ -69,17 +69,17 @@ impl<'a, 'm> Expander<'a, 'm> {
         e.has(Var::M) || self.unknowns.iter().any(|(var, _)| e.has(*var))
     }
 
-    pub fn expand(&mut self, e: &Expr) -> Result<Series> {
+    pub fn expand(&mut self, e: &Expr) -> Result<StochasticSeries> {
         // Parts of one subject stay as typed until their sum has checked that they are defined.
         if !self.moves(e) && e.has(Vars::SUBJECT | Vars::OUTER) {
-            return Ok(Series::constant(e));
+            return Ok(StochasticSeries::constant(e));
         }
         if let Some(done) = self.done.get(e) {
             return Ok(done.clone());
         }
         let series = match (e.head(), e.args()) {
-            _ if !self.moves(e) => Series::constant(self.constant(e)?),
-            (Head::Var(Var::M), _) => Series::term(-WHOLE, Vec::new(), 1.into()),
+            _ if !self.moves(e) => StochasticSeries::constant(self.constant(e)?),
+            (Head::Var(Var::M), _) => StochasticSeries::term(-WHOLE, Vec::new(), 1.into()),
             (Head::Var(var), _) => self.unknown(*var),
             (Head::Op(op), _) => self.operate(*op, e)?,
             (Head::Sum | Head::FixedSum, [term]) => self.mean(term)?.shifted(-WHOLE),
@@ -111,14 +111,14 @@ impl<'a, 'm> Expander<'a, 'm> {
     }
 
     /// The series of `e`, which is that of `same`.
-    fn as_if(&mut self, e: &Expr, same: &Expr) -> Result<Series> {
+    fn as_if(&mut self, e: &Expr, same: &Expr) -> Result<StochasticSeries> {
         let series = self.expand(same)?;
         self.domains.insert(e.clone(), self.domain(same));
         Ok(series)
     }
 
     /// The series of an argument in which a step cannot be followed.
-    fn within(&mut self, e: &Expr, x: &Expr) -> Result<Series> {
+    fn within(&mut self, e: &Expr, x: &Expr) -> Result<StochasticSeries> {
         let (before, series) = (self.edges.len(), self.expand(x)?);
         if self.edges.len() > before { Err(not_smooth(e)) } else { Ok(series) }
     }
@@ -132,9 +132,9 @@ impl<'a, 'm> Expander<'a, 'm> {
         })
     }
 
-    fn unknown(&self, var: Var) -> Series {
+    fn unknown(&self, var: Var) -> StochasticSeries {
         let own = self.unknowns.iter().rfind(|(known, _)| *known == var);
-        own.map_or_else(|| Series::constant(var), |(_, series)| series.clone())
+        own.map_or_else(|| StochasticSeries::constant(var), |(_, series)| series.clone())
     }
 
     /// `e` with each unknown at its limit.
@@ -143,8 +143,8 @@ impl<'a, 'm> Expander<'a, 'm> {
     }
 
     /// A plan in the unknowns, to first order.
-    fn linearised(&self, plan: &Expr) -> Result<Series> {
-        let mut series = Series::constant(self.at_limits(plan));
+    fn linearised(&self, plan: &Expr) -> Result<StochasticSeries> {
+        let mut series = StochasticSeries::constant(self.at_limits(plan));
         for (var, x) in self
             .unknowns
             .iter()
@@ -157,14 +157,14 @@ impl<'a, 'm> Expander<'a, 'm> {
         Ok(series)
     }
 
-    pub fn times(&self, x: &Series, y: &Series) -> Result<Series> {
+    pub fn times(&self, x: &StochasticSeries, y: &StochasticSeries) -> Result<StochasticSeries> {
         self.planner.work.spend(100 * (x.terms.len() * y.terms.len()) as u64)?;
         // A term of one subject fades only if it has a mean, so its sum must see it.
         let is_kept = x.has(Vars::SUBJECT) || y.has(Vars::SUBJECT);
         Ok(x.times(y, if is_kept { EXACT } else { x.lead() + y.lead() + self.depth }))
     }
 
-    fn operate(&mut self, op: Op, e: &Expr) -> Result<Series> {
+    fn operate(&mut self, op: Op, e: &Expr) -> Result<StochasticSeries> {
         if let Some(choice) = as_choice(e) {
             let side = self.compare(&choice.args()[0], false)?;
             return self.choose(e, &side, &choice.args()[1..]);
@@ -212,7 +212,7 @@ impl<'a, 'm> Expander<'a, 'm> {
 
     /// The same series without leading terms that are shown to be 0, and whether the first that is
     /// left is shown to be a nonzero constant. Deviations make it `No`.
-    pub fn trimmed(&self, mut x: Series) -> Result<(Series, Truth)> {
+    pub fn trimmed(&self, mut x: StochasticSeries) -> Result<(StochasticSeries, Truth)> {
         loop {
             let (lead, first) = (x.lead(), x.at(x.lead()));
             if x.terms.is_empty() || x.is_random_by(lead) {
@@ -228,7 +228,7 @@ impl<'a, 'm> Expander<'a, 'm> {
     }
 
     /// Left minus right of a comparison, trimmed.
-    pub fn gap(&mut self, comparison: &Expr) -> Result<(Series, Truth)> {
+    pub fn gap(&mut self, comparison: &Expr) -> Result<(StochasticSeries, Truth)> {
         let sides = comparison.args();
         let gap = self.expand(&sides[0])?.minus(&self.expand(&sides[1])?);
         self.trimmed(gap)
@@ -236,13 +236,15 @@ impl<'a, 'm> Expander<'a, 'm> {
 
     /// The indicator that a comparison holds in the limit. `is_step` is false where the two
     /// branches meet, as those of `max` do.
-    fn compare(&mut self, comparison: &Expr, is_step: bool) -> Result<Series> {
-        let Some((op, _)) = comparison.as_op() else { return Ok(Series::constant(comparison)) };
+    fn compare(&mut self, comparison: &Expr, is_step: bool) -> Result<StochasticSeries> {
+        let Some((op, _)) = comparison.as_op() else {
+            return Ok(StochasticSeries::constant(comparison));
+        };
         let (gap, is_decided) = self.gap(comparison)?;
         let (lead, first) = (gap.lead(), gap.at(gap.lead()));
         if first.has(Vars::SUBJECT | Vars::OUTER) && is_decided.is_shown() {
             let [x, y] = [0, 1].map(|i| self.expand(&comparison.args()[i]).map(|x| x.at(lead)));
-            let holds = Series::constant(x?.binary(op, y?));
+            let holds = StochasticSeries::constant(x?.binary(op, y?));
             let change = gap.without(lead).lead() - lead;
             if change > EXACT / 2 {
                 return Ok(holds);
@@ -277,10 +279,15 @@ impl<'a, 'm> Expander<'a, 'm> {
             }
             self.sides >> place & 1 == 1
         };
-        Ok(Series::constant(i64::from(holds)))
+        Ok(StochasticSeries::constant(i64::from(holds)))
     }
 
-    fn choose(&mut self, e: &Expr, side: &Series, branches: &[Expr]) -> Result<Series> {
+    fn choose(
+        &mut self,
+        e: &Expr,
+        side: &StochasticSeries,
+        branches: &[Expr],
+    ) -> Result<StochasticSeries> {
         let condition = side.at(0);
         if !condition.has(Vars::SUBJECT | Vars::OUTER) {
             let sign = self.planner.sign(&condition)?;

@@ -1,7 +1,7 @@
 //! The series of a power or of another smooth function, by Taylor's formula.
 
 use super::expand::{Expander, not_smooth};
-use super::series::{EXACT, Power, Series};
+use super::series::{EXACT, Power, StochasticSeries};
 use crate::exact::plan::sealed;
 use crate::exact::poly::MOST_DEGREE;
 use crate::lang::{Expr, Head, Var, Vars};
@@ -15,7 +15,7 @@ fn no_value(e: &Expr) -> Error {
 
 impl Expander<'_, '_> {
     /// `base` to a power that does not move, as a part of `e`.
-    pub fn power(&mut self, e: &Expr, base: &Expr, exponent: &Expr) -> Result<Series> {
+    pub fn power(&mut self, e: &Expr, base: &Expr, exponent: &Expr) -> Result<StochasticSeries> {
         let (x, planner) = (self.expand(base)?, self.planner);
         if let Some(k) = exponent.as_integer().filter(|k| (1..=MOST_DEGREE).contains(k)) {
             return (1..k).try_fold(x.clone(), |product, _| self.times(&product, &x));
@@ -38,9 +38,9 @@ impl Expander<'_, '_> {
                     scaled.and_then(|power| Power::try_from(power.floor()).ok()).unwrap_or(0);
                 return Ok(match is_off_zero {
                     Truth::Unknown if lead == 0 => {
-                        Series::constant(first.binary(Op::Max, 0).pow(exponent)).cut(0)
+                        StochasticSeries::constant(first.binary(Op::Max, 0).pow(exponent)).cut(0)
                     }
-                    _ => Series::small(size - Power::from(!x.terms.is_empty())),
+                    _ => StochasticSeries::small(size - Power::from(!x.terms.is_empty())),
                 });
             } else if is_positive || is_off_zero == Truth::Unknown || lead <= 0 || self.is_shallow {
                 return Err(not_smooth(e));
@@ -116,7 +116,7 @@ impl Expander<'_, '_> {
     }
 
     /// Any other function, of arguments that have limits.
-    pub fn smooth(&mut self, op: Op, e: &Expr) -> Result<Series> {
+    pub fn smooth(&mut self, op: Op, e: &Expr) -> Result<StochasticSeries> {
         let mut inner = Vec::new();
         for arg in e.args() {
             let mut x = self.expand(arg)?;
@@ -138,7 +138,9 @@ impl Expander<'_, '_> {
         let value = Expr::op(op, limits.clone());
         let moving: Vec<usize> = (0..inner.len()).filter(|&i| self.moves(&e.args()[i])).collect();
         let (&[place], true) = (moving.as_slice(), self.depth > 0) else {
-            return Ok(self.taylor(e, value, &Series::small(0), |_| Ok(0.into()))?.cut(0));
+            return Ok(self
+                .taylor(e, value, &StochasticSeries::small(0), |_| Ok(0.into()))?
+                .cut(0));
         };
         let var = crate::exact::plan::subject::fresh(value.vars())?;
         let at = std::mem::replace(&mut limits[place], var.into());
@@ -154,9 +156,9 @@ impl Expander<'_, '_> {
         &self,
         e: &Expr,
         value: Expr,
-        change: &Series,
+        change: &StochasticSeries,
         mut derivative: impl FnMut(i64) -> Result<Expr>,
-    ) -> Result<Series> {
+    ) -> Result<StochasticSeries> {
         if !value.has(Vars::SUBJECT | Vars::OUTER | Vars::SPARE)
             && let Err(Error::Undefined(_)) = self.planner.sign(&sealed(value.clone()))
         {
@@ -170,7 +172,8 @@ impl Expander<'_, '_> {
         }
         let known =
             if change.terms.is_empty() { change.known } else { change.known.min(self.depth) };
-        let (mut sum, mut power) = (Series::constant(value).cut(known), Series::constant(1));
+        let (mut sum, mut power) =
+            (StochasticSeries::constant(value).cut(known), StochasticSeries::constant(1));
         for k in (1..).take_while(|k| !change.terms.is_empty() && k * change.lead() <= known) {
             self.planner.work.spend(100 * (power.terms.len() * change.terms.len()) as u64)?;
             power = power.times(change, known).map(|c| c / k);

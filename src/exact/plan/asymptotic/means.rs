@@ -2,8 +2,8 @@
 
 use super::Planner;
 use super::expand::{Expander, not_smooth};
-use super::series::{HALF, Series};
-use crate::analysis::Oracle;
+use super::series::{HALF, StochasticSeries};
+use crate::analysis::Engine;
 use crate::exact::plan::sealed;
 use crate::exact::plan::subject::eliminate::{at, has_children};
 use crate::exact::plan::subject::fresh;
@@ -14,7 +14,7 @@ use crate::{Error, Result};
 
 impl Expander<'_, '_> {
     /// Each coefficient c of the term has the mean E[c] + deviation / √m.
-    pub fn mean(&mut self, term: &Expr) -> Result<Series> {
+    pub fn mean(&mut self, term: &Expr) -> Result<StochasticSeries> {
         // Each sum has to meet its own edges, so it does not share the parts of one subject.
         self.done.retain(|e, _| !e.has(Vars::SUBJECT | Vars::OUTER));
         let outside = std::mem::take(&mut self.edges);
@@ -22,7 +22,7 @@ impl Expander<'_, '_> {
         let (lead, edges) = (series.lead(), std::mem::take(&mut self.edges));
         planner.require_defined(&unwrapped(&self.domain(term)), &1.into())?;
         planner.require_value_at_extremes(term)?;
-        let mut mean = Series::small(series.known);
+        let mut mean = StochasticSeries::small(series.known);
         for ((power, deviations), coefficient) in &series.terms {
             let own = planner.with_constants(&planner.lower(coefficient)?);
             if !own.has(Vars::OUTER | Vars::SPARE) && self.is_trial {
@@ -93,11 +93,11 @@ impl Expander<'_, '_> {
     /// its gap g moves by d, the step 1{g < 0} changes a mean by −E[jump × d × δ(g)]. A kink adds nothing.
     fn with_edge(
         &mut self,
-        mean: Series,
+        mean: StochasticSeries,
         term: &Expr,
         lead: i64,
         (comparison, is_step): &(Expr, bool),
-    ) -> Result<Series> {
+    ) -> Result<StochasticSeries> {
         let (planner, gap) = (self.planner, self.gap(comparison)?.0);
         let (own, change) =
             (planner.lower(&gap.at(gap.lead()))?, gap.shifted(-gap.lead()).without(0));
@@ -131,7 +131,7 @@ impl Expander<'_, '_> {
         if jump.lead() < lead || jump.is_random_by(lead) {
             return Err(not_smooth(comparison));
         }
-        let mut more = Series::small(lead + change.known.min(change.lead()));
+        let mut more = StochasticSeries::small(lead + change.known.min(change.lead()));
         for ((power, deviations), d) in change.terms.iter().filter(|((power, _), _)| *power <= HALF)
         {
             if deviations.iter().any(|&z| self.deviations[z].has(Vars::OUTER)) {

@@ -15,14 +15,14 @@ use crate::lang::{Expr, Head, Var, Vars};
 use crate::number::{Op, Truth};
 use crate::{Error, Result};
 use expand::{Expander, MOST_TIES, not_smooth};
-use series::{HALF, Power, Series, WHOLE};
+use series::{HALF, Power, StochasticSeries, WHOLE};
 
 /// How far a series may be carried beyond its first term.
 const MOST_DEPTH: Power = 8 * WHOLE;
 
 /// A statistic's series on one side of its kinks.
-struct Expansion<'a, 'm> {
-    series: Series,
+struct OneSided<'a, 'm> {
+    series: StochasticSeries,
     expander: Expander<'a, 'm>,
 }
 
@@ -51,13 +51,13 @@ impl<'m> Planner<'m> {
             return Ok(covariance);
         }
         // By the Cauchy-Schwarz inequality.
-        let size = |x: &Influence| Ok::<_, Error>(self.spread(&x.function)? + x.doubt);
+        let size = |x: &InfluenceFunction| Ok::<_, Error>(self.spread(&x.function)? + x.doubt);
         let radius = first.doubt * size(&second)? + second.doubt * size(&first)?;
         Ok(covariance.within(2.0 * radius))
     }
 
     pub(super) fn asymptotic_bias(&self, statistic: &Expr) -> Result<Expr> {
-        let Expansion { series, expander } = self.expansion(statistic, WHOLE, WHOLE, 0)?;
+        let OneSided { series, expander } = self.expansion(statistic, WHOLE, WHOLE, 0)?;
         match expander.ties.first() {
             Some((tie, _)) => Err(not_smooth(tie)),
             None => Ok(expander.average(&series, WHOLE)?.at(WHOLE)),
@@ -67,7 +67,7 @@ impl<'m> Planner<'m> {
     /// The first terms of a statistic's series: a constant, and a term whose centred mean is added to
     /// it. Nothing is claimed of the remainder.
     pub fn linear_part(&self, statistic: &Expr) -> Result<(Expr, Expr)> {
-        let Expansion { series, expander } = self.deepened(statistic, HALF, 0, Power::MIN)?;
+        let OneSided { series, expander } = self.deepened(statistic, HALF, 0, Power::MIN)?;
         let (mut constant, mut term) = (Expr::from(0), Expr::from(0));
         for ((power, deviations), coefficient) in &series.terms {
             let times =
@@ -89,7 +89,7 @@ impl<'m> Planner<'m> {
         mut depth: Power,
         sides: usize,
         wanted: Power,
-    ) -> Result<Expansion<'_, 'm>> {
+    ) -> Result<OneSided<'_, 'm>> {
         let mut reached = Power::MIN;
         while depth <= MOST_DEPTH {
             let mut expander =
@@ -104,7 +104,7 @@ impl<'m> Planner<'m> {
             let grows =
                 || matches!(expander.trimmed(series.clone()), Ok((x, Truth::Yes)) if x.lead() < 0);
             if series.known >= wanted || x.has(Vars::SAMPLE) && grows() {
-                return Ok(Expansion { series, expander });
+                return Ok(OneSided { series, expander });
             } else if series.known <= reached {
                 break;
             }
@@ -121,7 +121,7 @@ impl<'m> Planner<'m> {
         wanted: Power,
         depth: Power,
         sides: usize,
-    ) -> Result<Expansion<'_, 'm>> {
+    ) -> Result<OneSided<'_, 'm>> {
         let is_mean = matches!(statistic.as_op(), Some((Op::Div, [x, m])) if *x.head() == Head::Sum && *m == Var::M.into());
         let deepened =
             self.deepened(statistic, depth, sides, wanted).map_err(|error| match error {
@@ -131,7 +131,7 @@ impl<'m> Planner<'m> {
                 }
                 error => error,
             });
-        let Expansion { mut series, expander } = deepened?;
+        let OneSided { mut series, expander } = deepened?;
         if series.lead() < 0 {
             let (trimmed, is_off_zero) = expander.trimmed(series)?;
             if trimmed.lead() < 0 && is_off_zero.is_shown() && expander.ties.is_empty() {
@@ -144,7 +144,7 @@ impl<'m> Planner<'m> {
                 "`{statistic}` is not shown to settle as m grows"
             )));
         }
-        Ok(Expansion { series, expander })
+        Ok(OneSided { series, expander })
     }
 
     /// The limit and, if `wanted` is that far, the influence function. Every side of a kink at the limit
@@ -155,7 +155,7 @@ impl<'m> Planner<'m> {
         statistic: &Expr,
         wanted: Power,
         depth: Power,
-    ) -> Result<(Expr, Influence), (Error, bool)> {
+    ) -> Result<(Expr, InfluenceFunction), (Error, bool)> {
         let first = self.expansion(statistic, wanted, depth, 0).map_err(|error| (error, false))?;
         let has_ties = !first.expander.ties.is_empty();
         let compare = || {
@@ -186,7 +186,7 @@ impl<'m> Planner<'m> {
                 doubt = doubt.max(self.spread(&change)?);
             }
             let limit = if radius > 0.0 { limit.within(radius) } else { limit };
-            Ok((limit, Influence { function, doubt }))
+            Ok((limit, InfluenceFunction { function, doubt }))
         };
         compare().map_err(|error| (error, has_ties))
     }
@@ -222,12 +222,12 @@ impl<'m> Planner<'m> {
 
 /// An influence function, and a bound on the standard deviation of its error.
 #[derive(Clone)]
-struct Influence {
+struct InfluenceFunction {
     function: Expr,
     doubt: f64,
 }
 
-impl Expansion<'_, '_> {
+impl OneSided<'_, '_> {
     fn influence(&self, statistic: &Expr, wanted: Power) -> Result<Expr> {
         let random =
             self.series.terms.iter().filter(|((power, z), _)| *power <= wanted && !z.is_empty());

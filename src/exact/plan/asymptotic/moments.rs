@@ -5,8 +5,8 @@
 //! the statistic grows no faster than a power of m (Hall 1992, The Bootstrap and Edgeworth Expansion, §2.4).
 
 use super::expand::Expander;
-use super::series::{HALF, Power, Series, WHOLE};
-use crate::analysis::{Analysis, Assurance, Oracle};
+use super::series::{HALF, Power, StochasticSeries, WHOLE};
+use crate::analysis::{Analysis, Assurance, Engine};
 use crate::exact::plan::sample::partition::{joint_cumulants, partitions};
 use crate::exact::poly::{Poly, factors};
 use crate::lang::{Expr, Head, Var, Vars};
@@ -19,7 +19,7 @@ const LARGEST: u64 = 1_000_000_000_000_000;
 
 impl Expander<'_, '_> {
     /// `E[x]`, `E[x | event]` or `Cov[x, y]`.
-    pub fn moment(&mut self, e: &Expr) -> Result<Series> {
+    pub fn moment(&mut self, e: &Expr) -> Result<StochasticSeries> {
         let of_subject = e.args().iter().any(|x| x.has(Vars::SUBJECT));
         let ties = self.ties.len();
         let series = match (e.head(), e.args()) {
@@ -63,7 +63,7 @@ impl Expander<'_, '_> {
     }
 
     /// The series of `x`, if it may be averaged for a moment of this order.
-    fn bounded(&mut self, x: &Expr, order: u8) -> Result<Series> {
+    fn bounded(&mut self, x: &Expr, order: u8) -> Result<StochasticSeries> {
         let refuse = |why: String| {
             Error::out_of_reach(format!(
                 "{why}, so the moments of `{x}` have no expansion; `ABias` and `AVar` need none"
@@ -126,7 +126,7 @@ impl Expander<'_, '_> {
         });
         // Only ranges, signs and continuity may show it. An engine could find that a lattice misses
         // a pole at this m, which says nothing of the next. Ranges widen with m, so both ends are tried.
-        let brackets = |bracket: &Expr| Oracle::plain(self.planner, bracket);
+        let brackets = |bracket: &Expr| Engine::plain(self.planner, bracket);
         let is_defined = |model| {
             matches!(Analysis::new(model, &brackets).require_defined(x), Ok(Assurance::Shown))
         };
@@ -152,8 +152,8 @@ impl Expander<'_, '_> {
 
     /// The mean of each term, up to the power `most`. A product of k deviations has the mean
     /// Σ Π κ(block) m^(blocks − k/2), over its partitions into blocks of two or more.
-    pub fn average(&self, x: &Series, most: Power) -> Result<Series> {
-        let (planner, mut mean) = (self.planner, Series::small(x.known.min(most)));
+    pub fn average(&self, x: &StochasticSeries, most: Power) -> Result<StochasticSeries> {
+        let (planner, mut mean) = (self.planner, StochasticSeries::small(x.known.min(most)));
         for ((power, deviations), coefficient) in x.terms.iter().filter(|((_, z), _)| z.len() != 1)
         {
             let groups = || deviations.chunk_by(|x, y| x == y);

@@ -17,12 +17,12 @@ pub type Deviations = Vec<usize>;
 /// Σ coefficient × deviations × m^−power + o(m^−known), in probability. Within a sum, a
 /// coefficient may depend on the subject.
 #[derive(Clone, Debug)]
-pub struct Series {
+pub struct StochasticSeries {
     pub terms: BTreeMap<(Power, Deviations), Expr>,
     pub known: Power,
 }
 
-impl Series {
+impl StochasticSeries {
     /// Nothing but a remainder.
     pub fn small(known: Power) -> Self {
         Self { terms: BTreeMap::new(), known: if known > EXACT / 2 { EXACT } else { known } }

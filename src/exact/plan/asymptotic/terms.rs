@@ -2,7 +2,7 @@
 
 use super::Planner;
 use super::expand::{Expander, not_smooth};
-use super::series::{Power, Series, WHOLE};
+use super::series::{Power, StochasticSeries, WHOLE};
 use crate::lang::Expr;
 use crate::{Error, Result};
 
@@ -24,7 +24,7 @@ impl Planner<'_> {
         order - Expr::from(1) / WHOLE
     }
 
-    fn series_to(&self, x: &Expr, power: Power) -> Result<Series> {
+    fn series_to(&self, x: &Expr, power: Power) -> Result<StochasticSeries> {
         let expansion = self.deepened(x, 0, 0, power)?;
         expansion
             .expander

@@ -5,7 +5,7 @@ use super::partition::{joint_cumulants, joint_moment, raised};
 use crate::Result;
 use crate::exact::plan::Planner;
 use crate::exact::plan::defined::write_out;
-use crate::exact::plan::subject::cells::{Cell, too_many_samples};
+use crate::exact::plan::subject::cells::{SubjectClass, too_many_samples};
 use crate::exact::poly::{MOST_DEGREE, Poly, product};
 use crate::lang::{Enumeration, Expr, Head, Powers, Step, Vars, parts_of};
 use crate::model::Stratum;
@@ -33,7 +33,7 @@ impl Planner<'_> {
         let all = features(std::slice::from_ref(&x));
         let refusal = match self.few_cells(&all, &[1.into()], &x) {
             Ok(strata) => {
-                let cells: Vec<&Cell> = strata.iter().flatten().collect();
+                let cells: Vec<&SubjectClass> = strata.iter().flatten().collect();
                 return Ok(self.enumeration(&strata, in_counts(&x, &all, &cells)));
             }
             Err(refusal) => refusal,
@@ -58,10 +58,11 @@ impl Planner<'_> {
         let tangled: Vec<Expr> = monomials.iter().map(|(rest, ..)| rest.clone()).collect();
         let features = features(&tangled);
         let strata = self.few_cells(&features, &factors, &x)?;
-        let (cells, mut parts): (Vec<&Cell>, _) = (strata.iter().flatten().collect(), Vec::new());
+        let (cells, mut parts): (Vec<&SubjectClass>, _) =
+            (strata.iter().flatten().collect(), Vec::new());
         for (rest, terms, powers) in monomials {
             let mut cumulants: BTreeMap<Powers, Expr> = BTreeMap::new();
-            for (index, Cell { weights, .. }) in cells.iter().enumerate() {
+            for (index, SubjectClass { weights, .. }) in cells.iter().enumerate() {
                 let mean = |f: &Expr, _| {
                     let place = factors.iter().position(|factor| factor == f);
                     Ok(&weights[place.expect("each block is a factor")] / &weights[0])
@@ -76,22 +77,27 @@ impl Planner<'_> {
         Ok(self.enumeration(&strata, Expr::add_all(parts)))
     }
 
-    fn enumeration(&self, strata: &[Vec<Cell>], statistic: Expr) -> Expr {
+    fn enumeration(&self, strata: &[Vec<SubjectClass>], statistic: Expr) -> Expr {
         let chances =
-            |cells: &Vec<Cell>| cells.iter().map(|cell| cell.weights[0].clone()).collect();
+            |cells: &Vec<SubjectClass>| cells.iter().map(|cell| cell.weights[0].clone()).collect();
         let subjects = self.model.design.strata.iter().map(|stratum| stratum.subjects);
         let groups = subjects.zip(strata.iter().map(chances)).collect();
         Step::Enumeration(Arc::new(Enumeration { groups, statistic })).into()
     }
 
     /// The number of samples that differ in the counts of their cells.
-    pub(super) fn samples(&self, strata: &[Vec<Cell>]) -> f64 {
+    pub(super) fn samples(&self, strata: &[Vec<SubjectClass>]) -> f64 {
         let both = self.model.design.strata.iter().zip(strata);
         both.map(|(stratum, cells)| multisets(stratum.subjects, cells.len())).product()
     }
 
     /// The cells, if the work limit allows every sample to be listed.
-    fn few_cells(&self, features: &[Expr], factors: &[Expr], x: &Expr) -> Result<Vec<Vec<Cell>>> {
+    fn few_cells(
+        &self,
+        features: &[Expr],
+        factors: &[Expr],
+        x: &Expr,
+    ) -> Result<Vec<Vec<SubjectClass>>> {
         let is_too_many = |samples: f64, cells: usize| {
             cells > MOST_CELLS || samples * (20.0 + 4.0 * cells as f64) > self.work.left() as f64
         };
@@ -105,9 +111,9 @@ impl Planner<'_> {
 }
 
 /// The statistic as a function of the cells' counts.
-fn in_counts(statistic: &Expr, features: &[Expr], cells: &[&Cell]) -> Expr {
+fn in_counts(statistic: &Expr, features: &[Expr], cells: &[&SubjectClass]) -> Expr {
     write_out(statistic, &|term| {
-        let at = |cell: &Cell| {
+        let at = |cell: &SubjectClass| {
             term.rewrite(|e| match features.iter().position(|feature| feature == e) {
                 Some(index) => Some(cell.values[index].clone()),
                 None => (!e.has(Vars::SUBJECT)).then(|| e.clone()),

@@ -9,7 +9,7 @@ use crate::analysis::Assurance;
 use crate::exact::Rigour;
 use crate::exact::plan::Planner;
 use crate::exact::plan::defined::write_out;
-use crate::exact::plan::subject::cells::{Cell, Cells};
+use crate::exact::plan::subject::cells::{SubjectClass, SubjectClasses};
 use crate::exact::poly::{MOST_DEGREE, Poly, power_of, product};
 use crate::lang::{Enumeration, Expr, Head, Lattice, Powers, Site, Step, Var, Vars, parts_of};
 
@@ -33,7 +33,7 @@ const MOST_DEPTH: f64 = 900.0;
 const SHALLOW: u32 = 8;
 
 /// A statistic as a polynomial in the carried sums, whose coefficients depend on the others.
-struct Form {
+struct CarriedPolynomial {
     statistic: Expr,
     /// The terms of the other sums.
     terms: Vec<Expr>,
@@ -76,7 +76,7 @@ fn tangled(x: &Expr) -> Vec<Expr> {
     sums_in(&inner.cloned().collect::<Vec<_>>())
 }
 
-impl Form {
+impl CarriedPolynomial {
     fn of(x: &Expr) -> Option<Self> {
         let (tangled, mut carried) = (tangled(x), sums_of(x));
         carried.retain(|sum| !tangled.contains(sum));
@@ -210,7 +210,7 @@ impl Planner<'_> {
 
     /// The plan that leaves out no chance on which the leading digits of the result depend.
     fn deep_enough(&self, x: &Expr, typed: &Expr) -> Result<Option<Expr>> {
-        let Some(form) = Form::of(x) else { return Ok(None) };
+        let Some(form) = CarriedPolynomial::of(x) else { return Ok(None) };
         let plan = |depth, error: &Option<Expr>| {
             let step =
                 |lattice| Step::Lattice(Arc::new(Lattice { error: error.clone(), ..lattice }));
@@ -272,27 +272,29 @@ impl Planner<'_> {
     }
 
     /// The lattice, unless the terms are no fractions or the samples are fewer than its sites.
-    fn lattice(&self, form: &Form, depth: Option<u32>) -> Result<Option<Lattice>> {
-        let Form { statistic, terms, carried, coefficients } = form;
+    fn lattice(&self, form: &CarriedPolynomial, depth: Option<u32>) -> Result<Option<Lattice>> {
+        let CarriedPolynomial { statistic, terms, carried, coefficients } = form;
         let factorial = |powers: &Powers| {
             Expr::product(powers.iter().map(|&k| Expr::from(k).unary(Op::Factorial)))
         };
         let blocks: Vec<&Powers> = coefficients.keys().collect();
         let factors: Vec<Expr> =
             blocks.iter().map(|block| raised(carried, block) / factorial(block)).collect();
-        let Cells { strata, cut } = self.cells(terms, &factors, statistic, depth, &|_, _| false)?;
+        let SubjectClasses { strata, cut } =
+            self.cells(terms, &factors, statistic, depth, &|_, _| false)?;
         if strata.iter().flatten().flat_map(|cell| &cell.values).any(|x| x.as_number().is_none()) {
             return Ok(None);
         }
         // The sum with the most values comes last, since the convolution runs along that.
-        let value = |cell: &Cell, j: usize| cell.values[j].as_number().cloned().unwrap_or_default();
+        let value =
+            |cell: &SubjectClass, j: usize| cell.values[j].as_number().cloned().unwrap_or_default();
         let mut order: Vec<usize> = (0..terms.len()).collect();
         order.sort_by_cached_key(|&j| {
             let values: BTreeSet<RBig> =
                 strata.iter().flatten().map(|cell| value(cell, j).abs()).collect();
             (values.len(), values.last().cloned())
         });
-        let vector = |cell: &Cell, first: &Cell| {
+        let vector = |cell: &SubjectClass, first: &SubjectClass| {
             order.iter().map(|&j| value(cell, j) - value(first, j)).collect()
         };
         let mut basis = Basis::default();
@@ -308,7 +310,7 @@ impl Planner<'_> {
         let (mut groups, mut span) = (Vec::new(), 1.0);
         let mut origin = vec![RBig::ZERO; terms.len()];
         for (stratum, cells) in self.model.design.strata.iter().zip(&strata) {
-            let site = |cell: &Cell| {
+            let site = |cell: &SubjectClass| {
                 Some((basis.site(vector(cell, &cells[0]), self.model.m)?, cell.weights.clone()))
             };
             let Some(sites) = cells

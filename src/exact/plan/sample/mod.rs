@@ -33,7 +33,7 @@ pub struct Product {
 }
 
 /// A way to the expectation of a statistic. It gives nothing for a statistic that is not of its kind.
-type Route = fn(&Planner, &Expr) -> Result<Option<Expr>>;
+type Reduction = fn(&Planner, &Expr) -> Result<Option<Expr>>;
 
 impl Planner<'_> {
     /// E[x] for a lowered expression of any level.
@@ -60,7 +60,7 @@ impl Planner<'_> {
             return Ok(0.into());
         }
         let about_centres =
-            |mean: Map| from_moments(mean, both(&|x| Ok(x - self.centre(&mean(x)?)), &x, &y)?);
+            |mean: Mapping| from_moments(mean, both(&|x| Ok(x - self.centre(&mean(x)?)), &x, &y)?);
         let (head, is_of_subject) = (beyond_sums(&(&x * &y)), (&x * &y).has(Vars::SUBJECT));
         if head == Some(Head::Outer) && !is_of_subject {
             return self.over_pairs(&x, Some(&y));
@@ -82,7 +82,7 @@ impl Planner<'_> {
         if !matches!(error, Error::OutOfReach(_)) || self.oracle.symbolic().is_some() {
             return Err(error);
         }
-        let routes: &[Route] = &[
+        let routes: &[Reduction] = &[
             // In order of preference.
             |planner, x| planner.by_continuous_law(x),
             |planner, x| planner.by_independence(x),
@@ -291,15 +291,15 @@ fn beyond_sums(x: &Expr) -> Option<Head> {
     [Head::Outer, Head::OrderStat, Head::Prod].into_iter().find(is_used)
 }
 
-type Map<'a> = &'a dyn Fn(&Expr) -> Result<Expr>;
+type Mapping<'a> = &'a dyn Fn(&Expr) -> Result<Expr>;
 
 /// `map` of each of two expressions, which are often the same.
-fn both(map: Map, x: &Expr, y: &Expr) -> Result<(Expr, Expr)> {
+fn both(map: Mapping, x: &Expr, y: &Expr) -> Result<(Expr, Expr)> {
     let first = map(x)?;
     Ok((first.clone(), if x == y { first } else { map(y)? }))
 }
 
-fn from_moments(mean: Map, (x, y): (Expr, Expr)) -> Result<Expr> {
+fn from_moments(mean: Mapping, (x, y): (Expr, Expr)) -> Result<Expr> {
     let (product, means) = (mean(&(&x * &y))?, both(mean, &x, &y)?);
     Ok(product - means.0 * means.1)
 }

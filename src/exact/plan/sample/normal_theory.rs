@@ -6,7 +6,7 @@
 
 use super::continuous_sum::{MOST_VARIABLES, Unnamed};
 use super::sources::{Forms, Sourced};
-use super::spectrum::{Axis, tangled};
+use super::spectrum::{PrincipalAxis, tangled};
 use crate::exact::plan::Planner;
 use crate::lang::{Continuous, Expr, Head, Inverted, Law, Range, Step, Var, Vars};
 use crate::model::Variable;
@@ -20,11 +20,11 @@ struct Eigenspace<'a> {
     /// The multiple of the variable in each form. It is 1 in the `lead`.
     shares: Vec<Ball>,
     lead: usize,
-    axes: Vec<&'a Axis>,
+    axes: Vec<&'a PrincipalAxis>,
 }
 
 impl Eigenspace<'_> {
-    fn fits(&self, axis: &Axis) -> bool {
+    fn fits(&self, axis: &PrincipalAxis) -> bool {
         [&axis.squares, &axis.slopes].iter().all(|row| {
             row.iter().zip(&self.shares).all(|(x, share)| may_be_zero(*x - row[self.lead] * *share))
         })
@@ -45,7 +45,7 @@ fn simplest(x: Ball) -> Expr {
     x.bounds().map_or_else(Expr::undefined, |(lo, hi)| RBig::simplest_in(lo, hi).into())
 }
 
-fn groups(axes: &[Axis]) -> Result<Vec<Eigenspace<'_>>> {
+fn groups(axes: &[PrincipalAxis]) -> Result<Vec<Eigenspace<'_>>> {
     let mut groups: Vec<Eigenspace> = Vec::new();
     for axis in axes {
         let lead = |row: &Vec<Ball>| row.iter().position(|x| !may_be_zero(*x));
@@ -78,10 +78,10 @@ struct Completed {
 }
 
 impl Completed {
-    fn of(mut axes: Vec<&Axis>, form: usize) -> Self {
+    fn of(mut axes: Vec<&PrincipalAxis>, form: usize) -> Self {
         let mut all = Self { terms: Vec::new(), variance: Ball::ZERO, offset: Ball::ZERO };
         axes.sort_by(|x, y| x.squares[form].to_f64().total_cmp(&y.squares[form].to_f64()));
-        for Axis { df, squares, slopes } in axes {
+        for PrincipalAxis { df, squares, slopes } in axes {
             let (square, slope) = (squares[form], slopes[form]);
             let spread = if may_be_zero(slope) { Ball::ZERO } else { slope * slope };
             if may_be_zero(square) {
@@ -235,7 +235,7 @@ impl Planner<'_> {
         x: &Expr,
         forms: &Forms,
         constants: &[Expr],
-        axes: &[Axis],
+        axes: &[PrincipalAxis],
         mut side: f64,
     ) -> Result<Expr> {
         let offset = |i: usize| Completed::of(axes.iter().collect(), i).offset;
@@ -246,7 +246,7 @@ impl Planner<'_> {
             let standard = Continuous::Normal { mean: 0.into(), sd: 1.into() };
             if !group.fits(group.axes[0]) {
                 // The forms along this axis are no multiples of each other, so its own z is kept.
-                let Axis { squares, slopes, .. } = group.axes[0];
+                let PrincipalAxis { squares, slopes, .. } = group.axes[0];
                 for (value, (&square, &slope)) in values.iter_mut().zip(squares.iter().zip(slopes))
                 {
                     let whole =

@@ -48,13 +48,13 @@ pub fn raised(terms: &[Expr], powers: &[i64]) -> Expr {
 }
 
 /// Gives the expectation of a product of one subject's terms, and is told how many factors that has.
-type Mean<'a> = &'a dyn Fn(&Expr, i64) -> Result<Expr>;
+type ProductMean<'a> = &'a dyn Fn(&Expr, i64) -> Result<Expr>;
 
 /// The joint cumulants of `terms`, up to `powers`. Those of a sum of independent terms are their sums.
 pub fn joint_cumulants(
     terms: &[Expr],
     powers: &[i64],
-    mean: Mean,
+    mean: ProductMean,
 ) -> Result<BTreeMap<Powers, Expr>> {
     let parts: i64 = powers.iter().map(|power| power + 1).fold(1, i64::saturating_mul);
     if powers.iter().sum::<i64>() > MOST_DEGREE || parts > 1024 {
@@ -86,7 +86,7 @@ type Operator<'a> = &'a dyn Fn(&Expr) -> Result<Expr>;
 pub fn moment_of_totals(
     terms: &[Expr],
     powers: &[i64],
-    mean: Mean,
+    mean: ProductMean,
     total: Operator,
 ) -> Result<Expr> {
     let mut cumulants = joint_cumulants(terms, powers, mean)?;

@@ -14,7 +14,7 @@ use nalgebra::{DMatrix, DVector};
 use std::collections::BTreeMap;
 
 /// `df` independent standard normal variables z. Each adds λz² + bz to each form, with that form's λ and b.
-pub struct Axis {
+pub struct PrincipalAxis {
     pub df: Expr,
     pub squares: Vec<Ball>,
     pub slopes: Vec<Ball>,
@@ -31,7 +31,7 @@ struct QuadraticForm {
 }
 
 /// One subject, or a rotation of several: each form's A, and its weight in each linear sum.
-type Unit<'a> = (&'a [DMatrix<f64>], Vec<f64>);
+type Rotated<'a> = (&'a [DMatrix<f64>], Vec<f64>);
 
 /// The relative error that rounding is taken to leave in a matrix of order 1.
 const NOISE: f64 = 8.0 * f64::EPSILON;
@@ -78,7 +78,11 @@ impl Planner<'_> {
     }
 
     /// The constants of `forms`, and their axes.
-    pub(super) fn axes(&self, sourced: &Sourced, forms: &[Expr]) -> Result<(Vec<Expr>, Vec<Axis>)> {
+    pub(super) fn axes(
+        &self,
+        sourced: &Sourced,
+        forms: &[Expr],
+    ) -> Result<(Vec<Expr>, Vec<PrincipalAxis>)> {
         let (design, k) = (&self.model.design, sourced.sources.len());
         let (mut sums, mut axes) = (Vec::new(), Vec::new());
         let read = forms.iter().map(|form| self.quadratic(sourced, form, &mut sums));
@@ -99,7 +103,7 @@ impl Planner<'_> {
                     let weights = matrices.iter_mut().map(|own| std::mem::take(&mut own[(i, i)]));
                     let squares = weights.map(|x| Ball::new(x / 2.0, x.abs() * NOISE)).collect();
                     let df = design.at(shape, stratum) * (2 * stratum.subjects as i64);
-                    axes.push(Axis { df, squares, slopes: vec![Ball::ZERO; forms.len()] });
+                    axes.push(PrincipalAxis { df, squares, slopes: vec![Ball::ZERO; forms.len()] });
                 }
             }
             // The key drops the last bits, in which equal weights may differ.
@@ -110,7 +114,7 @@ impl Planner<'_> {
             }
             *subjects += stratum.subjects;
         }
-        let (mut seen, mut blocks) = (Vec::<Unit>::new(), Vec::new());
+        let (mut seen, mut blocks) = (Vec::<Rotated>::new(), Vec::new());
         for (matrices, subjects, weights) in classes.values() {
             let rows = weights.len() / sums.len().max(1);
             let rows = DMatrix::from_row_slice(rows, sums.len(), weights);
@@ -135,9 +139,9 @@ impl Planner<'_> {
 fn diagonalise(
     forms: &[QuadraticForm],
     sums: &[(usize, Expr)],
-    units: &[Unit],
+    units: &[Rotated],
     df: i64,
-) -> Option<Vec<Axis>> {
+) -> Option<Vec<PrincipalAxis>> {
     /// What is left off the diagonal is not rounding if it exceeds the noise this many times.
     const LEEWAY: f64 = 1e3;
     let k = units[0].0[0].nrows();
@@ -168,8 +172,8 @@ fn diagonalise(
         parts.push((matrix, NOISE * (n as f64).sqrt() * size, slope));
     }
     let basis = mixture.try_symmetric_eigen(f64::EPSILON, 100 * n)?.eigenvectors;
-    let axis = |_| Axis { df: df.into(), squares: Vec::new(), slopes: Vec::new() };
-    let mut axes: Vec<Axis> = (0..n).map(axis).collect();
+    let axis = |_| PrincipalAxis { df: df.into(), squares: Vec::new(), slopes: Vec::new() };
+    let mut axes: Vec<PrincipalAxis> = (0..n).map(axis).collect();
     for (matrix, noise, slope) in parts {
         let (turned, along) = (basis.tr_mul(&matrix) * &basis, basis.tr_mul(&slope));
         let rest = (&turned - DMatrix::from_diagonal(&turned.diagonal())).amax();

@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use std::collections::BTreeMap;
 
 /// A value for each of some variables.
-pub type Point = Vec<(Var, Expr)>;
+pub type Assignment = Vec<(Var, Expr)>;
 
 const MOST_POINTS: usize = 50_000;
 const MOST_INDICATORS: usize = 8;
@@ -22,20 +22,20 @@ const FEW: f64 = 4.0;
 const MANY: f64 = 200.0;
 
 /// The subjects of one stratum on whom the features agree.
-pub struct Cell {
+pub struct SubjectClass {
     pub values: Vec<Expr>,
     /// E[factor; cell] for each factor that was asked for.
     pub weights: Vec<Expr>,
 }
 
-pub struct Cells {
-    pub strata: Vec<Vec<Cell>>,
+pub struct SubjectClasses {
+    pub strata: Vec<Vec<SubjectClass>>,
     /// At least the chance that some subject of the sample is in none of them.
     pub cut: Expr,
 }
 
 /// A variable, or a step function of other variables. The keys together determine the features.
-struct Key {
+struct Classifier {
     expr: Expr,
     range: Interval,
     /// Whether the top of the range stands for all above it too.
@@ -95,15 +95,16 @@ impl Planner<'_> {
         statistic: &Expr,
         depth: Option<u32>,
         is_too_many: &dyn Fn(&Stratum, usize) -> bool,
-    ) -> Result<Cells> {
+    ) -> Result<SubjectClasses> {
         let (mut keys, mut support) = (Vec::new(), self.subject.support.clone());
         for factor in factors.iter().filter(|factor| !self.range(factor).is_bounded()) {
             self.of_part(self.mean(factor))?;
         }
         let (exprs, mut cells) =
-            (self.keys(features)?, Cells { strata: Vec::new(), cut: 0.into() });
+            (self.keys(features)?, SubjectClasses { strata: Vec::new(), cut: 0.into() });
         for expr in &exprs {
-            let mut key = Key { expr: expr.clone(), range: support.range(expr), is_capped: false };
+            let mut key =
+                Classifier { expr: expr.clone(), range: support.range(expr), is_capped: false };
             let var = if let Head::Var(var) = *expr.head() { Some(var) } else { None };
             let is_whole = self.model.support.is_whole(expr);
             let is_atomic = var.is_some_and(|var| self.model.variable(var).law.is_atomic());
@@ -181,11 +182,11 @@ impl Planner<'_> {
     /// is beyond that.
     fn shorten(
         &self,
-        key: &mut Key,
+        key: &mut Classifier,
         depth: Option<u32>,
         is_settled: &dyn Fn(f64) -> bool,
     ) -> Result<Expr> {
-        let Key { expr, range, is_capped } = key;
+        let Classifier { expr, range, is_capped } = key;
         let distances = || {
             let next = |distance: &f64| Some((distance * 1.125 + 1.0).floor());
             std::iter::successors(Some(1.0), next).take_while(|&far| far < MOST_POINTS as f64)
@@ -233,17 +234,17 @@ impl Planner<'_> {
     /// Values of the keys, among which are all that a subject can have, unless they are too many.
     fn points_of(
         &self,
-        keys: &[Key],
+        keys: &[Classifier],
         stratum: &Stratum,
         support: &Support,
     ) -> Option<Vec<Vec<Expr>>> {
         let as_var =
-            |key: &Key| if let Head::Var(var) = *key.expr.head() { Some(var) } else { None };
+            |key: &Classifier| if let Head::Var(var) = *key.expr.head() { Some(var) } else { None };
         let vars: Vec<Var> = keys.iter().filter_map(as_var).collect();
         let points = self.points(&vars, Some(stratum), support, MOST_POINTS)?.into_iter();
         let mut points: Vec<Vec<Expr>> =
             points.map(|point| point.into_iter().map(|(_, x)| x).collect()).collect();
-        for Key { range, .. } in &keys[vars.len()..] {
+        for Classifier { range, .. } in &keys[vars.len()..] {
             ((range.hi - range.lo + 1.0) * points.len() as f64 <= MOST_POINTS as f64)
                 .then_some(())?;
             let longer = |point: Vec<Expr>| {
@@ -257,18 +258,18 @@ impl Planner<'_> {
     fn cells_at(
         &self,
         points: &[Vec<Expr>],
-        keys: &[Key],
+        keys: &[Classifier],
         features: &[Expr],
         factors: &[Expr],
         stratum: &Stratum,
         is_too_many: &dyn Fn(usize) -> bool,
-    ) -> Result<Vec<Cell>> {
+    ) -> Result<Vec<SubjectClass>> {
         let spares: Vec<Var> = Vars::NONE.fresh().take(keys.len()).collect();
         let mut plans: HashMap<Expr, Vec<Function>> = HashMap::default();
         let mut cells: BTreeMap<Vec<Expr>, Vec<Vec<Expr>>> = BTreeMap::new();
         for point in points {
             let (mut event, mut vars, mut values) = (Expr::from(1), Vec::new(), Vec::new());
-            for ((Key { expr, range, is_capped }, value), &spare) in
+            for ((Classifier { expr, range, is_capped }, value), &spare) in
                 keys.iter().zip(point).zip(&spares).rev()
             {
                 let condition = match value.as_integer() {
@@ -306,7 +307,7 @@ impl Planner<'_> {
         let cell = |(values, parts): (Vec<Expr>, Vec<Vec<Expr>>)| {
             let total =
                 |k| Expr::add_all(parts.iter().map(|weights: &Vec<Expr>| Expr::clone(&weights[k])));
-            Cell { values, weights: (0..factors.len()).map(total).collect() }
+            SubjectClass { values, weights: (0..factors.len()).map(total).collect() }
         };
         Ok(cells.into_iter().map(cell).collect())
     }
@@ -318,13 +319,13 @@ impl Planner<'_> {
         stratum: Option<&Stratum>,
         support: &Support,
         most: usize,
-    ) -> Option<Vec<Point>> {
+    ) -> Option<Vec<Assignment>> {
         let model = self.model;
-        let row: Point = stratum
+        let row: Assignment = stratum
             .iter()
             .flat_map(|own| model.design.columns.iter().copied().zip(own.values.iter().cloned()))
             .collect();
-        let mut points = vec![Point::new()];
+        let mut points = vec![Assignment::new()];
         for &var in vars {
             let (variable, mut longer) = (model.variable(var), Vec::new());
             for point in &points {

@@ -43,7 +43,7 @@ impl Region {
     }
 }
 
-struct Solver<'a> {
+struct EdgeFinder<'a> {
     planner: &'a Planner<'a>,
     var: Var,
     depth: u32,
@@ -53,7 +53,7 @@ impl Planner<'_> {
     /// Where `comparison` holds, if it can be solved for `var`.
     pub(super) fn region(&self, comparison: &Expr, var: Var) -> Option<Region> {
         let (op, [x, y]) = comparison.as_op()? else { return None };
-        let solver = Solver { planner: self, var, depth: DEPTH };
+        let solver = EdgeFinder { planner: self, var, depth: DEPTH };
         let holds = |op| match (x.has(var), y.has(var)) {
             (_, false) => solver.solve(x, op, y),
             (false, _) => solver.solve(&-y, op, &-x),
@@ -90,7 +90,7 @@ fn quantile_of(law: Op) -> Option<Op> {
     }
 }
 
-impl Solver<'_> {
+impl EdgeFinder<'_> {
     /// Where `x op bound`, for `op` either `Less` or `LessEq` and a bound that is free of the variable.
     fn solve(&self, x: &Expr, op: Op, bound: &Expr) -> Option<Region> {
         let (var, planner) = (self.var, self.planner);

@@ -2,19 +2,19 @@
 
 use super::identity::{is_zero, ratio};
 use super::shape::{POSITIVE, is_affine, share};
-use super::system::{System, slope};
-use super::unique::Attempt;
+use super::system::{LimitSystem, slope};
+use super::unique::Argued;
 use crate::exact::plan::subject::fresh;
 use crate::exact::poly::{Poly, inverse};
 use crate::lang::{Continuous, Counting, Expr, Law, Var, Vars};
 use crate::number::Op;
 
-impl System<'_, '_> {
+impl LimitSystem<'_, '_> {
     /// The objective sees some unknowns only through a linear residual, and falls with its size.
     /// If the response is symmetric and unimodal, each subject's term has its greatest mean where
     /// the residual is centred (Anderson 1955), and a quadratic has it where the residual's mean is
     /// 0. That fixes those unknowns, whatever the others are.
-    pub fn about_the_centre(&self) -> Attempt {
+    pub fn about_the_centre(&self) -> Argued {
         let (planner, unknowns) = (self.planner, self.unknowns());
         (self.root.is_maximum && planner.model.given.is(1)).then_some(())?;
         let f = planner.with_constants(&share(&self.targets[0]));
@@ -52,7 +52,7 @@ impl System<'_, '_> {
     /// The equations are the scores of a gamma, beta or negative binomial sample, in any of the
     /// usual parameters. Whatever the data, these have at most one root, which is the maximum: the
     /// first two are exponential families, and for the third see Levin and Reeds (1977).
-    pub fn as_named_likelihood(&self) -> Attempt {
+    pub fn as_named_likelihood(&self) -> Argued {
         let &[first, second] = self.root.unknowns.as_slice() else { return None };
         let equations: Vec<Expr> = self.equations.iter().map(share).collect();
         let parts = Expr::postorder(&equations, |_| true);

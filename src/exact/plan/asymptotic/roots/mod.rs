@@ -11,13 +11,13 @@ mod unique;
 
 use super::Planner;
 use super::expand::{Expander, not_smooth};
-use super::series::{EXACT, HALF, Series};
+use super::series::{EXACT, HALF, StochasticSeries};
 use crate::exact::plan::subject::fresh;
 use crate::lang::{Bound, Expr, Head, Law, Range, Root, Var, Vars, eliminate};
 use crate::{Error, Result};
 use newton::inverse;
 use std::cmp::Ordering;
-use system::{Solution, System, equations};
+use system::{LimitSystem, Solution, equations};
 
 impl Planner<'_> {
     /// A root of equations that are constants, at the model's m.
@@ -37,7 +37,7 @@ impl Planner<'_> {
 
 impl<'a, 'm> Expander<'a, 'm> {
     /// The system that a root's limit solves.
-    fn system(&mut self, root: &Root, args: &[Expr]) -> Result<System<'a, 'm>> {
+    fn system(&mut self, root: &Root, args: &[Expr]) -> Result<LimitSystem<'a, 'm>> {
         let (targets, values) = root.split(args);
         let mut bounds = Vec::new();
         for (bound, value) in root.bounds.iter().zip(values) {
@@ -56,10 +56,10 @@ impl<'a, 'm> Expander<'a, 'm> {
         let closed = |e: &Expr| {
             outer.clone().rev().fold(e.clone(), |e, (var, x)| e.substitute(*var, &x.at(0)))
         };
-        System::new(self.planner, root.clone(), targets.iter().map(closed).collect(), bounds)
+        LimitSystem::new(self.planner, root.clone(), targets.iter().map(closed).collect(), bounds)
     }
 
-    pub fn root(&mut self, root: &Root, args: &[Expr]) -> Result<Series> {
+    pub fn root(&mut self, root: &Root, args: &[Expr]) -> Result<StochasticSeries> {
         let system = self.system(root, args)?;
         let Solution { values, bound } = system.solution()?;
         match bound {
@@ -70,7 +70,7 @@ impl<'a, 'm> Expander<'a, 'm> {
                     root.bounds.iter().zip(root.split(args).1).filter(|(bound, _)| is_same(bound));
                 match (typed.next(), typed.next()) {
                     (Some((_, value)), None) => self.expand(value),
-                    _ => Ok(Series::constant(&values[0]).cut(0)),
+                    _ => Ok(StochasticSeries::constant(&values[0]).cut(0)),
                 }
             }
             Some(_) if self.depth > 0 => Err(Error::out_of_reach(format!(
@@ -87,9 +87,15 @@ impl<'a, 'm> Expander<'a, 'm> {
 
     /// Newton's method on series, with the slopes J at the limit: where the equations' first terms
     /// are r m^−p, the unknowns gain the terms −J⁻¹ r m^−p.
-    fn implicit(&mut self, system: &System, equations: &[Expr], limits: &[Expr]) -> Result<Series> {
+    fn implicit(
+        &mut self,
+        system: &LimitSystem,
+        equations: &[Expr],
+        limits: &[Expr],
+    ) -> Result<StochasticSeries> {
         let (root, n) = (&system.root, limits.len());
-        let mut unknowns: Vec<Series> = limits.iter().map(Series::constant).collect();
+        let mut unknowns: Vec<StochasticSeries> =
+            limits.iter().map(StochasticSeries::constant).collect();
         if self.depth == 0 {
             // The equations' means must exist.
             self.at(&root.unknowns, &unknowns, equations)?;
@@ -119,7 +125,7 @@ impl<'a, 'm> Expander<'a, 'm> {
             solved = residuals
                 .iter()
                 .filter(|r| !r.terms.is_empty())
-                .map(Series::lead)
+                .map(StochasticSeries::lead)
                 .min()
                 .unwrap_or(EXACT);
             for (residual, column) in residuals.iter().zip(&columns) {
@@ -140,9 +146,9 @@ impl<'a, 'm> Expander<'a, 'm> {
     pub fn at(
         &mut self,
         vars: &[Var],
-        values: &[Series],
+        values: &[StochasticSeries],
         equations: &[Expr],
-    ) -> Result<Vec<Series>> {
+    ) -> Result<Vec<StochasticSeries>> {
         let (before, bound): (_, Vars) = (self.unknowns.len(), vars.iter().copied().collect());
         let outside = (self.done.clone(), self.domains.clone());
         self.done.retain(|e, _| !e.has(bound));
@@ -155,7 +161,7 @@ impl<'a, 'm> Expander<'a, 'm> {
     }
 
     /// A quantile solves mean(x <= t) = p, but for a remainder o(1/√m) (Bahadur 1966).
-    pub fn order_statistic(&mut self, x: &Expr, position: &Expr) -> Result<Series> {
+    pub fn order_statistic(&mut self, x: &Expr, position: &Expr) -> Result<StochasticSeries> {
         let (planner, share) = (self.planner, position / Var::M);
         let p = self.expand(&share)?;
         let p = Some(p.at(0)).filter(|_| p.lead() >= 0).ok_or_else(|| not_smooth(position))?;
@@ -176,7 +182,7 @@ impl<'a, 'm> Expander<'a, 'm> {
             let end = end.ok_or_else(|| {
                 Error::out_of_reach(format!("the extremes of `{x}` grow without bound with m"))
             })?;
-            return Ok(Series::constant(end).cut(0));
+            return Ok(StochasticSeries::constant(end).cut(0));
         }
         let t = fresh(
             self.unknowns.iter().fold(x.vars() | position.vars(), |taken, (var, _)| taken | *var),
@@ -189,12 +195,13 @@ impl<'a, 'm> Expander<'a, 'm> {
             is_maximum: false,
             bounds: Vec::new(),
         };
-        let mut system = System::new(planner, root, vec![self.at_limits(&equation)], Vec::new())?;
+        let mut system =
+            LimitSystem::new(planner, root, vec![self.at_limits(&equation)], Vec::new())?;
         system.direction = Some(1.0);
         if !self.moves(x)
             && let Some(atom) = system.atom(&planner.lower(x)?, &p)?
         {
-            return Ok(Series::constant(atom));
+            return Ok(StochasticSeries::constant(atom));
         }
         let limits = system.solution()?.values;
         Ok(self.implicit(&system, &[equation], &limits)?.cut(HALF))

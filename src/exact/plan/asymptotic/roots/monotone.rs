@@ -4,7 +4,7 @@
 //! only one.
 
 use super::identity::{is_zero, ratio};
-use super::shape::{Shape, share};
+use super::shape::{Convexity, share};
 use super::system::slope;
 use crate::exact::poly::as_choice;
 use crate::lang::{Expr, Var};
@@ -13,7 +13,7 @@ use crate::number::Op;
 /// The most kinks that are taken apart, one within another.
 const MOST_KINKS: u8 = 6;
 
-impl Shape<'_, '_> {
+impl Convexity<'_, '_> {
     /// Whether `way` times the equations rises, once each is multiplied by a suitable constant.
     pub fn is_monotone(&self, equations: &[Expr], way: f64) -> bool {
         let terms: Vec<Expr> = equations.iter().map(share).collect();

@@ -3,7 +3,7 @@
 use super::super::series::Power;
 use super::identity::is_zero;
 use super::shape::share;
-use super::system::{MOST_ITERATIONS, Matrix, Solution, System, start};
+use super::system::{LimitSystem, MOST_ITERATIONS, Matrix, Solution, start};
 use crate::lang::{Expr, Vars};
 use crate::number::{Interval, Op};
 use crate::{Error, Result};
@@ -18,7 +18,7 @@ const SETTLED: f64 = 1e-13;
 /// The work that may go into showing that a short fraction is the exact root.
 const ASIDE: u64 = 100_000;
 
-impl System<'_, '_> {
+impl LimitSystem<'_, '_> {
     /// One root within `ranges`. With one unknown, the equation crosses 0 in `direction`.
     pub fn root_in(&self, ranges: &[Interval], direction: f64) -> Result<Solution> {
         let scales = self.scales()?;

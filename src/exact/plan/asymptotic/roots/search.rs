@@ -1,10 +1,10 @@
 //! The search of one unknown's whole range, where the equation's limit has a closed form.
 
 use super::super::expand::Expander;
-use super::super::series::{Series, WHOLE};
+use super::super::series::{StochasticSeries, WHOLE};
 use super::shape::closure;
-use super::system::{Solution, System, has_step, slope};
-use super::unique::Attempt;
+use super::system::{LimitSystem, Solution, has_step, slope};
+use super::unique::Argued;
 use crate::exact::plan::sealed;
 use crate::exact::poly::{Poly, product};
 use crate::lang::{Expr, Head, Tape, Var, Vars};
@@ -18,14 +18,15 @@ const MOST_CASES: usize = 32;
 /// In large samples 1/m, and each mean's distance from its limit, are below this, as below any number.
 pub const SMALL: f64 = 1e-100;
 
-impl System<'_, '_> {
-    pub fn searched(&self) -> Attempt {
+impl LimitSystem<'_, '_> {
+    pub fn searched(&self) -> Argued {
         let (&[var], [equation]) = (self.root.unknowns.as_slice(), self.equations.as_slice())
         else {
             return None;
         };
         let equation = [self.shape.plain(equation)];
-        let limit = self.population(&equation, &[Series::constant(var)], 0).ok()?.remove(0);
+        let limit =
+            self.population(&equation, &[StochasticSeries::constant(var)], 0).ok()?.remove(0);
         let scale = self.scales().ok()?[0];
         let nearby = self.nearby(&equation[0], &(Expr::from(scale) / WHOLE));
         let is_closed = |f: &Expr| !f.has_step_in(var) && !has_step(f, var.into());

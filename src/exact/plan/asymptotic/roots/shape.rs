@@ -11,12 +11,12 @@ use crate::number::{Interval, Op};
 pub const POSITIVE: Interval = Interval::new(0f64.next_up(), f64::INFINITY);
 
 #[derive(Clone)]
-pub struct Shape<'a, 'm> {
+pub struct Convexity<'a, 'm> {
     pub planner: &'a Planner<'m>,
     pub ranges: Vec<(Var, Interval)>,
 }
 
-impl Shape<'_, '_> {
+impl Convexity<'_, '_> {
     pub fn unknowns(&self) -> Vars {
         self.ranges.iter().map(|(var, _)| *var).collect()
     }

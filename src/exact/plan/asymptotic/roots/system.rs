@@ -1,8 +1,8 @@
 //! The equations that the limit of a root solves.
 
 use super::super::expand::Expander;
-use super::super::series::{HALF, Power, Series};
-use super::shape::{POSITIVE, Shape};
+use super::super::series::{HALF, Power, StochasticSeries};
+use super::shape::{Convexity, POSITIVE};
 use crate::exact::plan::{Planner, differentiate, sealed};
 use crate::lang::{Bound, Expr, Head, Root, Step, Var, Vars};
 use crate::number::{Interval, Op};
@@ -15,7 +15,7 @@ pub const MOST_ITERATIONS: usize = 200;
 pub type Matrix<T> = Vec<Vec<T>>;
 
 /// Equations in no unknowns but their own, in the limit.
-pub struct System<'a, 'm> {
+pub struct LimitSystem<'a, 'm> {
     pub planner: &'a Planner<'m>,
     pub root: Root,
     /// The equations or the objective, as typed.
@@ -23,7 +23,7 @@ pub struct System<'a, 'm> {
     /// The equations, or the objective's gradient.
     pub equations: Vec<Expr>,
     pub bounds: Vec<(Bound, Expr)>,
-    pub shape: Shape<'a, 'm>,
+    pub shape: Convexity<'a, 'm>,
     /// 1 or −1, if the equations are known to be a rising or a falling map.
     pub direction: Option<f64>,
 }
@@ -65,7 +65,7 @@ pub fn equations(root: &Root, targets: &[Expr]) -> Result<Vec<Expr>> {
     root.unknowns.iter().map(|&var| slope(&targets[0], var)).collect()
 }
 
-impl<'a, 'm> System<'a, 'm> {
+impl<'a, 'm> LimitSystem<'a, 'm> {
     pub fn new(
         planner: &'a Planner<'m>,
         root: Root,
@@ -81,7 +81,7 @@ impl<'a, 'm> System<'a, 'm> {
                 _ => Interval::new(x.lo, f64::INFINITY),
             });
         }
-        let mut shape = Shape { planner, ranges };
+        let mut shape = Convexity { planner, ranges };
         let targets: Vec<Expr> = targets.iter().map(|e| shape.unguarded(e)).collect();
         targets.iter().for_each(|e| shape.narrow(e));
         let equations = equations(&root, &targets)?;
@@ -115,9 +115,9 @@ impl<'a, 'm> System<'a, 'm> {
     pub fn population(
         &self,
         parts: &[Expr],
-        point: &[Series],
+        point: &[StochasticSeries],
         depth: Power,
-    ) -> Result<Vec<Series>> {
+    ) -> Result<Vec<StochasticSeries>> {
         let mut expander = Expander::new(self.planner, depth);
         (expander.is_population, expander.is_trial) = (true, true);
         // No mean has a deviation here, so the first stand for changes in the unknowns.
@@ -132,8 +132,8 @@ impl<'a, 'm> System<'a, 'm> {
 
     /// The equations' limits at a point, each over the power of m that `scales` gives.
     pub fn values(&self, point: &[Expr], scales: &[Power]) -> Result<Vec<Expr>> {
-        let point: Vec<Series> = point.iter().map(Series::constant).collect();
-        let value = |(x, &scale): (&Series, &Power)| {
+        let point: Vec<StochasticSeries> = point.iter().map(StochasticSeries::constant).collect();
+        let value = |(x, &scale): (&StochasticSeries, &Power)| {
             let is_known = x.lead() >= scale && x.known >= scale;
             is_known.then(|| x.at(scale)).ok_or_else(|| self.doubt("the equations have no limit"))
         };
@@ -142,9 +142,11 @@ impl<'a, 'm> System<'a, 'm> {
 
     /// The slope of each equation's limit in each unknown, and the power of 1/m that each is over.
     pub fn slopes(&self, point: &[Expr]) -> Result<(Matrix<Expr>, Vec<Power>)> {
-        let moved = |(j, x)| Series::constant(x).plus(&Series::term(HALF, vec![j], 1.into()));
-        let moved: Vec<Series> = point.iter().enumerate().map(moved).collect();
-        let row = |x: &Series| {
+        let moved = |(j, x)| {
+            StochasticSeries::constant(x).plus(&StochasticSeries::term(HALF, vec![j], 1.into()))
+        };
+        let moved: Vec<StochasticSeries> = point.iter().enumerate().map(moved).collect();
+        let row = |x: &StochasticSeries| {
             let (power, _) = x
                 .terms
                 .keys()
@@ -161,13 +163,16 @@ impl<'a, 'm> System<'a, 'm> {
         let n = self.root.unknowns.len();
         // Any point serves at which nothing happens to cancel.
         let inside = |j: usize| {
-            Series::constant(Expr::float(start(self.shape.ranges[j].1, 0.377 + j as f64 / 64.0)))
+            StochasticSeries::constant(Expr::float(start(
+                self.shape.ranges[j].1,
+                0.377 + j as f64 / 64.0,
+            )))
         };
         Ok(self
             .population(&self.equations, &(0..n).map(inside).collect::<Vec<_>>(), 0)
             .map_err(|error| self.at_trial(error))?
             .iter()
-            .map(Series::lead)
+            .map(StochasticSeries::lead)
             .collect())
     }
 
@@ -189,7 +194,8 @@ impl<'a, 'm> System<'a, 'm> {
         let list = self.planner.once("root", &key, || {
             let Solution { values, bound } = self.located()?;
             // An objective's slope may have a value where the objective has none.
-            let point: Vec<Series> = values.iter().map(Series::constant).collect();
+            let point: Vec<StochasticSeries> =
+                values.iter().map(StochasticSeries::constant).collect();
             if self.root.is_maximum
                 && let Err(Error::Undefined(why)) = self.population(&self.targets, &point, 0)
             {

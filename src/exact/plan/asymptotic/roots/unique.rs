@@ -1,8 +1,8 @@
 //! Whether a root is the only one, or an optimum the global one: the arguments, in the order tried.
 
 use super::search::SMALL;
-use super::shape::{POSITIVE, Shape, share};
-use super::system::{Solution, System};
+use super::shape::{Convexity, POSITIVE, share};
+use super::system::{LimitSystem, Solution};
 use crate::exact::poly::{Poly, product};
 use crate::lang::{Bound, Expr, Root, Var, Vars};
 use crate::number::Interval;
@@ -10,15 +10,15 @@ use crate::{Error, Result};
 use std::cmp::Ordering;
 
 /// The solution, or `None` if the argument does not apply.
-pub type Attempt = Option<Result<Solution>>;
+pub type Argued = Option<Result<Solution>>;
 
-impl System<'_, '_> {
+impl LimitSystem<'_, '_> {
     pub fn located(&self) -> Result<Solution> {
         if self.ranges().iter().any(|range| range.is_undefined()) {
             return Err(self
                 .doubt("nothing within the bounds has a value, so no optimum or root was found"));
         }
-        let arguments: [fn(&Self) -> Attempt; 6] = [
+        let arguments: [fn(&Self) -> Argued; 6] = [
             Self::by_form,
             Self::searched,
             Self::in_turn,
@@ -41,7 +41,7 @@ impl System<'_, '_> {
     }
 
     /// A concave objective, or monotone equations.
-    fn by_form(&self) -> Attempt {
+    fn by_form(&self) -> Argued {
         let (shape, is_maximum) = (&self.shape, self.root.is_maximum);
         let holds = |&way: &f64| {
             let is_concave = is_maximum && shape.is_convex(&self.targets[0], -1.0);
@@ -77,7 +77,7 @@ impl System<'_, '_> {
 
     /// Some unknowns can be found first: they have equations of their own, or the objective's
     /// terms in them only share a factor in one other unknown, as they do with a dispersion.
-    fn in_turn(&self) -> Attempt {
+    fn in_turn(&self) -> Argued {
         let is_proper = |block: &Vars| ![Vars::NONE, self.unknowns()].contains(block);
         let bare: Vec<Expr> = self.targets.iter().map(|e| self.without_factor(e)).collect();
         let mut blocks = bare.iter().map(|e| e.vars().only(self.unknowns())).filter(is_proper);
@@ -125,7 +125,7 @@ impl System<'_, '_> {
             };
             let root = Root { unknowns, names, ..self.root.clone() };
             let bounds = self.bounds.iter().filter_map(moved).collect();
-            let found = match System::new(self.planner, root, targets, bounds)?.solution() {
+            let found = match LimitSystem::new(self.planner, root, targets, bounds)?.solution() {
                 // Of several first solutions, the other equations may leave just one.
                 Err(Error::Undefined(why)) => {
                     Err(self.doubt(&format!("{why}, which settles nothing")))
@@ -149,7 +149,7 @@ impl System<'_, '_> {
     }
 
     /// The objective is concave after a one-to-one change of the unknowns. It is solved there.
-    fn in_other_coordinates(&self) -> Attempt {
+    fn in_other_coordinates(&self) -> Argued {
         self.root.is_maximum.then_some(())?;
         let vars = &self.root.unknowns;
         // Each unknown is written in new ones of the same names, so all are replaced at once.
@@ -162,12 +162,13 @@ impl System<'_, '_> {
         };
         let chart = self.charts().into_iter().find(|chart| {
             let ranges = vars.iter().zip(chart).map(|(&var, new)| (var, new.1)).collect();
-            Shape { planner: self.planner, ranges }.is_convex(&changed(chart), -1.0)
+            Convexity { planner: self.planner, ranges }.is_convex(&changed(chart), -1.0)
         })?;
         let ranges: Vec<Interval> = chart.iter().map(|new| new.1).collect();
         let positive = |unknown| (Bound { unknown, is_upper: false, is_strict: true }, 0.into());
         let bounds = (0..vars.len()).filter(|&k| ranges[k].lo > 0.0).map(positive).collect();
-        let system = System::new(self.planner, self.root.clone(), vec![changed(&chart)], bounds);
+        let system =
+            LimitSystem::new(self.planner, self.root.clone(), vec![changed(&chart)], bounds);
         Some(system.and_then(|system| system.root_in(&ranges, -1.0)).and_then(|found| {
             let point: Vec<_> = vars.iter().copied().zip(found.values).collect();
             self.root_near(chart.iter().map(|(old, _)| old.substitute_all(&point)).collect())
