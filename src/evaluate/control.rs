@@ -10,6 +10,8 @@ use crate::simulate::{More, Simulated};
 pub const PILOT: u64 = 2000;
 /// A free control costs time, so it must leave at most this share of the standard error.
 const GAIN: f64 = 0.7;
+/// About how many standard deviations out a normal mean lies once in a million samples.
+pub const UNSEEN: f64 = 5.0;
 
 /// Simulates targets for so many replicates, and then for as long as more are asked for.
 pub type Simulator<'a> = &'a dyn Fn(&[Expr], u64, More) -> Result<Vec<Result<Simulated>>>;
@@ -32,7 +34,7 @@ pub fn with_control(x: &Expr, control: &Expr) -> Expr {
 /// deviations. Beside a plain run's error that seldom matters, but beside a controlled one's it may.
 #[derive(Clone, Copy)]
 pub struct Excursion {
-    /// The largest jump to another branch of an `if`.
+    /// The largest departure along another branch of an `if`, `abs`, `min` or `max`.
     pub jump: f64,
     /// The part that single subjects have in the standardised fourth and eighth moments of the linear part.
     pub moments: [f64; 2],
@@ -45,8 +47,10 @@ impl Excursion {
     /// an event lies no farther out than the kth root of n times the kth moment.
     fn effect(&self, n: f64) -> f64 {
         let root = |x: f64| (n * x).sqrt().sqrt();
-        let reach = root(self.moments[0]).min(root(self.moments[1]).sqrt()).max(self.jump);
-        if self.is_square { reach * reach / (2.0 * n).sqrt() } else { reach / n.sqrt() }
+        let reach = root(self.moments[0]).min(root(self.moments[1]).sqrt());
+        // A jump j from z standard deviations out adds (z + j)² − z² to a square.
+        let square = (reach * reach).max(self.jump * (self.jump + 2.0 * UNSEEN));
+        if self.is_square { square / (2.0 * n).sqrt() } else { reach.max(self.jump) / n.sqrt() }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The free control: a bracket with each smooth statistic replaced by its linear part.
 
-use super::control::Excursion;
+use super::control::{Excursion, UNSEEN};
 use crate::exact::{Exact, Rigour};
 use crate::lang::{Expr, Head, Poly, Var, Vars};
 use crate::model::Model;
@@ -75,17 +75,30 @@ impl Lineariser<'_> {
             *most = most.max(self.m * libm::pow(norm / (self.m * sd), f64::from(k)));
         }
         for part in x.parts(|e| e.has(Vars::SAMPLE)) {
-            match part.as_op() {
+            // The other branches, and whether the statistic jumps to them or only bends.
+            let (branches, jumps) = match part.as_op() {
                 _ if !part.has(Vars::SAMPLE)
-                    || part.has(Vars::SUBJECT | Vars::OUTER | Vars::SPARE) => {}
+                    || part.has(Vars::SUBJECT | Vars::OUTER | Vars::SPARE) =>
+                {
+                    continue;
+                }
                 Some((Op::If, [test, ..])) if !test.is_indicator() => return None,
                 Some((op, _)) if op.is_comparison() => {
-                    let opposite = Expr::float(1.0 - self.parts(&part)?.0);
-                    let other = x.rewrite(|e| (*e == part).then(|| opposite.clone()));
-                    let jump = (self.parts(&other)?.0 - centre).abs() / sd;
-                    self.reach.jump = self.reach.jump.max(jump);
+                    (vec![Expr::float(1.0 - self.parts(&part)?.0)], true)
                 }
-                _ => {}
+                Some((Op::Abs, [x])) => (vec![x.clone(), -x], false),
+                Some((Op::Min | Op::Max, args)) => (args.to_vec(), false),
+                _ => continue,
+            };
+            for branch in branches {
+                let other = x.rewrite(|e| (*e == part).then(|| branch.clone()));
+                let (other_centre, other_term) = self.parts(&other)?;
+                let gap = (other_term - &term).sum() / Var::M;
+                let spread = self.proved(&gap.cov(&gap))?.0.max(0.0).sqrt();
+                // An unseen sample is far out, but at most a standard deviation past a kink.
+                let jump =
+                    if jumps { (other_centre - centre).abs() + UNSEEN * spread } else { spread };
+                self.reach.jump = self.reach.jump.max(jump / sd);
             }
         }
         Some(mean + Expr::float(centre - average))

@@ -29,8 +29,16 @@ impl<'a> Rounding<'a> {
                 }
             }
         }
+        // A solver works in doubles, and would take the steps of double-doubles for cancellation.
+        let has_solver =
+            precision != Precision::Double && order.iter().any(|e| e.as_root().is_some());
+        let plain =
+            has_solver.then(|| Self::new(model, Precision::Double, additions as u64, roots));
         for e in &order {
-            let mut bounded = rounding.bounded(e);
+            let mut bounded = match &plain {
+                Some(plain) if e.as_root().is_some() => plain.done[e].clone(),
+                _ => rounding.bounded(e),
+            };
             if snapped.contains(e) && !bounded.absolute.is(0) {
                 let bound = rounding.judge(&bounded.value.high, bounded.bound());
                 let is_zero = bounded.value.high.unary(Op::Abs).at_most(bound);

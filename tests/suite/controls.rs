@@ -104,3 +104,17 @@ fn a_target_with_no_bracket_is_not_simulated() {
     let found = short(&weighted("normal(0, 1)"), "m / 3", Method::Simulation);
     assert_eq!((found.fraction.as_deref(), found.sampling), (Some("20/3"), None));
 }
+
+#[test]
+fn a_rare_branch_with_the_same_limit_counts_in_the_error() {
+    let spec = ModelSpec::general("y ~ normal(0, 1); x ~ uniform(1, 2); w ~ uniform(1, 2)");
+    let model = spec.m(100).build().unwrap();
+    let text = "Var[if(mean(y) < 0.37, mean(y), 2 * mean(y)) * sqrt(mean(x) * mean(w))]";
+    let score = |seed| {
+        let found = eval(&model, text, Method::Auto, Replicates::Exactly(20_000), seed);
+        // The factors' means are 1.5 each, and the rest is one normal integral.
+        found.doubt().is_none().then(|| (found.value - 0.022_613_4) / found.error)
+    };
+    let scores: Vec<f64> = (1..17).filter_map(score).collect();
+    assert!(!scores.is_empty() && scores.iter().all(|z| z.abs() < 4.0), "{scores:?}");
+}

@@ -326,3 +326,35 @@ fn quantiles_and_extremes_of_data_have_no_jackknife() {
         assert!(found.value.is_none() && found.note.contains(why), "{found:?}");
     }
 }
+
+#[test]
+fn a_root_may_tie_with_a_constant() {
+    // t > 1 where a Poisson(10) total exceeds 10.
+    agrees(&model("y ~ poisson(1)", 10, &["t = root(mean(y) - t^3)"]), "P[t > 1]", 0.416_960, 0.0);
+    // t is max(mean(y^2) - 1, 0), so this is pchisq(5 / 1.44, 5).
+    let variance = "t = argmax(sum(-log(1 + t) - y^2 / (1 + t)), t >= 0)";
+    agrees(&model("y ~ normal(0, 1.2)", 5, &[variance]), "P[t == 0]", 0.372_405, 0.0);
+    // Only five counts of 0 leave no root: 1 - exp(-sum(exp(x))).
+    let design = "x ~ fixed(0.1, 0.2, 0.3, 0.4, 0.5); y ~ poisson(exp(x))";
+    let slope = "b = root(sum(x * y) - sum(x * exp(b * x)))";
+    let found = simulate(&model(design, 5, &[slope]), "P[defined(b)]", 20_000).unwrap();
+    assert!((found.value - 0.998_905).abs() < 1e-3, "{found:?}");
+}
+
+#[test]
+fn rounding_makes_no_root() {
+    // There is no root where all three counts are 1.
+    let rate = "t = root(t / (1 - exp(-t)) - mean(y), t > 0)";
+    let counts = model("y ~ truncated(poisson(0.5), 1, inf)", 3, &[rate]);
+    agrees(&counts, "P[defined(t)]", 0.542_137, 0.0);
+    // The root is mean(y), but between two far values the equation is 0 to its rounding.
+    let level = model("y ~ normal(0, 5)", 2, &["t = root(sum(pnorm(y - t) - 0.5))"]);
+    let found = simulate(&level, "P[abs(t - mean(y)) > 0.5]", 4000);
+    assert!(matches!(found, Err(Error::OutOfReach(_))), "{found:?}");
+}
+
+#[test]
+fn a_root_is_found_however_close_to_its_bound() {
+    let tiny = model("y ~ gamma(0.05, 1)", 1, &["t = argmax(sum(y) * log(t) - t, t > 0)"]);
+    agrees(&tiny, "E[t]", 0.05, 0.0);
+}

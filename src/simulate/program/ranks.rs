@@ -74,6 +74,13 @@ fn pieces(term: &Expr, model: &Model) -> Option<Vec<PairTerm>> {
     let is_defined = |e: &Expr| !model.support.range_with(e, &|_| Interval::ALL).maybe_undefined;
     let found = match term.as_op()? {
         (Op::Add, [x, y]) => [pieces(x, model)?, pieces(y, model)?].concat(),
+        // A total less a rank would cancel.
+        (Op::Sub, [one, test])
+            if one.is(1)
+                && let Some((op @ (Op::Less | Op::LessEq), [x, y])) = test.as_op() =>
+        {
+            of(y.binary(if op == Op::Less { Op::LessEq } else { Op::Less }, x))?
+        }
         (Op::Sub, [x, y]) => [pieces(x, model)?, of(y.binary(Op::Mul, -1))?].concat(),
         (Op::Neg, [x]) => of(x.binary(Op::Mul, -1))?,
         (Op::Div, [x, y]) if !x.is(1) => of(x.binary(Op::Mul, Expr::from(1).binary(Op::Div, y)))?,

@@ -53,16 +53,27 @@ pub async fn solve(lane: &Lane<'_>) -> Found {
         let edges: Vec<[LinePoint; 2]> = edges.map(|pair| [pair[0], pair[1]]).collect();
         if edges.is_empty() || matches!(found, Ok(_) | Err(Lapse::Several)) {
             return found;
-        } else if round == 60 {
+        } else if round == 72 {
             let is_own = |p: &LinePoint| p.sign == 0.0 || [lo, 0.0, hi].contains(&p.x);
             let may_hide = solver.may_overflow && !edges.iter().all(|edge| edge.iter().any(is_own));
             return if may_hide { Err(Lapse::Failed) } else { found };
         }
         for [p, q] in edges {
-            points.push(at(lane, p.x.midpoint(q.x)).await);
+            points.push(at(lane, between(p.x, q.x, round)).await);
         }
     }
     Err(Lapse::Failed)
+}
+
+/// Where to bisect. After 8 rounds it halves the doubles in between, which takes at most 64 more.
+fn between(lo: f64, hi: f64, round: u32) -> f64 {
+    if round < 8 {
+        lo.midpoint(hi)
+    } else if lo < 0.0 && 0.0 < hi {
+        0.0
+    } else {
+        f64::from_bits(lo.abs().to_bits().midpoint(hi.abs().to_bits())).copysign(lo + hi)
+    }
 }
 
 /// The solution that some points, in order, reveal.
@@ -112,10 +123,7 @@ async fn narrow(lane: &Lane<'_>, mut p: LinePoint, mut q: LinePoint) -> (Found, 
         if p.x < x && x < q.x && (x - near.x).abs() < reach && round < 40 {
             reach = 0.75 * (x - near.x).abs();
         } else {
-            // Halving the doubles in between takes at most 64 rounds.
-            let halved = f64::from_bits(p.x.abs().to_bits().midpoint(q.x.abs().to_bits()));
-            let late = if p.x < 0.0 && 0.0 < q.x { 0.0 } else { halved.copysign(p.x + q.x) };
-            (x, reach) = (if round < 8 { p.x.midpoint(q.x) } else { late }, q.x - p.x);
+            (x, reach) = (between(p.x, q.x, round), q.x - p.x);
         }
         let new = at(lane, x).await;
         if new.sign == 0.0 {
@@ -142,11 +150,15 @@ async fn narrow(lane: &Lane<'_>, mut p: LinePoint, mut q: LinePoint) -> (Found, 
 /// `x`, which is close to a point where the equation is 0, unless it is 0 beside that point too.
 async fn isolate(lane: &Lane<'_>, point: LinePoint, x: f64) -> (Found, Rough) {
     let blur = if point.slope == 0.0 { 0.0 } else { 4.0 * point.f.noise / point.slope.abs() };
-    let gap = 1e-9 * lane.solver.scales[0] + 1e-12 * x.abs() + blur;
-    if !lane.solver.is_smooth
+    let (scale, is_smooth) = (lane.solver.scales[0], lane.solver.is_smooth);
+    let gap =
+        if is_smooth { 1e-6 * (scale + x.abs()) } else { 1e-9 * scale + 1e-12 * x.abs() + blur };
+    if (!is_smooth || blur > gap || point.slope == 0.0)
         && (at(lane, x - gap).await.sign == 0.0 || at(lane, x + gap).await.sign == 0.0)
     {
-        return (Err(Lapse::Several), point.height);
+        // A smooth equation is level only to its rounding, which hides where the root is.
+        let is_hidden = is_smooth && point.slope != 0.0;
+        return (Err(if is_hidden { Lapse::Failed } else { Lapse::Several }), point.height);
     }
     (lane.admit(vec![x]), point.height)
 }

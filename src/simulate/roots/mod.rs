@@ -148,14 +148,30 @@ fn slope(e: &Expr, var: Var) -> Result<Expr> {
 
 /// What `e` would be if none of its terms cancelled. Its rounding is in proportion to this.
 fn size(e: &Expr) -> Expr {
+    let abs = |x: &Expr| x.unary(Op::Abs);
+    // The factor by which cancellation magnifies the rounding in x, as in 1 − exp(−t) near 0.
+    let magnified = |x: &Expr| {
+        let is_rounded = |e: &Expr| {
+            let is_linear = matches!(e.head(), Head::Op(Op::Add | Op::Sub | Op::Neg | Op::Mul));
+            e.has(Vars::SPARE) && !is_linear && !e.args().is_empty()
+        };
+        let is_sum = |e: &Expr| e.has(Vars::SPARE) && e.is_op(|op| op == Op::Add || op == Op::Sub);
+        if x.contains(|e| is_sum(e) && e.contains(is_rounded)) {
+            or_zero(&(size(x) / abs(x)))
+        } else {
+            1.into()
+        }
+    };
     e.rewrite(|e| match (e.head(), e.args()) {
         // A rank stays one.
         _ if e.is_indicator() => Some(e.clone()),
         (Head::Op(Op::Add | Op::Mul) | Head::Sum | Head::Total, _) => None,
         (Head::Op(Op::Sub), [x, y]) => Some(size(&x.binary(Op::Add, y))),
         (Head::Op(Op::Neg), [x]) => Some(size(x)),
-        (Head::Op(Op::Div), [x, y]) => Some(size(x) / y.unary(Op::Abs)),
+        (Head::Op(Op::Div), [x, y]) => Some(size(x) / abs(y) * magnified(y)),
+        (Head::Op(Op::Sqrt | Op::Pow), [x, ..]) => Some(abs(e) * magnified(x)),
+        (Head::Op(Op::Log), [x]) => Some(abs(e) + abs(&(magnified(x) - 1))),
         (Head::Op(Op::If), [test, x, y]) => Some(test.if_else(size(x), size(y))),
-        _ => Some(e.unary(Op::Abs)),
+        _ => Some(abs(e)),
     })
 }
