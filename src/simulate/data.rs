@@ -47,7 +47,8 @@ impl DataStatistic<'_> {
         let needs = Needs { all: Vars::SUBJECT, singly: Vars::NONE };
         let statistic = as_ranks(&needs.specialise(&model, self.statistic)?, &model);
         let once = |node: &Expr| Ok(vec![self.run(&model, node, &[usize::MAX])?[0].0]);
-        let statistic = roots::started(&statistic, &|nodes| nodes.iter().map(once).collect())?;
+        let statistic =
+            roots::started(&statistic, model.m, &|nodes| nodes.iter().map(once).collect())?;
         Ok((model, statistic))
     }
 

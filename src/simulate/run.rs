@@ -161,7 +161,7 @@ fn estimate(
         }
         // A long run gains from a centre that is close to the solutions.
         let tried = (replicates / 256).clamp(4, 64) as usize;
-        let e = &roots::started(e, &|nodes| pilot::try_many(setting, nodes, tried))?;
+        let e = &roots::started(e, m, &|nodes| pilot::try_many(setting, nodes, tried))?;
         let arguments = arguments(e);
         let pilot = pilots.entry(arguments.clone());
         let typical = pilot.or_insert_with(|| pilot::typical(setting, &arguments)).clone()?;

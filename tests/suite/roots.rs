@@ -354,6 +354,35 @@ fn rounding_makes_no_root() {
 }
 
 #[test]
+fn roots_between_the_points_of_the_scan_are_found() {
+    // The cubic has one root only where |y| > 2.
+    let cubic = normal(1, &["b = root(b^3 - 3 * b - mean(y))"]);
+    agrees(&cubic, "P[defined(b)]", 0.045_500, 0.0);
+    // From the roots of the score's numerator, by NumPy.
+    let fits = ["r = root(sum((y - r) / (1 + (y - r)^2)))", "t = argmin(sum(log(1 + (y - t)^2)))"];
+    let cauchy = model("y ~ cauchy(0, 1)", 5, &fits);
+    agrees(&cauchy, "P[defined(r)]", 0.668, 0.0075);
+    agrees(&cauchy, "P[t > 1]", 0.0878, 0.0045);
+}
+
+#[test]
+fn what_the_scan_cannot_tell_is_no_missing_root() {
+    for root in ["t = root((t - mean(y))^2)", "t = root(sum(1 / (y - t)))"] {
+        let found = simulate(&model("y ~ uniform(0, 1)", 2, &[root]), "P[defined(t)]", 500);
+        assert!(matches!(found, Err(Error::OutOfReach(_))), "{root}: {found:?}");
+    }
+}
+
+#[test]
+fn a_peak_may_be_a_cusp_or_far_from_0() {
+    // Half thresholding gives 0 for a mean below 1.5 (Xu, Chang, Xu and Zhang, 2012).
+    let half = normal(1, &["b = argmin((mean(y) - b)^2 / 2 + sqrt(abs(b)))"]);
+    agrees(&half, "P[b == 0]", 0.866_386, 0.0);
+    let biweight = "t = argmin(sum(1 - max(0, 1 - ((y - t) / 4.685)^2)^3))";
+    agrees(&model("y ~ normal(170, 1)", 10, &[biweight]), "E[t]", 170.0, 0.0);
+}
+
+#[test]
 fn a_root_is_found_however_close_to_its_bound() {
     let tiny = model("y ~ gamma(0.05, 1)", 1, &["t = argmax(sum(y) * log(t) - t, t > 0)"]);
     agrees(&tiny, "E[t]", 0.05, 0.0);

@@ -8,6 +8,9 @@ const SCAN: [f64; 19] = [
     1e15, 1e30,
 ];
 
+/// The most points of a scan that has been refined.
+const MOST_POINTS: usize = 2000;
+
 /// The equation, or the objective's derivative, at `x`.
 #[derive(Clone, Copy)]
 struct LinePoint {
@@ -21,7 +24,13 @@ struct LinePoint {
 async fn at(lane: &Lane<'_>, x: f64) -> LinePoint {
     lane.visit(&[x]).await;
     let (f, height) = (lane.equation(0), lane.height());
-    let sign = if height.value.is_nan() { f64::NAN } else { f.sign() };
+    // An objective that has a value but no derivative is at a cusp, which may be its peak.
+    let is_cusp = f.value.is_nan() && lane.solver.root.is_maximum && !lane.solver.may_overflow;
+    let sign = match height.value {
+        height if height.is_nan() => f64::NAN,
+        height if height.is_finite() && is_cusp => 0.0,
+        _ => f.sign(),
+    };
     LinePoint { x, f, sign, slope: lane.slope(0, 0), height }
 }
 
@@ -45,12 +54,21 @@ pub async fn solve(lane: &Lane<'_>) -> Found {
     if !solver.is_single && lo < 0.0 && 0.0 < hi && points.iter().all(|point| point.x != 0.0) {
         points.push(at(lane, 0.0).await);
     }
-    // While there is no solution, the scan closes in on the places where the equation loses its value.
-    for round in 0.. {
+    if !solver.is_single {
+        refine(lane, &mut points).await?;
+    }
+    // While there is no solution, the scan closes in on the places where the equation loses its value,
+    // and on a highest point whose peak it has not found.
+    for round in 0..=72 {
         points.sort_unstable_by(|p, q| p.x.total_cmp(&q.x));
         let found = judge(lane, &points).await;
-        let edges = points.windows(2).filter(|pair| pair[0].sign.is_nan() != pair[1].sign.is_nan());
-        let edges: Vec<[LinePoint; 2]> = edges.map(|pair| [pair[0], pair[1]]).collect();
+        let top = points.iter().map(|point| point.height.value).fold(f64::NEG_INFINITY, f64::max);
+        let has_missed = solver.root.is_maximum && found == Err(Lapse::Failed) && round < 30;
+        let is_open = |[p, q]: &[LinePoint; 2]| {
+            let is_top = |end: &LinePoint| end.height.value == top && end.sign != 0.0;
+            p.sign.is_nan() != q.sign.is_nan() || has_missed && is_top(p) != is_top(q)
+        };
+        let edges: Vec<_> = points.array_windows().copied().filter(is_open).collect();
         if edges.is_empty() || matches!(found, Ok(_) | Err(Lapse::Several)) {
             return found;
         } else if round == 72 {
@@ -63,6 +81,41 @@ pub async fn solve(lane: &Lane<'_>) -> Found {
         }
     }
     Err(Lapse::Failed)
+}
+
+/// Adds points wherever the slopes of two neighbours show that roots may lie unseen between them.
+async fn refine(lane: &Lane<'_>, points: &mut Vec<LinePoint>) -> Result<(), Lapse> {
+    points.sort_unstable_by(|p, q| p.x.total_cmp(&q.x));
+    let mut open: Vec<_> = points.windows(2).map(|pair| (pair[0], pair[1], 0)).collect();
+    while let Some((p, q, round)) = open.pop() {
+        let (width, rise) = (q.x - p.x, q.f.value - p.f.value);
+        let against = [p, q].map(|end| end.slope * rise < 0.0);
+        // In a convex valley, 0 is reached only if the tangents cross beyond it.
+        let is_valley = p.sign * p.slope < 0.0 && q.sign * q.slope > 0.0;
+        let may_reach = (p.f.value / p.slope).abs() + (q.f.value / q.slope).abs() < 2.0 * width;
+        let (low, high) = if p.sign > 0.0 { (p, q) } else { (q, p) };
+        let may_hide = match p.sign * q.sign {
+            1.0 if low.height.exceeds(high.height) => true,
+            1.0 => {
+                is_valley && may_reach || against == [true; 2] && rise.abs() > p.f.noise + q.f.noise
+            }
+            -1.0 => against != [false; 2],
+            _ => false,
+        };
+        let x = between(p.x, q.x, round);
+        let is_spent = x == p.x || x == q.x || width < 1e-9 * lane.solver.scales[0];
+        if may_hide && !is_spent && points.len() < MOST_POINTS {
+            let new = at(lane, x).await;
+            points.push(new);
+            open.extend([(p, new, round + 1), (new, q, round + 1)]);
+        } else if may_hide
+            && (!is_spent || is_valley && p.sign == q.sign && !lane.solver.root.is_maximum)
+        {
+            // The equation may touch 0, or has too many turns to follow.
+            return Err(Lapse::Failed);
+        }
+    }
+    Ok(())
 }
 
 /// Where to bisect. After 8 rounds it halves the doubles in between, which takes at most 64 more.
@@ -79,12 +132,14 @@ fn between(lo: f64, hi: f64, round: u32) -> f64 {
 /// The solution that some points, in order, reveal.
 async fn judge(lane: &Lane<'_>, points: &[LinePoint]) -> Found {
     let (is_maximum, is_smooth) = (lane.solver.root.is_maximum, lane.solver.is_smooth);
-    let ((lo, hi), mut ends) = (lane.bounds(0), Vec::new());
+    let ((lo, hi), mut ends, mut has_pole) = (lane.bounds(0), Vec::new(), false);
     for run in points.split(|point| point.sign.is_nan()).filter(|run| !run.is_empty()) {
         let signed = || run.iter().enumerate().filter(|(_, point)| point.sign != 0.0);
         for ((i, &p), (j, &q)) in signed().zip(signed().skip(1)) {
             if p.sign > q.sign || p.sign < q.sign && !is_maximum {
-                ends.push(narrow(lane, p, q).await);
+                let end = narrow(lane, p, q).await;
+                has_pole |= !is_maximum && end.0 == Err(Lapse::Unbounded);
+                ends.push(end);
             } else if j > i + 1 && !is_maximum {
                 ends.push(isolate(lane, run[i + 1], run[i + 1].x).await);
             }
@@ -110,13 +165,16 @@ async fn judge(lane: &Lane<'_>, points: &[LinePoint]) -> Found {
         }
     }
     let seen: Vec<Rough> = points.iter().filter(|p| !p.sign.is_nan()).map(|p| p.height).collect();
-    if seen.is_empty() { Err(Lapse::Failed) } else { lane.choose(ends, &seen) }
+    // A scan may have stepped over a peak on a plateau, or over a root beside a pole.
+    let is_level = !lane.solver.is_single && points.iter().all(|point| point.sign.abs() != 1.0);
+    let is_blind = is_level || has_pole && ends.iter().all(|end| end.0.is_err());
+    if seen.is_empty() || is_blind { Err(Lapse::Failed) } else { lane.choose(ends, &seen) }
 }
 
 /// Finds where the sign changes between `p` and `q`: at a root, a step or a pole.
 async fn narrow(lane: &Lane<'_>, mut p: LinePoint, mut q: LinePoint) -> (Found, Rough) {
     let (most, mut reach) = (p.f.value.abs().max(q.f.value.abs()), q.x - p.x);
-    let mut round = 0;
+    let (mut round, climb) = (0, most * reach);
     loop {
         let near = if p.f.value.abs() < q.f.value.abs() { p } else { q };
         let mut x = near.x - near.f.value / near.slope;
@@ -133,7 +191,10 @@ async fn narrow(lane: &Lane<'_>, mut p: LinePoint, mut q: LinePoint) -> (Found, 
         } else if x == p.x || x == q.x || new.sign.is_nan() {
             // Of two neighbours, the shorter is the likelier place of a step.
             let shorter = |x: f64| (x.to_bits() << 1).trailing_zeros();
-            let found = if near.f.value.abs() > 1e3 * most {
+            // At a cusp the derivative has a pole, but the objective has stopped climbing.
+            let is_cusp =
+                lane.solver.root.is_maximum && near.f.value.abs() * (q.x - p.x) < 1e-3 * climb;
+            let found = if near.f.value.abs() > 1e3 * most && !is_cusp {
                 Err(Lapse::Unbounded)
             } else if q.x - p.x > 1e-12 * (x.abs() + lane.solver.scales[0]) {
                 Err(Lapse::Failed)
@@ -149,7 +210,7 @@ async fn narrow(lane: &Lane<'_>, mut p: LinePoint, mut q: LinePoint) -> (Found, 
 
 /// `x`, which is close to a point where the equation is 0, unless it is 0 beside that point too.
 async fn isolate(lane: &Lane<'_>, point: LinePoint, x: f64) -> (Found, Rough) {
-    let blur = if point.slope == 0.0 { 0.0 } else { 4.0 * point.f.noise / point.slope.abs() };
+    let blur = if point.slope.is_normal() { 4.0 * point.f.noise / point.slope.abs() } else { 0.0 };
     let (scale, is_smooth) = (lane.solver.scales[0], lane.solver.is_smooth);
     let gap =
         if is_smooth { 1e-6 * (scale + x.abs()) } else { 1e-9 * scale + 1e-12 * x.abs() + blur };

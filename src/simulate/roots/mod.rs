@@ -99,20 +99,56 @@ pub fn defined(x: &Expr) -> Expr {
 }
 
 /// `e` with each search starting from the middle of the sorted values that `try_out` finds.
-pub fn started(e: &Expr, try_out: &impl Fn(&[Expr]) -> Result<Vec<Vec<f64>>>) -> Result<Expr> {
+pub fn started(
+    e: &Expr,
+    m: u64,
+    try_out: &impl Fn(&[Expr]) -> Result<Vec<Vec<f64>>>,
+) -> Result<Expr> {
     e.try_rewrite(&mut |e| {
         let Some(root) = e.as_root() else { return Ok(None) };
-        let mut args = e.args().iter().map(|x| started(x, try_out)).collect::<Result<Vec<_>>>()?;
+        let mut args =
+            e.args().iter().map(|x| started(x, m, try_out)).collect::<Result<Vec<_>>>()?;
+        // An unknown that is taken from the data is first sought among them.
+        let mut fallbacks = vec![None; root.unknowns.len()];
+        for (i, &var) in root.unknowns.iter().enumerate() {
+            let Some(x) = located_by(&args, var) else { continue };
+            let mean = x.sum() / m as i64;
+            let found = try_out(&[mean.clone(), ((x - mean).pow(2).sum() / m as i64).sqrt() / 2])?;
+            let middle = |values: &Vec<f64>| values.get(values.len() / 2).copied();
+            if let (Some(centre), Some(scale)) = (middle(&found[0]), middle(&found[1]))
+                && centre.is_finite()
+                && scale.is_normal()
+                && scale > 1e-9 * centre.abs()
+            {
+                (args[2 * i], args[2 * i + 1]) = (Expr::float(centre), Expr::float(scale));
+                fallbacks[i] = Some((centre, scale));
+            }
+        }
         let nodes: Vec<Expr> = (0..root.unknowns.len()).map(|i| root.node(i, &args)).collect();
-        for (mut values, start) in try_out(&nodes)?.into_iter().zip(args.chunks_mut(2)) {
+        let starts = args.chunks_mut(2).zip(fallbacks);
+        for (mut values, (start, fallback)) in try_out(&nodes)?.into_iter().zip(starts) {
             values.retain(|&x| x < FAILED);
-            let at = |quarter: usize| values.get(values.len() * quarter / 4).map_or(0.0, |x| *x);
+            let first = fallback.map_or(0.0, |x| x.0);
+            let at = |quarter: usize| values.get(values.len() * quarter / 4).map_or(first, |x| *x);
             let (centre, spread) = (at(2), at(3) - at(1));
             let varies = spread > 1e-14 + 1e-9 * centre.abs();
-            let scale = if varies { spread } else { centre.abs().max(1.0) / 4.0 };
+            let usual = fallback.map_or(centre.abs().max(1.0) / 4.0, |x| x.1);
+            let scale = if varies { spread } else { usual };
             start.clone_from_slice(&[centre, scale].map(Expr::float));
         }
         Ok(Some(e.with_args(args)))
+    })
+}
+
+/// A subject's value from which the unknown `var` is subtracted, or that is subtracted from it.
+fn located_by(args: &[Expr], var: Var) -> Option<Expr> {
+    let is_datum =
+        |x: &Expr| x.has(Vars::SUBJECT) && !x.has(Vars::SPARE | Vars::OUTER | Vars::OBSERVATION);
+    Expr::postorder(args, |e| e.has(var) && e.as_root().is_none()).iter().find_map(|e| {
+        match e.as_op()? {
+            (Op::Sub, [x, t] | [t, x]) if *t == var.into() && is_datum(x) => Some(x.clone()),
+            _ => None,
+        }
     })
 }
 
