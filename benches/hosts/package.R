@@ -1,4 +1,4 @@
-# Times the questions of a questions.json through the R package, for benches/hosts.py.
+# Times the questions of a questions.json, or a table in memory and in its file, through the R package, for benches/hosts.py.
 library(latentcheck)
 
 seconds <- function(job) {
@@ -16,6 +16,13 @@ ask <- function(question) {
   do.call(command, c(first, question$arguments, options))
 }
 
-model <- lc_model("y ~ poisson(2)", m = 30)
-cat(median(replicate(2001, seconds(function() lc_eval(model, "Var[mean(y)]")))), "\n")
-for (question in jsonlite::read_json(commandArgs(TRUE)[1])) cat(seconds(function() ask(question)), "\n")
+path <- commandArgs(TRUE)[1]
+if (endsWith(path, ".csv")) {
+  for (data in list(read.csv(path), path)) {
+    cat(min(replicate(5, seconds(function() lc_estimate_mean(data, subject = "id", value = "y")))), "\n")
+  }
+} else {
+  model <- lc_model("y ~ poisson(2)", m = 30)
+  cat(median(replicate(2001, seconds(function() lc_eval(model, "Var[mean(y)]")))), "\n")
+  for (question in jsonlite::read_json(path)) cat(seconds(function() ask(question)), "\n")
+}

@@ -4,6 +4,7 @@ use super::design::Runs;
 use super::read::ModelReader;
 use super::{Design, Model, Requirement, Support, Variable};
 use crate::lang::{Expr, Frame, Law, Resolver, Scope, Symbols, Syntax, Var, Vars, parse_law};
+use crate::task::checkpoint;
 use crate::{Error, Result};
 
 /// A model as a user writes it. [`ModelSpec::build`] checks it.
@@ -88,6 +89,7 @@ impl ModelSpec {
     }
 
     pub(crate) fn read_with(&self, symbols: Option<Symbols>) -> Result<Model> {
+        checkpoint();
         let mut reading = PartialModel::new();
         reading.scope.symbols = symbols;
         self.definitions.iter().try_for_each(|line| reading.scope.names.define(line))?;

@@ -1,6 +1,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, final
 
+__all__ = ["VERSION", "Outcome", "main", "options", "run"]
+
 VERSION: str
 
 @final
