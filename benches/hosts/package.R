@@ -1,4 +1,4 @@
-# Times the questions of a questions.json, or a table in memory and in its file, through the R package, for benches/hosts.py.
+# For benches/hosts.py: times a questions.json through the R package, or a table in memory and in its file.
 library(latentcheck)
 
 seconds <- function(job) {
