@@ -6,11 +6,11 @@ PATH="$PATH:$HOME/.cargo/bin"
 cargo --version || { echo "latentcheck needs Rust: see https://rustup.rs" >&2; exit 1; }
 rustc --version
 here=$PWD
-if [ -f sources.tar.xz ]; then
+if [ -f ../tools/sources.tar.xz ]; then
   trap 'cd "$here"; rm -rf build' EXIT
   mkdir -p build
   cd build
-  tar -xf ../sources.tar.xz
+  tar -xf ../../tools/sources.tar.xz
 else
   cd ../../..
 fi
