@@ -109,6 +109,9 @@ pub struct Judgement {
 }
 
 impl Judgement {
+    /// The condition of a claim that depends on m, and holds where that is left at its default.
+    pub(crate) const ONE_SUBJECT: &str = "m == 1";
+
     /// The command line's exit status for this claim: 0 if the verdict is the expected one,
     /// 3 if there is no answer, 4 if routes disagree, and otherwise 1.
     pub fn status(&self) -> u8 {

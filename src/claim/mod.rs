@@ -147,7 +147,18 @@ impl Claim {
             let instances = proof::instances(&draft, &ranges)?;
             let valid = instances.iter().map(|draft| search::first_valid(draft, &ranges, read));
             let first = valid.reduce(|first, next| first.or_else(|error| next.or(Err(error))));
-            first.map_or(Ok(()), |valid| Statement::read(self, &valid?.1).map(drop))
+            let Some((_, model)) = first.transpose()? else { return Ok(()) };
+            // The short form has always had a default m.
+            if model.spec().model.is_some()
+                && self.grid.words_in_use(&draft, &self.texts()).contains("m")
+                && model.assumes_one_subject(self.states())
+            {
+                let error = Error::input("the claim is a formula in `m`, which is not given");
+                return Err(self
+                    .states
+                    .locate(error.cure("give `m`, or search it, as over `1:1000`")));
+            }
+            Statement::read(self, &model).map(drop)
         })
     }
 

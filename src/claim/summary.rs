@@ -53,6 +53,12 @@ pub fn summarise(judge: &Judge, cells: Vec<Searched>) -> Judgement {
     let is_deciding =
         |cell: &&Searched| cell.findings.iter().any(|own| std::ptr::eq(own, simplest));
     let correction = cells.iter().find(is_deciding).and_then(|cell| cell.correction.clone());
+    let is_single = verdict == Verdict::Holds
+        && simplest
+            .cell
+            .model
+            .read()
+            .is_ok_and(|model| model.assumes_one_subject(judge.claim.states()));
     let evidence = match &simplest.outcome {
         Err(error) => format!("{error} ({})", simplest.cell),
         Ok(_) if is_open => format!(
@@ -60,11 +66,6 @@ pub fn summarise(judge: &Judge, cells: Vec<Searched>) -> Judgement {
             routes(&findings, is_search)
         ),
         Ok(_) if verdict == Verdict::Holds => {
-            let is_single = simplest
-                .cell
-                .model
-                .read()
-                .is_ok_and(|model| model.assumes_one_subject(judge.claim.states()));
             let caveat = if is_single { ", but only at m = 1, since `m` is not given" } else { "" };
             let is_estimated = |finding: &Finding| {
                 finding.outcome.as_ref().is_ok_and(Decision::is_exact)
@@ -105,6 +106,7 @@ pub fn summarise(judge: &Judge, cells: Vec<Searched>) -> Judgement {
         }
         Ok(decision) => format!("{} ({})", obstacle(decision), simplest.cell),
     };
+    conditions.extend(is_single.then(|| Judgement::ONE_SUBJECT.to_owned()));
     let claim = judge.claim;
     let unless_proved = |resolution| if scope == Reach::All { 0.0 } else { resolution };
     let case = |finding: &Finding| Case {

@@ -3,6 +3,7 @@
 use super::flags::GlobalFlags;
 use super::{Outcome, Question, design};
 use crate::estimate::Column;
+use crate::grid::{Grid, names_in, require_used};
 use crate::report::Format;
 use crate::{Error, Result, Task};
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, ValueEnum};
@@ -60,6 +61,8 @@ pub struct Request {
     command: String,
     arguments: Vec<String>,
     options: Vec<(String, Option<String>)>,
+    /// The left sides of the call's own definitions.
+    redefined: Vec<String>,
     /// The data of an estimator, or else the columns from which a model takes its fixed design.
     pub columns: Option<Vec<(String, Column)>>,
 }
@@ -67,11 +70,23 @@ pub struct Request {
 impl Request {
     /// A command such as `eval` or `estimate mean`, with its expressions or paths.
     pub fn new(command: &str, arguments: Vec<String>) -> Self {
-        Self { command: command.into(), arguments, options: Vec::new(), columns: None }
+        Self {
+            command: command.into(),
+            arguments,
+            options: Vec::new(),
+            redefined: Vec::new(),
+            columns: None,
+        }
     }
 
     /// Gives an option its values. With a `key`, they are those of one name in a table such as `let`.
+    ///
+    /// The option `own_let` is `let` for one call about a model. It replaces what that has defined so
+    /// far, and must be used, so that a misspelt name is not passed over.
     pub fn set(&mut self, option: &str, key: Option<&str>, values: &[Setting]) -> Result<()> {
+        if option == "own_let" {
+            return self.redefine(key, values);
+        }
         let action = with_options(&self.command, |known| {
             let found = known.iter().find(|arg| name_of(arg) == option);
             found.map(|arg| arg.get_action().clone()).ok_or_else(|| {
@@ -96,8 +111,15 @@ impl Request {
         let Some(texts) = values.iter().map(Setting::text).collect::<Option<Vec<_>>>() else {
             return refuse("takes numbers or text, and no missing value");
         };
-        let list =
-            if let [one] = &texts[..] { one.clone() } else { format!("[{}]", texts.join(", ")) };
+        let is_run = |pair: &[String]| matches!([&pair[0], &pair[1]].map(|x| x.parse::<i32>().map(i64::from)), [Ok(x), Ok(y)] if y == x + 1);
+        let list = match &texts[..] {
+            [one] => one.clone(),
+            [lo, hi] if option == "search" => format!("{lo}..{hi}"),
+            [lo, .., hi] if option == "search" && texts.windows(2).all(is_run) => {
+                format!("{lo}:{hi}")
+            }
+            _ => format!("[{}]", texts.join(", ")),
+        };
         let texts = match (key, action) {
             (Some(_), _) if texts.is_empty() => return refuse("has no value"),
             (Some(key), ArgAction::Append) => vec![format!("{key} = {list}")],
@@ -110,8 +132,38 @@ impl Request {
         Ok(())
     }
 
+    fn redefine(&mut self, key: Option<&str>, values: &[Setting]) -> Result<()> {
+        let kept = self.options.len();
+        self.set("let", key, values)?;
+        let own = self.options.split_off(kept);
+        self.redefined.extend(own.iter().flat_map(defined_by).map(str::to_owned));
+        self.options.retain(|old| {
+            own.iter().flat_map(defined_by).all(|name| defined_by(old).all(|own| own != name))
+        });
+        self.options.extend(own);
+        Ok(())
+    }
+
+    /// Refuses a definition of the call's own that no other text mentions.
+    fn require_redefined_used(&self) -> Result<()> {
+        self.redefined.iter().try_for_each(|name| {
+            let others = self.options.iter().filter(|own| defined_by(own).all(|own| own != name));
+            let texts = others
+                .filter_map(|(_, text)| text.as_deref())
+                .chain(self.arguments.iter().map(String::as_str));
+            // Unknowns that are solved for together need not all be asked about.
+            let is_joint =
+                |own| defined_by(own).count() > 1 && defined_by(own).any(|own| own == name);
+            if self.options.iter().any(is_joint) {
+                return Ok(());
+            }
+            require_used(name, &Grid::default().words(&texts.collect::<Vec<_>>()))
+        })
+    }
+
     /// Starts the work.
     pub fn start(mut self) -> Result<Task<Outcome>> {
+        self.require_redefined_used()?;
         if let Some(columns) = self.columns.take_if(|_| !self.command.starts_with("estimate")) {
             design::add(&mut self.options, &self.arguments, &columns)?;
         }
@@ -132,10 +184,19 @@ impl Request {
         })?;
         if let (Question::Estimate(args), Some(columns)) = (&mut question, self.columns) {
             args.supply(columns);
+            // A page's command names the file to which the data would have to be saved.
+            words.push("DATA.csv".into());
         }
         shared.words = words;
         Task::start(shared.threads(), move || question.ask(&shared, |_| Ok(())))
     }
+}
+
+/// The names that an option defines, if it is `let`.
+fn defined_by((flag, text): &(String, Option<String>)) -> impl Iterator<Item = &str> {
+    let definition =
+        text.as_deref().filter(|_| flag == "let").and_then(|text| text.split_once('='));
+    definition.into_iter().flat_map(|(left, _)| names_in(left))
 }
 
 impl Setting {

@@ -205,7 +205,7 @@ impl<'a> Resolver<'a> {
             Form::Number(x) => Ok(x.clone().into()),
             Form::Name(name) => self.name_or_symbol(name, syntax, frame),
             Form::Operator("=", _) => Err(Error::input("only a law takes named arguments")
-                .cure("write a comparison as `==`; other arguments go in order, without names")),
+                .cure("give the arguments in order, without names; write a comparison as `==`")),
             Form::Operator(symbol, sides) => self.each(sides, frame).and_then(|args| {
                 self.refuse_self_comparison(symbol, sides, &args, frame)?;
                 operate(symbol, &args)
@@ -399,6 +399,14 @@ impl<'a> Resolver<'a> {
         {
             let args = self.each(args, frame)?;
             let is_of_subject = args.iter().any(|arg| arg.has(Vars::SUBJECT));
+            if definition.1 && !is_of_subject && ["var", "sd", "cov"].contains(&name) {
+                let error = format!(
+                    "`{name}` is taken over the subjects, but its argument is the same for all"
+                );
+                return Err(Error::input(error).cure(
+                    "for a statistic's own spread, write `Var[...]`, `SD[...]` or `Cov[...]`",
+                ));
+            }
             let value = self.expand(definition, args, syntax, frame)?;
             if is_of_subject && value.has(Vars::SAMPLE) && !value.has(Vars::SUBJECT) {
                 self.capture = Some(super::statistics::captured(frame, syntax));

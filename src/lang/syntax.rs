@@ -251,7 +251,7 @@ impl<'a> Parser<'a> {
         let cure = match found {
             "**" | "²" | "³" => "write a power as `x^2`",
             "=" => "write a comparison as `==`, `<=` or `>=`",
-            ":" => "write a range of sizes as `uniform(1, 5)`, and a grid in a file as `[1, 2, 3]`",
+            ":" => "write a grid as `[1, 2, 3]`, and a range of sizes as `uniform(1, 5)`",
             "&" | "&&" => "write `and`",
             "||" | "|" => "write `or`; a condition stands in square brackets, as in `E[a | Y]`",
             "!" => "write `not x`, or `factorial(n)`",

@@ -1,4 +1,4 @@
-//! Reports as LaTeX tables that need no package. Everything but tables and formulas is a comment.
+//! Reports as LaTeX tables that need no package. All but tables, formulas and their conditions is a comment.
 
 use super::cell::one_line;
 use super::{Block, Cell, Table};
@@ -14,11 +14,14 @@ const DOWN: usize = 40;
 
 pub fn render(blocks: &[Block]) -> String {
     let comment = |text: &str| format!("% {}\n", one_line(text));
-    let block = |block: &Block| match block {
+    let is_formula = |block: &Block| matches!(block, Block::Text(Cell::Formula(_)));
+    let block = |(i, block): (usize, &Block)| match block {
         Block::Heading(text) | Block::Command(text) => comment(text),
         Block::Text(Cell::Formula(text)) if let Ok(syntax) = crate::lang::parse(text) => {
             super::formulas::displayed(&syntax)
         }
+        // A formula is not true without its conditions.
+        Block::Text(cell) if i > 0 && is_formula(&blocks[i - 1]) => escape(&cell.shown()) + "\n",
         Block::Text(cell) => comment(&cell.shown()),
         Block::Facts(row) => {
             let facts = row.0.iter().filter(|(_, cell)| *cell != Cell::Empty);
@@ -27,7 +30,7 @@ pub fn render(blocks: &[Block]) -> String {
         Block::Table(rows) => table(rows),
         Block::Plot(_) => String::new(),
     };
-    blocks.iter().map(block).collect()
+    blocks.iter().enumerate().map(block).collect()
 }
 
 /// The table as tabulars that each fit a page, with its key columns repeated.

@@ -155,11 +155,18 @@ impl PlotArea {
     fn axes(&self, plot: &Plot, body: &mut String) -> f64 {
         const CENTRED: &str = r#"text-anchor="middle""#;
         let (left, top, bottom) = (self.left, self.top, self.top + self.height);
+        let ticks = &self.across.ticks;
+        let widest = ticks.iter().map(|(_, label)| label.width()).max().unwrap_or(0);
+        let gaps = ticks.windows(2).map(|pair| self.across(pair[1].0) - self.across(pair[0].0));
+        let gap = gaps.fold(0.0, f64::max).max(1.0);
+        // Evenly spaced labels are thinned evenly, and 0 is kept.
+        let stride = ((CHARACTER * widest as f64 + 8.0) / gap).ceil() as usize;
+        let zero = ticks.iter().position(|(x, _)| *x == 0.0).unwrap_or(0);
         let (mut grid, mut taken) = (String::new(), 0.0);
-        for (x, label) in &self.across.ticks {
+        for (i, (x, label)) in ticks.iter().enumerate() {
             let (x, reach) = (self.across(*x), CHARACTER * label.width() as f64 / 2.0 + 4.0);
             grid += &format!("M{x:.1} {top}V{bottom}");
-            if x - reach > taken && x + reach < WIDTH + 4.0 {
+            if i.abs_diff(zero) % stride == 0 && x - reach > taken && x + reach < WIDTH + 4.0 {
                 *body += &text(x, bottom + LINE, CENTRED, &lines(label, WIDTH));
                 taken = x + reach;
             }

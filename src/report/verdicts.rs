@@ -19,7 +19,7 @@ impl Report {
     /// The same with one line for each claim that is as expected, unless it is the only one. Rows
     /// for programs and the page are still whole.
     pub fn of_surprises(judgements: &[Judgement]) -> Self {
-        Self::of_verdicts(judgements, |j| j.status() != 0 || judgements.len() == 1)
+        Self::of_verdicts(judgements, |j| j.status() != 0 || judgements.len() == 1 || is_for_one(j))
     }
 
     fn of_verdicts(judgements: &[Judgement], is_detailed: impl Fn(&Judgement) -> bool) -> Self {
@@ -46,19 +46,25 @@ impl Report {
                 .aside("left - right"),
         );
         for judgement in judgements.iter().filter(|j| j.status() != 0 || judgements.len() == 1) {
-            for (name, case) in [
-                ("counterexample to", &judgement.counterexample),
-                ("worst case of", &judgement.worst),
-            ] {
-                if let Some(case) = case {
-                    let lead = format!("To reproduce the {name} {}:", judgement.id);
-                    report =
-                        report.brief(Block::text(lead)).brief(Block::Command(case.command.clone()));
-                }
-            }
+            report = commands(judgement).into_iter().fold(report, Self::brief);
         }
         Self { claims: judgements.to_vec(), ..report.brief(Block::Text(summary(judgements))) }
     }
+}
+
+fn is_for_one(judgement: &Judgement) -> bool {
+    judgement.conditions.iter().any(|condition| condition == Judgement::ONE_SUBJECT)
+}
+
+/// The commands that reproduce a claim's counterexample and its worst case, each after its lead.
+fn commands(judgement: &Judgement) -> Vec<Block> {
+    let cases =
+        [("counterexample to", &judgement.counterexample), ("worst case of", &judgement.worst)];
+    let blocks = |(name, case): (&str, &Option<Counterexample>)| {
+        let lead = Block::text(format!("To reproduce the {name} {}:", judgement.id));
+        Some([lead, Block::Command(case.as_ref()?.command.clone())])
+    };
+    cases.into_iter().filter_map(blocks).flatten().collect()
 }
 
 fn row(judgement: &Judgement) -> Row {
@@ -201,20 +207,21 @@ fn scope(judgement: &Judgement) -> String {
         claim.ranges().map(|(name, range)| format!("{name} in {range}")).collect();
     let has_any = |text: &str| glossary::words(text).any(|word| word.eq_ignore_ascii_case("any"));
     if claim.models().iter().flat_map(crate::grid::parts).any(|(_, text)| has_any(&text)) {
-        over.push("laws for `any`".into());
+        over.push("laws".into());
     }
     let provided = if conditions.is_empty() { "" } else { ", under conditions" };
-    match (scope, cases.len()) {
+    let extent = match (scope, cases.len()) {
         (Reach::All, _) => format!("proved for all {}{provided}", over.join(", ")),
         (Reach::Searched, _) if !over.is_empty() => format!("a search of {}", over.join(", ")),
         (_, 1) => "one listed model".into(),
         (_, count) => format!("{count} listed models"),
-    }
+    };
+    extent + if is_for_one(judgement) { "; only at m = 1" } else { "" }
 }
 
 /// All that a page says of one claim.
 fn section(judgement: &Judgement) -> Vec<Block> {
-    let Judgement { id, states, claim, counterexample, worst, .. } = judgement;
+    let Judgement { id, states, claim, .. } = judgement;
     let within = claim.tolerance().map(|text| Cell::Formula(text.into()));
     let row = for_people(judgement).with("scope", scope(judgement)).with("to within", within);
     let facts = "to within,verdict,expected,scope,counterexample,worst,left side,left - right,evidence,source,note";
@@ -230,7 +237,7 @@ fn section(judgement: &Judgement) -> Vec<Block> {
     let formulas: Vec<&str> =
         [states.as_str()].into_iter().chain(claim.tolerance()).chain(mended).collect();
     blocks.extend([glossary::facts(&models), glossary::names(&models, &formulas, &ranges).into()]);
-    blocks.extend(counterexample.iter().chain(worst).map(|c| Block::Command(c.command.clone())));
+    blocks.extend(commands(judgement));
     blocks.retain(Block::has_content);
     blocks
 }

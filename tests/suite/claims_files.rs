@@ -163,3 +163,12 @@ fn a_claims_own_form_drops_the_other_forms_defaults() {
         assert!(message.contains("takes the place of") && message.contains("line"), "{message}");
     }
 }
+
+#[test]
+fn a_forgotten_m_is_not_passed_over() {
+    let claim = |states: &str| format!("[[claim]]\nmodel = 'y ~ any'\nstates = '{states}'\n");
+    assert_says(&claim("Var[mean(y)] == Var[y] / m^2"), &["line 3", "give `m`, or search it"]);
+    let claims = Claim::parse_file("paper.toml", &claim("Var[mean(y)] == Var[y]")).unwrap();
+    let found = check(&claims, &Options::default()).unwrap().remove(0);
+    assert!(found.conditions.contains(&"m == 1".to_owned()), "{:?}", found.conditions);
+}

@@ -74,3 +74,8 @@ fn a_function_that_looks_like_a_law_is_not_taken_for_a_constant() {
         assert!(complaint(&ModelSpec::general(format!("y ~ {law}")), "E[y]").contains(cure));
     }
 }
+
+#[test]
+fn the_sample_variance_of_a_statistic_is_refused() {
+    assert!(complaint(&normal(), "E[var(mean(y))]").contains("write `Var[...]`"));
+}

@@ -27,6 +27,8 @@ def _values(value: Any) -> list[bool | float | str]:
         return [value]
     if value is None:
         return [math.nan]
+    if str(getattr(value, "dtype", "")) in ("float16", "float32"):
+        return _values(value.astype(str).tolist())
     if hasattr(value, "tolist"):
         return _values(value.tolist())
     if isinstance(value, Iterable):

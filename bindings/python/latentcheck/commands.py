@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import textwrap
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from . import _convert, _native
@@ -60,9 +60,7 @@ class Model:
         return f"Model({', '.join(shown)})"
 
     def _with(self, options: dict[str, Any]) -> tuple[dict[str, Any], Any]:
-        merged = self.options | options
-        if "let" in options and all(isinstance(own.get("let"), Mapping) for own in (self.options, options)):
-            merged["let"] = {**self.options["let"], **options["let"]}
+        merged = self.options | {"own_let" if name == "let" else name: value for name, value in options.items()}
         return merged, merged.pop("fixed", None)
 
     @_with_options("eval")
@@ -133,14 +131,16 @@ def estimate_risk(data: Any, **options: Any) -> Result:
     return _run("estimate risk", *_table(data, options))
 
 
-def assert_holds(subject: Model | Path, *relations: Any, **options: Any) -> Result:
-    """Fail a test unless relations hold in a model, or unless every claim in a file gets its expected verdict.
+def assert_holds(subject: Model | Result | Path, *relations: Any, **options: Any) -> Result:
+    """Fail a test unless relations hold in a model, or the claims of a file or result are as expected.
 
     `consistent` and `inconclusive` are not `holds`. The failure shows the evidence and any counterexample.
     """
     __tracebackhide__ = True
-    judge = subject.check if isinstance(subject, Model) else lambda *paths, **rest: check(subject, *paths, **rest)
-    result: Result = judge(*relations, **options)
-    if result.status != 0:
+    if isinstance(subject, Result):
+        result = subject
+    else:
+        result = subject.check(*relations, **options) if isinstance(subject, Model) else check(subject, *relations, **options)
+    if not result:
         raise AssertionError(f"\n{result!r}")
     return result

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from . import _native
+from .errors import InputError
 
 
 class Result:
@@ -19,9 +20,9 @@ class Result:
     `result[0]` is a row, with its cells as attributes. A `fraction` is a `fractions.Fraction`; an empty cell is None.
     """
 
-    def __init__(self, outcome: _native.Outcome) -> None:
+    def __init__(self, outcome: _native.Outcome | _Copy) -> None:
         self._outcome = outcome
-        self._columns = outcome.columns()
+        self._columns: dict[str, list[Any]] = outcome.columns()
 
     @property
     def columns(self) -> list[str]:
@@ -54,13 +55,17 @@ class Result:
         return len(next(iter(self._columns.values()), []))
 
     def __bool__(self) -> bool:
-        """Whether the status is 0, so that a refuted claim is never taken for true."""
+        """Whether every verdict is as expected, so that a refuted claim is never taken for true."""
+        if "verdict" not in self._columns:
+            raise TypeError("only the result of `check` is true or false; ask for a column, such as `value`")
         return self.status == 0
 
     def __iter__(self) -> Iterator[Any]:
         return (self[row] for row in range(len(self)))
 
-    def __getitem__(self, key: str | int) -> Any:
+    def __getitem__(self, key: str | int | slice) -> Any:
+        if isinstance(key, slice):
+            return list(self)[key]
         if isinstance(key, str):
             return [_typed(key, cell) for cell in self._columns[key]]
         return SimpleNamespace(**{name: _typed(name, cells[key]) for name, cells in self._columns.items()})
@@ -71,14 +76,33 @@ class Result:
         cells = self[name]
         return cells[0] if len(cells) == 1 else cells
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Result, (_Copy(self),)
+
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self._columns]
 
     def __repr__(self) -> str:
         return self.render().rstrip()
 
-    def _repr_html_(self) -> str:
-        return self.render("fragment")
+    def _repr_html_(self) -> str | None:
+        return None if isinstance(self._outcome, _Copy) else self.render("fragment")
+
+
+class _Copy:
+    """What is kept of a result that is pickled or copied: its rows, and its table as text."""
+
+    def __init__(self, result: Result) -> None:
+        self.status, self.remarks, self.table = result.status, result.remarks, result.render()
+        self.cells = result._columns
+
+    def columns(self) -> dict[str, list[Any]]:
+        return self.cells
+
+    def render(self, format: str) -> str:
+        if format != "table":
+            raise InputError(f"a copy of a result has no `{format}`; render the original, or use `to_pandas()`")
+        return self.table
 
 
 def _typed(column: str, cell: Any) -> Any:

@@ -17,6 +17,7 @@ from pathlib import Path
 import latentcheck as lc
 import nbclient
 import nbformat
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[3]
@@ -110,6 +111,35 @@ def test_the_examples_run(monkeypatch):
     session = "\n".join(re.findall(r"```pycon\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL))
     failed, tried = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(session, {}, "manual", None, 0))
     assert failed == 0 < tried
-    notebook = nbclient.execute(nbformat.read(ROOT / "examples/checking-a-formula.ipynb", as_version=4))
-    pages = [out["data"].get("text/html", "") for cell in notebook.cells for out in cell.get("outputs", [])]
-    assert any("<math" in page and "<svg" in page for page in pages)
+
+
+def test_the_notebook_shows_what_it_gives():
+    def shown(notebook):
+        outputs = [out["data"] for cell in notebook.cells for out in cell.get("outputs", [])]
+        return [(data["text/plain"], data.get("text/html", "").count("<svg")) for data in outputs]
+
+    stored, run = (nbformat.read(ROOT / "examples/checking-a-formula.ipynb", as_version=4) for _ in range(2))
+    assert shown(stored) == shown(nbclient.execute(run))
+    assert any(plots for _, plots in shown(stored))
+
+
+def test_a_call_redefines_a_name_but_cannot_misspell_it():
+    assert COUNTS.eval("E[y]", let="rate = 5").value == 5
+    assert COUNTS.eval("E[y]", let={"rate": np.float32(0.1)}).fraction == Fraction(1, 10)
+    with pytest.raises(lc.InputError, match="did you mean `rate`"):
+        COUNTS.eval("E[y]", let={"rat": 5})
+
+
+def test_a_search_takes_a_pair_or_a_range():
+    assert "rate in 0.5..3" in COUNTS.check("E[y] == rate", search={"rate": (0.5, 3)}).evidence
+    assert "rate in 1:4" in COUNTS.check("E[y] == rate", search={"rate": range(1, 5)}).evidence
+
+
+def test_a_result_is_copied_sliced_and_true_only_as_a_verdict():
+    rows = COUNTS.eval("E[y]", "E[y] > 5")
+    copy = pickle.loads(pickle.dumps(rows))
+    assert (copy.value, repr(copy), copy[1:][0].value) == ([2, 0], repr(rows), 0)
+    with pytest.raises(TypeError, match="only the result of `check`"):
+        bool(rows)
+    with pytest.raises(AssertionError, match="counterexample"):
+        lc.assert_holds(COUNTS.check("E[y] == 3"))

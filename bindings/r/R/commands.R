@@ -1,5 +1,5 @@
 lc_model <- function(model = NULL, m = NULL, ...) {
-  options <- c(list(model = model, m = m), list(...))
+  options <- c(list(model = if (is.language(model)) deparse1(model) else model, m = m), list(...))
   if (!all(nzchar(names(options)))) refuse("every part of a model but its text and `m` needs a name")
   structure(options[!vapply(options, is.null, NA)], class = "lc_model")
 }
@@ -40,8 +40,8 @@ lc_estimate_species <- function(data, ...) estimate("estimate species", data, li
 lc_estimate_risk <- function(data, ...) estimate("estimate risk", data, list(...))
 
 expect_holds <- function(x, ...) {
-  result <- lc_check(x, ...)
-  if (attr(result, "status") == 0) testthat::succeed() else testthat::fail(lc_render(result))
+  result <- if (inherits(x, "lc_result") && "verdict" %in% names(x)) x else lc_check(x, ...)
+  if (identical(as.integer(attr(result, "status")), 0L)) testthat::succeed() else testthat::fail(lc_render(result))
   invisible(result)
 }
 
@@ -49,15 +49,15 @@ expect_holds <- function(x, ...) {
 ask <- function(command, model, given) {
   if (!inherits(model, "lc_model")) refuse("the first argument must be a model, from lc_model()")
   model <- unclass(model)
-  if (!is.null(names(given[["let"]])) && !is.null(names(model[["let"]]))) {
-    kept <- as.list(model[["let"]])
-    given[["let"]] <- c(kept[!names(kept) %in% names(given[["let"]])], as.list(given[["let"]]))
-  }
-  given <- c(given, model[!names(model) %in% names(given)])
+  if ("let" %in% names(given)) names(given)[names(given) == "let"] <- "own_let"
+  given <- c(model[!names(model) %in% names(given)], given)
   run(command, given[names(given) != "fixed"], data = given[["fixed"]])
 }
 
 estimate <- function(command, data, given) {
   if (is.character(data) && length(data) == 1) return(run(command, c(list(data), given), path.expand))
+  if (identical(given[["by"]], "") && is.data.frame(data)) {
+    data <- structure(c(list(row.names(data)), data), names = c("", names(data)))
+  }
   run(command, given, data = if (is.null(data)) list() else data)
 }

@@ -19,6 +19,7 @@ as_setting <- function(x) {
 as_values <- function(x) {
   if (is.list(x)) x <- unlist(x)
   if (is.null(x)) return(NULL)
+  if (!is.atomic(x)) refuse("an option takes numbers or text; write a function as \"h(x) = x^2\"")
   if (anyNA(x)) return(NaN)
   if (is.logical(x)) x else if (is_plain_number(x)) as.double(x) else as_text(x)
 }
@@ -28,7 +29,7 @@ is_plain_number <- function(x) is.numeric(x) && !inherits(x, "integer64")
 
 as_columns <- function(data) {
   if (is.matrix(data) || is.table(data)) data <- as.data.frame(data)
-  if (!is.list(data) || !all(is_named(data))) refuse("the data must be a data frame, or a named list of columns")
+  if (!is.list(data) || is.null(names(data)) && length(data)) refuse("the data must be a data frame, or a named list of columns")
   columns <- Map(as_column, data, names(data))
   names(columns) <- as_text(names(data))
   columns

@@ -11,7 +11,7 @@ expect_holds(x, ...)
 }
 \arguments{
 \item{x}{A model from \code{\link{lc_model}}; or the paths of claim files and folders; or \code{NULL} for the built-in
-catalogue.}
+catalogue. \code{expect_holds} also takes a result of \code{lc_check}.}
 \item{\dots}{For a model, relations as text. Then named options, such as \code{search = list(rate = "0.1..20")}.}
 }
 \value{A data frame of class \code{\link{lc_result}}.}
