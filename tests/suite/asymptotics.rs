@@ -5,6 +5,7 @@ use rand::{RngExt, SeedableRng};
 use std::f64::consts::PI;
 
 const NORMAL: &str = "y ~ normal(0, 1)";
+const UNIFORM: &str = "y ~ uniform(0, 1)";
 const EXPONENTIAL: &str = "y ~ exponential(1)";
 
 /// `text` is definitions and then an expression, with `;` between them.
@@ -293,4 +294,112 @@ fn a_pole_in_one_part_does_not_show_that_the_whole_has_no_limit() {
         (NORMAL, "Limit[1 / mean(y)]", "undefined"),
         (NORMAL, "Limit[1 + log(mean(y) - 1)]", "undefined"),
     ]);
+}
+
+/// Each of these is out of reach: it has no value, or one that no series shows.
+#[track_caller]
+pub fn assert_out_of_reach(model: &str, texts: &[&str]) {
+    for text in texts {
+        let result = eval(ModelSpec::general(model), text);
+        assert!(matches!(result, Err(Error::OutOfReach(_))), "{text} under {model}: {result:?}");
+    }
+}
+
+#[test]
+fn a_moving_step_is_followed_or_refused() {
+    let density = (2.0 * PI).sqrt().recip();
+    assert_values(&[
+        (NORMAL, "AVar[mean((y < mean(y)) - (y < 0))]", 0.5 / PI),
+        (NORMAL, "Limit[sqrt(m) * (P[y < 1 / sqrt(m)] - 0.5)]", density),
+        (
+            NORMAL,
+            "Limit[m^0.2 * mean(abs(y - 1) < 1 + m^-0.2) - m^0.2 * P[abs(y - 1) < 1]]",
+            density * (1.0 + (-2f64).exp()),
+        ),
+    ]);
+    // The density jumps at these edges, or has no bound.
+    assert_out_of_reach(
+        NORMAL,
+        &["Limit[m^0.2 * mean(abs(y) < m^-0.2) / 2]", "Limit[sqrt(m) * mean(y^2 < 1 / m)]"],
+    );
+    assert_out_of_reach(UNIFORM, &["Limit[sqrt(m) * mean(y < 1 / sqrt(m))]"]);
+    assert_out_of_reach("y ~ gamma(0.5, 1)", &["Limit[sqrt(m) * P[y < 1 / m]]"]);
+    // A kink moves the mean where it meets an atom.
+    assert_out_of_reach("y ~ poisson(2)", &["AVar[mean(abs(y - mean(y)) - abs(y - 2))]"]);
+
+    use latentcheck::{Claim, Verdict, check};
+    for (right, wrong) in [("2 / sqrt(m)", Verdict::Refuted), ("0", Verdict::Holds)] {
+        let text = format!("P[y < 1 / sqrt(m)] == {right} + o(1 / sqrt(m))");
+        let claim = Claim::new(text, &ModelSpec::general("y ~ exponential(2)"));
+        assert_ne!(check(&[claim], &Options::default()).unwrap()[0].verdict, wrong, "{right}");
+    }
+}
+
+#[test]
+fn no_statistic_may_move_a_subject_onto_a_singular_point() {
+    assert_out_of_reach(
+        UNIFORM,
+        &[
+            "Limit[mean(log(1 - y / max(y)))]",
+            "Limit[mean(log1p(-y / max(y)))]",
+            "Limit[mean(logit(y / max(y)))]",
+            "Limit[mean(qnorm(y / max(y)))]",
+            "Limit[mean(log(1 - y / (2 * mean(y))))]",
+            "Limit[mean(sqrt(1 - y / (2 * mean(y))))]",
+            "Limit[mean(log(abs(rank(y) - 2) / m))]",
+        ],
+    );
+    assert_out_of_reach(NORMAL, &["Limit[mean(log(abs(y - median(y))))]"]);
+    assert_refused(&[
+        (UNIFORM, "Limit[quantile(y, 1 + 1 / m)]", "no subject"),
+        (UNIFORM, "Limit[quantile(y, -1 / m)]", "no subject"),
+    ]);
+    assert_values(&[
+        (UNIFORM, "Limit[quantile(y, 1 - 1 / m)]", 1.0),
+        (UNIFORM, "Limit[mean(log(y / max(y)))]", -1.0),
+        (UNIFORM, "Limit[mean(sqrt(abs(y - mean(y))))]", 2f64.sqrt() / 3.0),
+    ]);
+}
+
+#[test]
+fn pairs_need_their_moments() {
+    assert_out_of_reach(NORMAL, &["Limit[mean(mean(y / outer(y)^2))]"]);
+    assert_values(&[("y ~ t(3)", "AVar[mean(mean((y + 1) * outer(y)))]", 3.0)]);
+    assert_out_of_reach("y ~ t(1.2)", &["AVar[mean(mean(y * outer(y)))]"]);
+    assert_out_of_reach(UNIFORM, &["Limit[mean(mean(if(y == outer(y), 1 / y^3, 0)))]"]);
+}
+
+#[test]
+fn a_remainder_must_be_dominated() {
+    assert_out_of_reach(EXPONENTIAL, &["Limit[mean((mean(y) - 1)^2 / y^3)]"]);
+    assert_out_of_reach(
+        "y ~ normal(0, 1); x ~ cauchy(0, 1)",
+        &[
+            "Limit[mean((mean(y) * x)^4)]",
+            "Limit[mean((y - mean(y) * x)^2)]",
+            "Limit[mean(exp(x^2 / m))]",
+            "Limit[sqrt(m) * E[log(1 + x^2 / m)]]",
+            "AVar[mean(log(1 + (mean(y) * x)^2))]",
+        ],
+    );
+    assert_out_of_reach(
+        "x ~ t(3); y ~ bernoulli(0.5)",
+        &["Limit[mean(exp(logit(mean(y)) * x^2))]"],
+    );
+}
+
+#[test]
+fn a_term_of_a_series_without_a_mean_shows_nothing() {
+    // These are √(π / 2), 1, 4 / π, 0, 0 and 0.
+    assert_out_of_reach(NORMAL, &["Limit[E[m / (1 + m^2 * y^2)]]"]);
+    assert_out_of_reach(
+        "y ~ cauchy(0, 1)",
+        &[
+            "Limit[sqrt(m) * E[y^2 / (m + y^2)]]",
+            "Limit[E[min(y^2, m^2)] / m]",
+            "Limit[mean(1 / (1 + y^2) / mean(y^2))]",
+        ],
+    );
+    assert_out_of_reach("y ~ t(3)", &["Limit[sqrt(m) * (E[y^2 / (1 + y^2 / m)] - 3)]"]);
+    assert_out_of_reach(UNIFORM, &["Limit[mean(1 / rank(y))]", "AVar[mean(log(rank(y) / m))]"]);
 }

@@ -1,10 +1,11 @@
 //! The limits of maximum likelihood and M-estimators. References are inverse informations and
 //! sandwich variances from textbooks, or those formulas worked out by mpmath.
 
-use crate::asymptotics::{assert_refused, assert_values};
+use crate::asymptotics::{assert_out_of_reach, assert_refused, assert_values};
 use std::f64::consts::PI;
 
 const STANDARD: &str = "y ~ normal(0, 1)";
+const SHIFTED: &str = "y ~ normal(1, 1)";
 const NORMAL: &str = "y ~ normal(1, 2)";
 const STUDIES: &str = "v ~ fixed(0.5, 0.21, 0.13, 0.05, 0.024); y ~ normal(0.3, var = v + 0.1)";
 
@@ -181,6 +182,50 @@ fn a_root_far_out_is_not_overlooked() {
             0.45,
         ),
     ]);
+}
+
+#[test]
+fn a_bracket_in_an_equation_keeps_its_variance() {
+    assert_values(&[
+        (STANDARD, "b = root(m * E[mean(y)^2] - b^3 - b + 1); Limit[b]", 1.0),
+        (STANDARD, "b = root(m * Var[mean(y)] - exp(b) + 1); Limit[b]", 2f64.ln()),
+        ("y ~ exponential(2)", "b = root(m * (E[1 / mean(y)] - 2) - exp(b)); Limit[b]", 2f64.ln()),
+    ]);
+}
+
+#[test]
+fn equations_must_outweigh_their_sampling_error() {
+    assert_out_of_reach(SHIFTED, &["b = root(sum(y - mean(y)) + 2 - exp(b)); Limit[b]"]);
+    assert_out_of_reach(
+        STANDARD,
+        &[
+            "b = root(sum(y) - b^3 - b); Limit[b]",
+            "b = root(b * sum(y) - b^3 - b); Limit[b]",
+            "b = root(sum(y) / sqrt(m) - b^3 - b); Limit[b]",
+            "b = root(sum(y) / sqrt(m) - b^3 - b); AVar[b]",
+            "b = argmax(b * sum(y) - b, b >= 0, b <= 1); Limit[b]",
+            "a, b = root(sum(y - a^3 - a), b - m * a^2); Limit[b]",
+            "a, b = root(sum(y - a^3 - a), b - sqrt(m) * a); Limit[b]",
+            "a = root(sum(y - a^3 - a)); b = root(b + b^3 - m * a^2); Limit[b]",
+        ],
+    );
+}
+
+#[test]
+fn bounds_excuse_no_check() {
+    assert_out_of_reach(
+        SHIFTED,
+        &[
+            "b = argmax(-(b - mean(y))^2 + 5 / (1 + m * b^2), b >= -3, b <= 3); Limit[b]",
+            "b = argmin(sum((y - b)^2), b >= 2 * mean(y), b <= 2); Limit[b]",
+            "b = argmin(sum((y - b)^2), b >= 2, b <= 2 - 1 / m); Limit[b]",
+            "b = argmax(b * mean(y), b <= m, b >= 0); Limit[b / m]",
+            // A saddle.
+            "a, b, c = argmax(sum(y * (a + b + c) - a^2 / 2 - b^2 / 2 - c^2 / 2 - a * b - a * c + b * c), \
+         a > -100); Limit[a]",
+        ],
+    );
+    assert_values(&[(SHIFTED, "b = root(exp(2 * log(b)) - mean(y)); Limit[b]", 1.0)]);
 }
 
 /// The terms `term(1)` to `term(n - 1)`, with `between` between them.

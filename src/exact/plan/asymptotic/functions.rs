@@ -1,7 +1,7 @@
 //! The series of a power or of another smooth function, by Taylor's formula.
 
 use super::expand::{Expander, not_smooth};
-use super::series::{EXACT, Power, StochasticSeries};
+use super::series::{EXACT, HALF, Power, StochasticSeries};
 use crate::exact::plan::sealed;
 use crate::exact::poly::MOST_DEGREE;
 use crate::lang::{Expr, Head, Var, Vars};
@@ -20,9 +20,18 @@ impl Expander<'_, '_> {
         if let Some(k) = exponent.as_integer().filter(|k| (1..=MOST_DEGREE).contains(k)) {
             return (1..k).try_fold(x.clone(), |product, _| self.times(&product, &x));
         }
-        let (x, is_off_zero) = self.trimmed(x)?;
+        let (mut x, is_off_zero) = self.trimmed(x)?;
         let (lead, first) = (x.lead(), x.at(x.lead()));
-        self.require_room(e, base, &first)?;
+        let is_positive = exponent.as_number().is_some_and(|p| *p > RBig::ZERO);
+        if !self.has_room(base)? {
+            if !is_positive || self.range_nearby(base)?.lo < 0.0 {
+                return Err(not_smooth(e));
+            }
+            // At 0 a positive power is continuous, and one above 1 has a slope.
+            let has_slope = exponent.as_number().is_some_and(|p| *p > RBig::ONE);
+            let change = if has_slope { x.clone().without(lead).lead() } else { lead };
+            x = x.cut(change.min(lead + HALF));
+        }
         let is_off_zero = match planner.oracle.symbolic() {
             Some(engine) if is_off_zero == Truth::Unknown => {
                 engine.require_divisor(&first).map(|()| Truth::Yes)?
@@ -31,7 +40,6 @@ impl Expander<'_, '_> {
         };
         let scaled = (exponent * lead).as_number().cloned();
         if !is_off_zero.is_shown() {
-            let is_positive = exponent.as_number().is_some_and(|p| *p > RBig::ZERO);
             self.is_shallow = x.terms.is_empty() && x.known < EXACT;
             if is_positive && self.is_never_negative(base) {
                 let size =
@@ -79,23 +87,6 @@ impl Expander<'_, '_> {
         }
     }
 
-    /// Refuses `e`, which is singular where `x` is 0, if a statistic shifts subjects that come as near
-    /// to that as one likes, as in `log(y - min(y))`. `limit` is the first term of `x`.
-    fn require_room(&self, e: &Expr, x: &Expr, limit: &Expr) -> Result<()> {
-        let is_sum = |x: &Expr| {
-            x.has(Vars::SUBJECT) && matches!(x.as_op(), Some((Op::Add | Op::Sub | Op::Neg, _)))
-        };
-        let terms = x.parts(is_sum);
-        if !limit.has(Vars::SUBJECT)
-            || limit.has(Vars::OUTER | Vars::SPARE)
-            || !terms.iter().any(|x| self.moves(x) && !x.has(Vars::SUBJECT | Vars::OUTER))
-            || !self.planner.range(&self.planner.lower(limit)?).contains(0.0)
-        {
-            return Ok(());
-        }
-        Err(not_smooth(e))
-    }
-
     /// Whether `x` is shown never to be negative for large m, by its terms and factors.
     fn is_never_negative(&self, x: &Expr) -> bool {
         match (x.head(), x.args()) {
@@ -132,8 +123,15 @@ impl Expander<'_, '_> {
             inner.push(x);
         }
         let mut limits: Vec<Expr> = inner.iter().map(|x| x.at(0)).collect();
-        if matches!(op, Op::Log | Op::Lgamma | Op::Digamma) {
-            self.require_room(e, &e.args()[0], &limits[0])?;
+        let x = &e.args()[0];
+        let edges = match op {
+            Op::Log | Op::Lgamma | Op::Digamma | Op::Polygamma => vec![x.clone()],
+            Op::Log1p | Op::Factorial => vec![1 + x],
+            Op::Qnorm | Op::Qt | Op::Qgamma | Op::Qbeta => vec![x.clone(), x.complement()],
+            _ => Vec::new(),
+        };
+        if !edges.iter().try_fold(true, |all, x| self.has_room(x).map(|own| all && own))? {
+            return Err(not_smooth(e));
         }
         let value = Expr::op(op, limits.clone());
         let moving: Vec<usize> = (0..inner.len()).filter(|&i| self.moves(&e.args()[i])).collect();
@@ -170,8 +168,10 @@ impl Expander<'_, '_> {
                 if blurred(x).binary(op, rest.first().map_or(Interval::ONE, Expr::constant)).is_undefined());
             return Err(if is_outside { no_value(e) } else { self.at_pole(e) });
         }
-        let known =
-            if change.terms.is_empty() { change.known } else { change.known.min(self.depth) };
+        // A subject's first change fades as fast as it seems to only if it has a mean, so its sum must see it.
+        let is_kept = self.depth > 0 && change.has(Vars::SUBJECT | Vars::OUTER);
+        let depth = if is_kept { self.depth.max(change.lead()) } else { self.depth };
+        let known = if change.terms.is_empty() { change.known } else { change.known.min(depth) };
         let (mut sum, mut power) =
             (StochasticSeries::constant(value).cut(known), StochasticSeries::constant(1));
         for k in (1..).take_while(|k| !change.terms.is_empty() && k * change.lead() <= known) {

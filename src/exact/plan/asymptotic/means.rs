@@ -2,12 +2,13 @@
 
 use super::Planner;
 use super::expand::{Expander, not_smooth};
-use super::series::{HALF, StochasticSeries};
+use super::nearby::LARGE;
+use super::series::{EXACT, HALF, Power, StochasticSeries};
 use crate::analysis::Engine;
 use crate::exact::plan::sealed;
 use crate::exact::plan::subject::eliminate::{at, has_children};
 use crate::exact::plan::subject::fresh;
-use crate::exact::poly::{as_choice, factors, inverse};
+use crate::exact::poly::{Poly, as_choice, factors, inverse};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::number::{Interval, Op, Truth};
 use crate::{Error, Result};
@@ -18,18 +19,24 @@ impl Expander<'_, '_> {
         // Each sum has to meet its own edges, so it does not share the parts of one subject.
         self.done.retain(|e, _| !e.has(Vars::SUBJECT | Vars::OUTER));
         let outside = std::mem::take(&mut self.edges);
-        let (planner, series) = (self.planner, self.expand(term)?);
+        let (planner, is_moving) = (self.planner, self.moves(term) && !self.is_trial);
+        planner.require_value_at_extremes(term)?;
+        // A part of a term, or of its series, may lack a mean that the term has.
+        let of_part = |error| match error {
+            Error::Infinite(why) if is_moving => Error::OutOfReach(why),
+            error => error,
+        };
+        let series = self.expand(term).map_err(of_part)?;
         let (lead, edges) = (series.lead(), std::mem::take(&mut self.edges));
         planner.require_defined(&unwrapped(&self.domain(term)), &1.into())?;
-        planner.require_value_at_extremes(term)?;
+        let reach = series.known.min(lead + self.depth);
+        if is_moving && (series.known < EXACT || self.unknowns.iter().any(|x| term.has(x.0))) {
+            self.require_dominated(term, self.depth.min(reach - lead.min(0)))?;
+        }
         let mut mean = StochasticSeries::small(series.known);
         for ((power, deviations), coefficient) in &series.terms {
             let own = planner.with_constants(&planner.lower(coefficient)?);
-            if !own.has(Vars::OUTER | Vars::SPARE) && self.is_trial {
-                _ = planner.moment(coefficient, 1)?;
-            } else if !own.has(Vars::OUTER | Vars::SPARE) {
-                planner.require_absolute_mean(coefficient)?;
-            }
+            self.require_mean(coefficient, &own, is_moving).map_err(of_part)?;
             if *power > lead + self.depth {
                 mean = mean.cut(lead + self.depth);
             } else if deviations.iter().any(|&z| self.deviations[z].has(Vars::OUTER)) {
@@ -38,7 +45,7 @@ impl Expander<'_, '_> {
                     return Err(not_smooth(term));
                 };
                 let projection = planner.pair_mean(&(swapped(&self.deviations[z]) * own))?;
-                let (z, factor) = self.deviation(&projection)?;
+                let (z, factor) = self.deviation(&projection).map_err(of_part)?;
                 mean.add(*power, vec![z], factor);
             } else if let Some(value) = planner.sure_value(&own) {
                 mean.add(*power, deviations.clone(), value);
@@ -52,24 +59,46 @@ impl Expander<'_, '_> {
                     mean = mean.cut(lead + self.depth);
                     continue;
                 }
-                let (z, factor) = self.deviation(&own)?;
+                let is_main = (*power, lead) == (0, 0) && !term.contains(|e| e.has(Vars::OUTER));
+                let (z, factor) =
+                    self.deviation(&own).map_err(|x| if is_main { x } else { of_part(x) })?;
                 let mut deviations = [deviations.as_slice(), &[z]].concat();
                 deviations.sort_unstable();
                 mean.add(power + HALF, deviations, factor);
             }
         }
-        if series.has(Vars::OUTER) {
+        if term.has(Vars::OUTER) {
             mean = mean.cut(lead + HALF);
         }
         let mean = edges.iter().enumerate().try_fold(mean, |mean, (i, edge)| {
             let is_new = !edges[..i]
                 .iter()
                 .any(|(other, is_step)| *is_step == edge.1 && is_alike(other, &edge.0));
-            if is_new { self.with_edge(mean, term, lead, edge) } else { Ok(mean) }
+            if is_new { self.with_edge(mean, term, (reach, series.known), edge) } else { Ok(mean) }
         });
         self.done.retain(|e, _| !e.has(Vars::SUBJECT | Vars::OUTER));
         self.edges = outside;
         mean
+    }
+
+    /// Refuses a coefficient that lacks a mean. Hájek's projection needs a pair's variance too.
+    fn require_mean(&self, coefficient: &Expr, lowered: &Expr, is_moving: bool) -> Result<()> {
+        let (planner, order) = (self.planner, if self.depth > 0 { 2 } else { 1 });
+        if lowered.has(Vars::SPARE) {
+            return Ok(());
+        } else if lowered.has(Vars::OUTER) {
+            let is_shown = self.is_trial || planner.is_shown_finite(coefficient, order);
+            let why =
+                || format!("`{coefficient}` is not shown to have the moments that pairs need");
+            return is_shown.then_some(()).ok_or_else(|| Error::out_of_reach(why()));
+        } else if self.is_trial {
+            return planner.moment(coefficient, 1).map(drop);
+        }
+        planner.require_absolute_mean(coefficient)?;
+        if is_moving && !planner.is_shown_finite(coefficient, 1) {
+            planner.of_part(planner.mean(lowered))?;
+        }
+        Ok(())
     }
 
     /// The number of the deviation of `f`, and the constant factor that is taken out of it.
@@ -91,19 +120,20 @@ impl Expander<'_, '_> {
 
     /// Adds what a comparison of the subject with a statistic gives to the mean, to first order. As
     /// its gap g moves by d, the step 1{g < 0} changes a mean by −E[jump × d × δ(g)]. A kink adds nothing.
+    /// The mean is wanted up to `reach`, and the term's series ends at `known`.
     fn with_edge(
         &mut self,
         mean: StochasticSeries,
         term: &Expr,
-        lead: i64,
+        (reach, known): (Power, Power),
         (comparison, is_step): &(Expr, bool),
     ) -> Result<StochasticSeries> {
         let (planner, gap) = (self.planner, self.gap(comparison)?.0);
         let (own, change) =
             (planner.lower(&gap.at(gap.lead()))?, gap.shifted(-gap.lead()).without(0));
-        let is_value = mean.known.min(lead + self.depth) < lead + change.lead().max(1);
-        if is_value && !is_step {
-            return Ok(mean);
+        let is_value = change.lead() == 0;
+        if !is_step && (is_value || reach < known) {
+            return Ok(mean.cut(reach));
         } else if own.has(Vars::OUTER)
             || planner.is_possible(&own.equals(0)) != Truth::No
                 && planner.may_happen(&own.equals(0))?
@@ -128,8 +158,24 @@ impl Expander<'_, '_> {
             self.expand(&settled)
         };
         let jump = side(true)?.minus(&side(false)?);
-        if jump.lead() < lead || jump.is_random_by(lead) {
+        let lead = jump.lead();
+        if reach <= lead {
+            return Ok(mean.cut(lead));
+        } else if jump.is_random_by(lead) {
             return Err(not_smooth(comparison));
+        }
+        let rate = |d: &Expr| {
+            let weight = planner.lower(&(jump.at(lead) * d))?;
+            let rate = match planner.on_edge(&weight, &own)? {
+                // Another step on the same edge may cancel from the jump.
+                None => planner.on_edge(&Poly::of(&weight, Vars::SUBJECT).to_expr(), &own)?,
+                rate => rate,
+            };
+            rate.ok_or_else(|| not_smooth(comparison))
+        };
+        if change.lead() > HALF || change.terms.is_empty() {
+            // Even a change that is left to the remainder needs a bounded density.
+            rate(&1.into())?;
         }
         let mut more = StochasticSeries::small(lead + change.known.min(change.lead()));
         for ((power, deviations), d) in change.terms.iter().filter(|((power, _), _)| *power <= HALF)
@@ -137,50 +183,54 @@ impl Expander<'_, '_> {
             if deviations.iter().any(|&z| self.deviations[z].has(Vars::OUTER)) {
                 return Err(not_smooth(comparison));
             }
-            let rate = planner.on_edge(&planner.lower(&(jump.at(lead) * d))?, &own)?;
-            more.add(
-                lead + power,
-                deviations.clone(),
-                -rate.ok_or_else(|| not_smooth(comparison))?,
-            );
+            more.add(lead + power, deviations.clone(), -rate(d)?);
         }
         Ok(mean.plus(&more))
     }
+}
+
+/// The ranked expression, if `e` compares it with the enclosing subject's own; then how, and whether
+/// those below are counted.
+pub fn ranked(e: &Expr) -> Option<(Expr, Op, bool)> {
+    match e.as_op()? {
+        (op @ (Op::Less | Op::LessEq), [x, y]) if swapped(x) == *y && x != y => {
+            Some((unwrapped(x), op, y.has(Vars::OUTER)))
+        }
+        _ => None,
+    }
+}
+
+/// For each ranking in `term`: what is ranked, and the term of the first and of the last subject.
+pub fn extremes(term: &Expr) -> Vec<(Expr, [Expr; 2])> {
+    let extreme = |x: &Expr, is_last: bool| {
+        term.rewrite(|e| match e.head() {
+            Head::Var(Var::M) => Some(LARGE.into()),
+            Head::Sum => Some(match ranked(&e.args()[0]).filter(|own| own.0 == *x) {
+                Some((_, op, is_below)) => {
+                    let others = if is_below == is_last { LARGE - 1 } else { 0 };
+                    (others + i64::from(op == Op::LessEq)).into()
+                }
+                None => e.clone(),
+            }),
+            _ => None,
+        })
+    };
+    let parts = term.parts(|e| e.has(Vars::SAMPLE));
+    let ranks =
+        parts.iter().filter(|e| *e.head() == Head::Sum).filter_map(|e| ranked(&e.args()[0]));
+    ranks.map(|(x, ..)| (x.clone(), [false, true].map(|is_last| extreme(&x, is_last)))).collect()
 }
 
 impl Planner<'_> {
     /// Refuses a term that has no value for the first or the last subject in a ranking, as
     /// `qnorm(rank(y) / m)` has none. In the limit that subject has no weight.
     fn require_value_at_extremes(&self, term: &Expr) -> Result<()> {
-        const LARGE: i64 = 1 << 20;
-        // The ranked expression, if `e` compares it with the enclosing subject's own.
-        let ranked = |e: &Expr| match e.as_op()? {
-            (op @ (Op::Less | Op::LessEq), [x, y]) if swapped(x) == *y && x != y => {
-                Some((unwrapped(x), op, y.has(Vars::OUTER)))
-            }
-            _ => None,
-        };
-        let parts = term.parts(|e| e.has(Vars::SAMPLE));
-        let sums = parts.iter().filter(|e| *e.head() == Head::Sum);
-        for (x, ..) in sums.filter_map(|e| ranked(&e.args()[0])) {
-            for is_last in [false, true].into_iter().filter(|_| !self.model.support.is_discrete(&x))
-            {
-                let extreme = term.rewrite(|e| match e.head() {
-                    Head::Var(Var::M) => Some(LARGE.into()),
-                    Head::Sum => Some(match ranked(&e.args()[0]).filter(|own| own.0 == x) {
-                        Some((_, op, is_below)) => {
-                            let others = if is_below == is_last { LARGE - 1 } else { 0 };
-                            (others + i64::from(op == Op::LessEq)).into()
-                        }
-                        None => e.clone(),
-                    }),
-                    _ => None,
-                });
-                if extreme.evaluate(|_| Interval::ALL).is_undefined() {
-                    return Err(Error::out_of_reach(format!(
-                        "`{term}` has no value where `{x}` is most extreme; a rank runs from 1 to m"
-                    )));
-                }
+        let lacks = |end: &Expr| end.evaluate(|_| Interval::ALL).is_undefined();
+        for (x, ends) in extremes(term) {
+            if !self.model.support.is_discrete(&x) && ends.iter().any(lacks) {
+                return Err(Error::out_of_reach(format!(
+                    "`{term}` has no value where `{x}` is most extreme; a rank runs from 1 to m"
+                )));
             }
         }
         Ok(())
@@ -294,7 +344,7 @@ fn is_alike(x: &Expr, y: &Expr) -> bool {
 }
 
 /// A function of a pair of subjects, where they are one and the same.
-fn unwrapped(f: &Expr) -> Expr {
+pub fn unwrapped(f: &Expr) -> Expr {
     f.rewrite(|e| match e.head() {
         _ if !e.has(Vars::OUTER) => Some(e.clone()),
         Head::Outer => Some(e.args()[0].clone()),

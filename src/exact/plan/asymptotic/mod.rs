@@ -6,6 +6,7 @@ mod expand;
 mod functions;
 mod means;
 mod moments;
+mod nearby;
 mod roots;
 mod series;
 mod terms;

@@ -20,6 +20,15 @@ const LARGEST: u64 = 1_000_000_000_000_000;
 impl Expander<'_, '_> {
     /// `E[x]`, `E[x | event]` or `Cov[x, y]`.
     pub fn moment(&mut self, e: &Expr) -> Result<StochasticSeries> {
+        if e.has(Var::M) && !self.unknowns.is_empty() {
+            // A bracket has a sample of its own, whose means keep their variances.
+            if self.unknowns.iter().any(|(var, _)| e.has(*var)) {
+                return Err(Error::out_of_reach(format!(
+                    "`{e}` changes with both m and an unknown"
+                )));
+            }
+            return Expander::new(self.planner, self.depth + WHOLE).expand(e);
+        }
         let of_subject = e.args().iter().any(|x| x.has(Vars::SUBJECT));
         let ties = self.ties.len();
         let series = match (e.head(), e.args()) {
@@ -147,7 +156,11 @@ impl Expander<'_, '_> {
         {
             return Err(refuse(format!("`{f}` is not shown to have every moment")));
         }
-        self.expand(x)
+        // The moment is finite, whatever a term of its series lacks.
+        self.expand(x).map_err(|error| match error {
+            Error::Infinite(why) => refuse(why),
+            error => error,
+        })
     }
 
     /// The mean of each term, up to the power `most`. A product of k deviations has the mean

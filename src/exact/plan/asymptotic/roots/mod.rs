@@ -52,6 +52,16 @@ impl<'a, 'm> Expander<'a, 'm> {
                 return Err(Error::out_of_reach(format!("the bound `{value}` has no limit")));
             }
         }
+        // Bounds that meet in the limit may leave no room in a sample.
+        for (lower, lo) in bounds.iter().filter(|(bound, _)| !bound.is_upper) {
+            for (_, hi) in bounds.iter().filter(|(x, _)| x.is_upper && x.unknown == lower.unknown) {
+                if values.iter().any(|x| self.moves(x))
+                    && self.planner.sign(&(hi - lo))? != Some(Ordering::Greater)
+                {
+                    return Err(Error::out_of_reach("the bounds leave no room in the limit"));
+                }
+            }
+        }
         let outer = self.unknowns.iter().filter(|(var, _)| !root.unknowns.contains(var));
         let closed = |e: &Expr| {
             outer.clone().rev().fold(e.clone(), |e, (var, x)| e.substitute(*var, &x.at(0)))
@@ -61,13 +71,20 @@ impl<'a, 'm> Expander<'a, 'm> {
 
     pub fn root(&mut self, root: &Root, args: &[Expr]) -> Result<StochasticSeries> {
         let system = self.system(root, args)?;
-        let Solution { values, bound } = system.solution()?;
+        let (targets, limits) = root.split(args);
+        let Solution { values, bound } = system.solution().map_err(|error| match error {
+            // A sample's bounds may hold a solution that their limits do not.
+            Error::Undefined(why) if limits.iter().any(|x| self.moves(x)) => Error::OutOfReach(why),
+            error => error,
+        })?;
+        let targets: Vec<Expr> = targets.iter().map(|e| system.shape.unguarded(e)).collect();
+        let equations = equations(root, &targets)?;
         match bound {
             // The optimum sticks to a bound against which the objective presses.
             Some((place, true)) => {
+                self.require_steady(&system, &equations, &values)?;
                 let is_same = |bound: &Bound| *bound == system.bounds[place].0;
-                let mut typed =
-                    root.bounds.iter().zip(root.split(args).1).filter(|(bound, _)| is_same(bound));
+                let mut typed = root.bounds.iter().zip(limits).filter(|(bound, _)| is_same(bound));
                 match (typed.next(), typed.next()) {
                     (Some((_, value)), None) => self.expand(value),
                     _ => Ok(StochasticSeries::constant(&values[0]).cut(0)),
@@ -77,12 +94,27 @@ impl<'a, 'm> Expander<'a, 'm> {
                 "`{}` tends to its bound, where its law is not normal in the limit",
                 root.names[root.which]
             ))),
-            _ => {
-                let targets: Vec<Expr> =
-                    root.split(args).0.iter().map(|e| system.shape.unguarded(e)).collect();
-                self.implicit(&system, &equations(root, &targets)?, &values)
-            }
+            _ => self.implicit(&system, &equations, &values),
         }
+    }
+
+    /// Refuses equations that do not tend to their limits, or whose means do not exist there.
+    fn require_steady(
+        &mut self,
+        system: &LimitSystem,
+        equations: &[Expr],
+        limits: &[Expr],
+    ) -> Result<()> {
+        let point: Vec<_> = limits.iter().map(StochasticSeries::constant).collect();
+        let residuals = self.at(&system.root.unknowns, &point, equations)?;
+        let is_steady =
+            |(x, scale): (&StochasticSeries, _)| x.known >= scale && !x.is_random_by(scale);
+        residuals
+            .iter()
+            .zip(system.scales()?)
+            .all(is_steady)
+            .then_some(())
+            .ok_or_else(|| system.noisy())
     }
 
     /// Newton's method on series, with the slopes J at the limit: where the equations' first terms
@@ -97,8 +129,7 @@ impl<'a, 'm> Expander<'a, 'm> {
         let mut unknowns: Vec<StochasticSeries> =
             limits.iter().map(StochasticSeries::constant).collect();
         if self.depth == 0 {
-            // The equations' means must exist.
-            self.at(&root.unknowns, &unknowns, equations)?;
+            self.require_steady(system, equations, limits)?;
             return Ok(unknowns[root.which].clone().cut(0));
         }
         let (slopes, scales) = system.slopes(limits)?;
@@ -119,6 +150,9 @@ impl<'a, 'm> Expander<'a, 'm> {
             let mut residuals = self.at(&root.unknowns, &unknowns, equations)?;
             for (residual, scale) in residuals.iter_mut().zip(&scales) {
                 *residual = residual.shifted(-scale);
+                if residual.known < 0 || residual.is_random_by(0) {
+                    return Err(system.noisy());
+                }
                 residual.terms.retain(|(power, _), _| *power > solved);
                 known = known.min(residual.known);
             }
@@ -154,7 +188,13 @@ impl<'a, 'm> Expander<'a, 'm> {
         self.done.retain(|e, _| !e.has(bound));
         self.domains.retain(|e, _| !e.has(bound));
         self.unknowns.extend(vars.iter().copied().zip(values.iter().cloned()));
-        let series = equations.iter().map(|e| self.expand(e)).collect();
+        // The first terms of a moment are often there to be cancelled.
+        let is_moment = |e: &Expr| e.has(Var::M) && matches!(e.head(), Head::Expect | Head::Cov);
+        let expand = |e: &Expr| match self.expand(e)? {
+            x if e.contains(is_moment) => Ok(self.trimmed(x)?.0),
+            x => Ok(x),
+        };
+        let series = equations.iter().map(expand).collect();
         self.unknowns.truncate(before);
         (self.done, self.domains) = outside;
         series
@@ -168,11 +208,17 @@ impl<'a, 'm> Expander<'a, 'm> {
         let ends = (planner.sign(&p)?, planner.sign(&(&p - 1))?);
         if ends != (Some(Ordering::Greater), Some(Ordering::Less)) {
             let is_end = ends.0 == Some(Ordering::Equal) || ends.1 == Some(Ordering::Equal);
-            let beyond = self.expand(&(position - Var::M))?;
-            let is_past =
-                beyond.lead() >= 0 && planner.sign(&beyond.at(0))? == Some(Ordering::Greater);
-            if is_past {
-                return Err(Error::Undefined(format!("there is no subject in place `{position}`")));
+            for excess in [1 - position, position - Var::M] {
+                let excess = self.expand(&excess)?;
+                let (gap, is_decided) = self.trimmed(excess)?;
+                if !is_decided.is_shown() && gap.lead() < EXACT {
+                    self.is_shallow = gap.terms.is_empty();
+                    return Err(not_smooth(position));
+                } else if planner.sign(&gap.at(gap.lead()))? == Some(Ordering::Greater) {
+                    return Err(Error::Undefined(format!(
+                        "there is no subject in place `{position}`"
+                    )));
+                }
             }
             let range = planner.plain_support(x).filter(|_| is_end);
             let Range { lo, hi } = range.ok_or_else(|| {

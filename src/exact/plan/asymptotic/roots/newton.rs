@@ -200,7 +200,10 @@ impl LimitSystem<'_, '_> {
             radius = radius.max(4.0 * self.range(step)?.most() + f64::EPSILON * x.abs());
         }
         let blurred: Vec<Expr> = centre.iter().map(|x| x.within(radius)).collect();
-        let slopes = self.slopes(if is_exact { &centre } else { &blurred })?.0;
+        let (slopes, powers) = self.slopes(if is_exact { &centre } else { &blurred })?;
+        if powers != scales {
+            return Err(self.noisy());
+        }
         let mut roots = Vec::new();
         for (i, row) in near.iter().enumerate() {
             let mut spread = Interval::ZERO;

@@ -1,8 +1,9 @@
 //! The search of one unknown's whole range, where the equation's limit has a closed form.
 
 use super::super::expand::Expander;
+use super::super::nearby::SMALL;
 use super::super::series::{StochasticSeries, WHOLE};
-use super::shape::closure;
+use super::shape::{closure, share};
 use super::system::{LimitSystem, Solution, has_step, slope};
 use super::unique::Argued;
 use crate::exact::plan::sealed;
@@ -15,8 +16,6 @@ use crate::{Error, Result};
 const FAR: [f64; 4] = [32.0, 512.0, 1e6, 1e15];
 const MOST_PIECES: usize = 50_000;
 const MOST_CASES: usize = 32;
-/// In large samples 1/m, and each mean's distance from its limit, are below this, as below any number.
-pub const SMALL: f64 = 1e-100;
 
 impl LimitSystem<'_, '_> {
     pub fn searched(&self) -> Argued {
@@ -50,6 +49,10 @@ impl LimitSystem<'_, '_> {
             let has_pole = sample.maybe_undefined && !value.maybe_undefined;
             (if has_pole { Interval::UNKNOWN } else { value }, rate)
         };
+        // A plain mean has no part that fades with m, so it nears its limit evenly on a bounded range.
+        let terms = Poly::of(&share(&self.equations[0]), Var::M).0;
+        let is_power = |(x, _): &(Expr, i64)| *x == Var::M.into();
+        let is_even = nearby.is_some() || terms.len() == 1 && terms.keys().flatten().all(is_power);
         let is_clear = |end: f64, from: f64| match nearby {
             Some(nearby) => self.is_clear(nearby, end, from),
             // A convex equation that heads away from 0 does so for good.
@@ -58,13 +61,13 @@ impl LimitSystem<'_, '_> {
                 let [value, rate] = [value, rate].map(|x| x * Interval::point(way));
                 let is_outward = (rate * Interval::point(end - from)).lo >= 0.0 && value.lo > 0.0;
                 let is_near = end.is_finite() && !value.contains(0.0) && !value.maybe_undefined;
-                (is_outward || is_near) && self.shape.is_convex(&self.equations[0], way)
+                (is_outward || is_near && is_even) && self.shape.is_convex(&self.equations[0], way)
             }),
         };
         // Where the search stops on one side, and whether a root beyond that is ruled out.
         let stop = |end: f64, side: f64| {
             if self.bounds.iter().any(|(x, _)| x.is_upper == (side > 0.0) && !x.is_strict) {
-                return (end, true);
+                return (end, is_even);
             }
             let near = |far: f64| end - side * end.abs().max(1.0) / far;
             let stops = FAR.map(|far| if end.is_finite() { near(far) } else { side * far });

@@ -23,7 +23,12 @@ impl Convexity<'_, '_> {
 
     /// Narrows the ranges to where a logarithm or a gamma function in `e` has a value.
     pub fn narrow(&mut self, e: &Expr) {
-        for part in self.plain(e).parts(|e| !e.is_op(|op| op == Op::If)) {
+        self.narrow_as_typed(e);
+        self.narrow_as_typed(&self.plain(e));
+    }
+
+    fn narrow_as_typed(&mut self, e: &Expr) {
+        for part in e.parts(|e| !e.is_op(|op| op == Op::If)) {
             let Some((Op::Log | Op::Lgamma | Op::Digamma, [x])) = part.as_op() else { continue };
             for (var, range) in &mut self.ranges {
                 match linear(x, *var) {
@@ -92,7 +97,7 @@ impl Convexity<'_, '_> {
             Some((Op::Exp, [x])) => {
                 let (k, rest) = factors(x, unknowns);
                 let (Op::Log, [c]) = rest.as_op()? else { return None };
-                k.as_integer().map(|k| self.plain(c).pow(k))
+                k.as_integer().filter(|_| self.has_sign(c, 1.0)).map(|k| self.plain(c).pow(k))
             }
             Some((Op::Pow, [x, k])) if k.as_integer() > Some(1) => {
                 let x = self.plain(x);

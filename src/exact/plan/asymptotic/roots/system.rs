@@ -160,20 +160,25 @@ impl<'a, 'm> LimitSystem<'a, 'm> {
 
     /// The power of 1/m that each equation is over.
     pub fn scales(&self) -> Result<Vec<Power>> {
-        let n = self.root.unknowns.len();
+        self.scales_of(&self.equations)
+    }
+
+    /// Each mean is taken with its sampling error, which must be of a lower order.
+    pub fn scales_of(&self, equations: &[Expr]) -> Result<Vec<Power>> {
         // Any point serves at which nothing happens to cancel.
-        let inside = |j: usize| {
-            StochasticSeries::constant(Expr::float(start(
-                self.shape.ranges[j].1,
-                0.377 + j as f64 / 64.0,
-            )))
+        let inside = |(j, range)| Expr::float(start(range, 0.377 + j as f64 / 64.0));
+        let point = self.ranges().into_iter().enumerate().map(inside);
+        let point: Vec<_> = point.map(StochasticSeries::constant).collect();
+        let mut expander = Expander { is_trial: true, ..Expander::new(self.planner, 0) };
+        let series = expander.at(&self.root.unknowns, &point, equations);
+        let scale = |x: &StochasticSeries| {
+            (!x.terms.is_empty()).then(|| x.lead()).ok_or_else(|| self.noisy())
         };
-        Ok(self
-            .population(&self.equations, &(0..n).map(inside).collect::<Vec<_>>(), 0)
-            .map_err(|error| self.at_trial(error))?
-            .iter()
-            .map(StochasticSeries::lead)
-            .collect())
+        series.map_err(|error| self.at_trial(error))?.iter().map(scale).collect()
+    }
+
+    pub fn noisy(&self) -> Error {
+        self.doubt("the equations are flat, or are not shown to outweigh their sampling error,")
     }
 
     pub fn range(&self, x: &Expr) -> Result<Interval> {

@@ -1,8 +1,8 @@
 //! Whether a root is the only one, or an optimum the global one: the arguments, in the order tried.
 
-use super::search::SMALL;
+use super::super::nearby::SMALL;
 use super::shape::{Convexity, POSITIVE, share};
-use super::system::{LimitSystem, Solution};
+use super::system::{LimitSystem, Solution, equations};
 use crate::exact::poly::{Poly, product};
 use crate::lang::{Bound, Expr, Root, Var, Vars};
 use crate::number::Interval;
@@ -113,7 +113,8 @@ impl LimitSystem<'_, '_> {
         let vars = &self.root.unknowns;
         let mut values: Vec<Expr> = vars.iter().map(|&var| var.into()).collect();
         let (mut targets, is_random) = (own, self.targets.iter().any(|e| e.has(Vars::SAMPLE)));
-        for block in [block, self.unknowns().without(block)] {
+        let open = [targets.clone(), rest.clone()];
+        for (block, open) in [block, self.unknowns().without(block)].into_iter().zip(open) {
             let places: Vec<usize> = (0..vars.len()).filter(|&k| block.meets(vars[k])).collect();
             if places.is_empty() {
                 break;
@@ -125,7 +126,13 @@ impl LimitSystem<'_, '_> {
             };
             let root = Root { unknowns, names, ..self.root.clone() };
             let bounds = self.bounds.iter().filter_map(moved).collect();
-            let found = match LimitSystem::new(self.planner, root, targets, bounds)?.solution() {
+            let system = LimitSystem::new(self.planner, root, targets, bounds)?;
+            // A larger term that vanishes only at the first limits would magnify their errors.
+            let is_first = !open.iter().any(|e| e.has(self.unknowns().without(block)));
+            if !is_first && system.scales()? != self.scales_of(&equations(&system.root, &open)?)? {
+                return Err(self.doubt("the equations have no limit"));
+            }
+            let found = match system.solution() {
                 // Of several first solutions, the other equations may leave just one.
                 Err(Error::Undefined(why)) => {
                     Err(self.doubt(&format!("{why}, which settles nothing")))
