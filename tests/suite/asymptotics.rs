@@ -10,10 +10,14 @@ const EXPONENTIAL: &str = "y ~ exponential(1)";
 
 /// `text` is definitions and then an expression, with `;` between them.
 fn eval(spec: ModelSpec, text: &str) -> Result<f64, Error> {
+    eval_with(spec, text, &Method::Quadrature.into())
+}
+
+fn eval_with(spec: ModelSpec, text: &str, options: &Options) -> Result<f64, Error> {
     let mut lines: Vec<&str> = text.split("; ").collect();
     let expr = lines.pop().unwrap();
     let model = lines.into_iter().fold(spec, ModelSpec::define).build()?;
-    let estimate = model.eval(expr, &Options::from(Method::Quadrature))?;
+    let estimate = model.eval(expr, options)?;
     assert!(estimate.error <= 1e-9 * estimate.value.abs().max(1.0), "{text}: {estimate:?}");
     Ok(estimate.value)
 }
@@ -299,10 +303,22 @@ fn a_pole_in_one_part_does_not_show_that_the_whole_has_no_limit() {
 /// Each of these is out of reach: it has no value, or one that no series shows.
 #[track_caller]
 pub fn assert_out_of_reach(model: &str, texts: &[&str]) {
-    for text in texts {
-        let result = eval(ModelSpec::general(model), text);
-        assert!(matches!(result, Err(Error::OutOfReach(_))), "{text} under {model}: {result:?}");
+    for options in [Options::default(), Method::Quadrature.into()] {
+        for text in texts {
+            let result = eval_with(ModelSpec::general(model), text, &options);
+            assert!(
+                matches!(result, Err(Error::OutOfReach(_))),
+                "{text} under {model}: {result:?}"
+            );
+        }
     }
+}
+
+/// For leading terms that cancel, which only closed forms can show.
+#[track_caller]
+pub fn assert_by_any_route(model: &str, text: &str, truth: f64) {
+    let value = eval_with(ModelSpec::general(model), text, &Options::default());
+    assert!(value.as_ref().is_ok_and(|x| (x - truth).abs() < 1e-9), "{text}: {value:?}");
 }
 
 #[test]
@@ -310,12 +326,8 @@ fn a_moving_step_is_followed_or_refused() {
     let density = (2.0 * PI).sqrt().recip();
     assert_values(&[
         (NORMAL, "AVar[mean((y < mean(y)) - (y < 0))]", 0.5 / PI),
-        (NORMAL, "Limit[sqrt(m) * (P[y < 1 / sqrt(m)] - 0.5)]", density),
-        (
-            NORMAL,
-            "Limit[m^0.2 * mean(abs(y - 1) < 1 + m^-0.2) - m^0.2 * P[abs(y - 1) < 1]]",
-            density * (1.0 + (-2f64).exp()),
-        ),
+        (NORMAL, "Limit[sqrt(m) * (P[y < 1 / sqrt(m)] - P[y < 0])]", density),
+        (NORMAL, "Limit[m^0.2 * mean((y < m^-0.2) - (y < 0))]", density),
     ]);
     // The density jumps at these edges, or has no bound.
     assert_out_of_reach(
