@@ -68,6 +68,7 @@ fn a_moment_that_may_not_follow_its_series_has_no_expansion() {
         ("y ~ bernoulli(0.3)", "Limit[E[1 / (3 * mean(y) - 1)]]", "every large sample"),
         (NORMAL, "Limit[E[exp(sum(y) - m / 2)]]", "ABias"),
         ("y ~ bernoulli(0.5)", "Limit[E[if(mean(y) == 1, 2^m, 0)]]", "out of reach"),
+        ("y ~ bernoulli(0.5)", "Limit[E[1 / pnorm(-1 / (mean(y) + 1 / m))]]", "not bounded"),
         ("y ~ t(3)", "Limit[m^2 * E[1 / (1 + mean(y)^4) - 1]]", "every moment"),
         (NORMAL, "Limit[sqrt(m) * mean(y)]", "settle"),
         (EXPONENTIAL, "Limit[sum(y)]", "infinite"),
@@ -414,4 +415,11 @@ fn a_term_of_a_series_without_a_mean_shows_nothing() {
     );
     assert_out_of_reach("y ~ t(3)", &["Limit[sqrt(m) * (E[y^2 / (1 + y^2 / m)] - 3)]"]);
     assert_out_of_reach(UNIFORM, &["Limit[mean(1 / rank(y))]", "AVar[mean(log(rank(y) / m))]"]);
+}
+
+#[test]
+fn transforms_of_a_proportion() {
+    let logit = "Limit[m * (E[log((sum(y) + 0.5) / (m - sum(y) + 0.5))] - logit(0.3))]";
+    assert_by_any_route("y ~ bernoulli(0.3)", logit, 0.0);
+    assert_by_any_route("y ~ bernoulli(0.3)", "Limit[m * Var[asin(sqrt(mean(y)))]]", 0.25);
 }

@@ -228,6 +228,17 @@ fn bounds_excuse_no_check() {
     assert_values(&[(SHIFTED, "b = root(exp(2 * log(b)) - mean(y)); Limit[b]", 1.0)]);
 }
 
+#[test]
+fn a_typed_density_an_expectile_and_a_complementary_log_log_link() {
+    let gamma = "k, r = argmax(sum(log(dgamma(y, k, r))), k > 0, r > 0)";
+    assert_fit("y ~ gamma(3, 2)", gamma, &[("ABias[k]", 8.371_821_756_733_642)]);
+    let expectile = "b = root(sum(if(y > b, 0.8, 0.2) * (y - b)))";
+    assert_fit(STANDARD, expectile, &[("Limit[b]", 0.549_155_821_099_303_9)]);
+    let link = "u = exp(a + b * x); a, b = argmax(sum(y * log(1 - exp(-u)) - (1 - y) * u))";
+    let groups = "x ~ fixed(0, 1); y ~ bernoulli(1 - exp(-exp(x - 1)))";
+    assert_fit(groups, link, &[("AVar[b]", 10.007_915_197_703_406)]);
+}
+
 /// The terms `term(1)` to `term(n - 1)`, with `between` between them.
 pub fn listed(n: usize, between: &str, term: impl Fn(usize) -> String) -> String {
     (1..n).map(term).collect::<Vec<_>>().join(between)

@@ -1,6 +1,7 @@
 //! A statistic's series, from its own definition.
 
 use super::Planner;
+use super::roots::identity::is_zero;
 use super::series::{EXACT, HALF, Power, StochasticSeries, WHOLE};
 use crate::exact::plan::differentiate;
 use crate::exact::poly::as_choice;
@@ -43,6 +44,14 @@ pub struct Expander<'a, 'm> {
 
 pub fn not_smooth(e: &Expr) -> Error {
     Error::out_of_reach(format!("`{e}` is not smooth at its limit"))
+}
+
+/// A constant with its sealed parts open to algebra.
+fn opened(e: &Expr) -> Expr {
+    e.rewrite(|e| match e.as_step()? {
+        Step::Opaque(x) => Some(opened(x)),
+        _ => Some(e.clone()),
+    })
 }
 
 impl<'a, 'm> Expander<'a, 'm> {
@@ -222,6 +231,12 @@ impl<'a, 'm> Expander<'a, 'm> {
             }
             match self.planner.sign(&first)? {
                 Some(Ordering::Equal) => x = x.without(lead),
+                // Logarithms cancel, as in log(3 / 7) − logit(0.3).
+                None if !first.contains(|e| e.is_op(|op| op == Op::Within))
+                    && is_zero(&opened(&first)) =>
+                {
+                    x = x.without(lead)
+                }
                 sign => return Ok((x, Truth::of_sign(sign, Ordering::is_ne))),
             }
         }

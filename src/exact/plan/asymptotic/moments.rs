@@ -79,6 +79,13 @@ impl Expander<'_, '_> {
             ))
         };
         let parts = x.parts(|e| e.has(Var::M));
+        let divides = |part: &Expr| {
+            parts.iter().any(|e| match e.as_op() {
+                Some((Op::Pow, [_, k])) if k.as_integer() > Some(0) => false,
+                Some((Op::Div, [_, y]) | (Op::Pow, [y, _])) => y.contains(|e| e == part),
+                _ => false,
+            })
+        };
         let (mut is_polynomial, mut is_exponential) = (true, false);
         for e in parts.iter().filter(|e| e.has(Var::M)) {
             match (e.head(), e.args()) {
@@ -104,10 +111,19 @@ impl Expander<'_, '_> {
                 {
                     is_polynomial = false
                 }
+                // A tail's reciprocal grows exponentially, as `exp` does.
+                (Head::Op(Op::Pnorm | Op::Pt), args)
+                    if divides(e) && !args.iter().all(is_in_means) =>
+                {
+                    return Err(refuse(format!("the growth of 1 / `{e}` with m is not bounded")));
+                }
                 // A branch that is not taken in the limit must not hide a fast growth in m.
                 (head, _)
                     if !e.has(Vars::SAMPLE)
-                        || matches!(head, Head::Op(Op::Pnorm | Op::Lgamma | Op::Digamma)) =>
+                        || matches!(
+                            head,
+                            Head::Op(Op::Pnorm | Op::Pt | Op::Lgamma | Op::Digamma)
+                        ) =>
                 {
                     self.expand(e)?;
                     is_polynomial &= !e.has(Vars::SAMPLE);

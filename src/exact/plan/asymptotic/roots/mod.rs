@@ -1,6 +1,6 @@
 //! The series of a root or a quantile, by implicit differentiation.
 
-mod identity;
+pub mod identity;
 mod likelihoods;
 mod monotone;
 mod newton;

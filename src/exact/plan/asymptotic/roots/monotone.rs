@@ -6,7 +6,7 @@
 use super::identity::{is_zero, ratio};
 use super::shape::{Convexity, share};
 use super::system::slope;
-use crate::exact::poly::as_choice;
+use crate::exact::poly::{as_choice, linear};
 use crate::lang::{Expr, Var};
 use crate::number::Op;
 
@@ -46,8 +46,12 @@ impl Convexity<'_, '_> {
                 return false;
             };
             let settled = |value: i64| f.rewrite(|e| (e == step).then(|| value.into()));
-            let agrees = |rate: Expr| self.has_sign(&((settled(1) - settled(0)) * rate), way);
-            !(is_plain && matches!(sides, [x, y] if slope(&(y - x), var).is_ok_and(agrees)))
+            let jump = settled(1) - settled(0);
+            let agrees = |gap: Expr| {
+                slope(&gap, var).is_ok_and(|rate| self.has_sign(&(&jump * rate), way))
+                    || vanishes_with(&jump, &gap, var)
+            };
+            !(is_plain && matches!(sides, [x, y] if agrees(y - x)))
         })
     }
 
@@ -119,4 +123,16 @@ impl Convexity<'_, '_> {
         x.contains(is_even)
             && !matches!(x.as_op(), Some((Op::Add, [c, _] | [_, c])) if c.as_number().is_some())
     }
+}
+
+/// Whether `jump` is 0 where `gap` is, whichever way its own steps fall, as that of an expectile is.
+fn vanishes_with(jump: &Expr, gap: &Expr, var: Var) -> bool {
+    linear(gap, var).is_some_and(|(slope, rest)| {
+        let edge = -rest / &slope;
+        let on_edge = jump.rewrite(|e| match e {
+            _ if e.is_op(Op::jumps) => Some(e.clone()),
+            _ => (*e == var.into()).then(|| edge.clone()),
+        });
+        slope.as_number().is_some() && is_zero(&on_edge)
+    })
 }

@@ -74,11 +74,17 @@ impl Convexity<'_, '_> {
         is_by_form || Some(self.range(e)).is_some_and(|x| x.lo > 0.0 && !x.maybe_undefined)
     }
 
-    /// `e` without the tests that the bounds pass, such as that of `dnorm` on its `sd`.
+    /// `e` without the tests that the bounds or all subjects pass, such as those of `dnorm` and `dgamma`.
     pub fn unguarded(&self, e: &Expr) -> Expr {
+        let is_sure = |test: &Expr| {
+            test.vars().without(Vars::SUBJECT) == Vars::NONE
+                && self.planner.model.given.is(1)
+                && self.planner.may_happen(&test.if_else(0, 1)) == Ok(false)
+        };
         e.rewrite(|e| match e.as_op() {
             _ if !e.has(self.unknowns()) => Some(e.clone()),
             Some((Op::Less, [zero, x])) if zero.is(0) && self.is_positive(x) => Some(1.into()),
+            Some((Op::If, [test, x, _])) if is_sure(test) => Some(self.unguarded(x)),
             _ => None,
         })
     }
@@ -166,6 +172,14 @@ impl Convexity<'_, '_> {
             (Head::Op(Op::Abs | Op::Lgamma), [x]) => is_up && self.is_affine(x),
             (Head::Op(Op::Log), [x]) if is_up => self.is_log_convex(x),
             (Head::Op(Op::Log), [x]) if let Some((Op::Pnorm, [z])) = x.as_op() => self.is_affine(z),
+            // 1 − exp(−exp(z)) is the integral of a log-concave density (Prékopa 1973).
+            (Head::Op(Op::Log), [x])
+                if let Some((Op::Exp, [u])) = x.complement().as_op()
+                    && let Some((Op::Neg, [u])) = u.as_op()
+                    && let Some((Op::Exp, [z])) = u.as_op() =>
+            {
+                self.is_affine(z)
+            }
             (Head::Op(Op::Log), args) => all(args),
             (Head::Op(Op::Whole), [x]) => is_up && self.is_convex_power(x),
             _ => is_up && (self.is_convex_power(&e) || self.is_log_convex(&e)),
