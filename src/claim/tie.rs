@@ -4,7 +4,6 @@
 
 use super::Verdict;
 use super::decision::Decision;
-use super::probe::is_piecewise;
 use super::rules::Budget;
 use super::statement::{Criterion, MeasureKind, averaged};
 use super::trial::Trial;
@@ -37,12 +36,7 @@ impl Trial<'_> {
             && estimate.error > 0.0;
         (is_open && !self.may_be_rounded() && !self.holds_by_range()).then_some(())?;
         let may_enclose = matches!(self.options.method, Method::Auto | Method::Enclosure);
-        let is_threshold =
-            |e: &Expr| e.has(Vars::RANDOM) && e.as_op().is_some_and(|(op, _)| is_piecewise(op));
-        if may_enclose
-            && statement.sides.iter().any(|side| side.contains(is_threshold))
-            && let Sight::Fails(refuted) = self.look(&tie.measure, 1.into(), None)
-        {
+        if may_enclose && let Sight::Fails(refuted) = self.look(&tie.measure, 1.into(), None) {
             return Some(*refuted);
         }
         // A claim that an event never happens is settled by the supports.
@@ -137,14 +131,17 @@ impl Trial<'_> {
         depths
     }
 
-    /// Both sides of each threshold in the claim, and both tails of each distribution function.
+    /// Both sides of each threshold in the claim or in a law's parameter, and both tails of each distribution function.
     /// The rarity of a bracket's condition hides nothing, and nor does that of a sample in a limit.
     fn chances(&self) -> Vec<Expr> {
         let sides = &self.statement.sides;
         let is_at_m = |e: &Expr| {
             !matches!(e.head(), Head::Limit | Head::ACov | Head::ABias | Head::Coefficient)
         };
-        let (all, at_m) = (Expr::postorder(sides, |_| true), Expr::postorder(sides, is_at_m));
+        let parameters = self.model.variables.iter().flat_map(|own| own.law.parameters());
+        let roots: Vec<Expr> =
+            parameters.filter(|e| e.has(Vars::RANDOM)).chain(sides.clone()).collect();
+        let (all, at_m) = (Expr::postorder(&roots, |_| true), Expr::postorder(sides, is_at_m));
         let is_condition = |x: &Expr| {
             all.iter().any(|e| *e.head() == Head::Given && e.args()[1].contains(|e| e == x))
         };

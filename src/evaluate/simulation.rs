@@ -57,7 +57,7 @@ impl Evaluator<'_> {
         let open = targets.iter().flatten().filter(|target| !target.is_settled());
         let open: Vec<ControlledFormula> = open.map(|target| target.forms.clone()).collect();
         let mut drawn = self.draw(&open, &hand_in, options).map(Vec::into_iter);
-        let estimate = |target: Result<Prepared>| {
+        let estimate = |(target, (constant, _)): (Result<Prepared>, &(Expr, u64))| {
             let target = target?;
             if target.is_settled() {
                 let plain = target.forms.plain;
@@ -68,8 +68,14 @@ impl Evaluator<'_> {
                 });
             }
             let next = drawn.as_mut().map_err(|error| error.clone())?.next();
-            let (found, controlled) =
-                next.unwrap_or_else(|| Err(Error::out_of_reach("it was not simulated")))?;
+            let next = next.unwrap_or_else(|| Err(Error::out_of_reach("it was not simulated")));
+            let (found, controlled) = next.map_err(|error| match error {
+                // A step of a bracket's plan may lack a value where the bracket has one.
+                Error::Undefined(why) if constant.contains(is_conditional) => Error::out_of_reach(
+                    format!("either a conditional bracket cannot be worked out, or {why}"),
+                ),
+                error => error,
+            })?;
             let Simulated { value, se, doubt, dominance, is_constant, replicates } = found;
             let Prepared { forms, caveats } = target;
             caveats.heed_tail(dominance, replicates)?;
@@ -94,7 +100,7 @@ impl Evaluator<'_> {
                 }),
             })
         };
-        targets.into_iter().map(estimate).collect()
+        targets.into_iter().zip(constants).map(estimate).collect()
     }
 
     /// How far the result can move as each constant within a bracket runs over its range, on shared draws.
@@ -142,7 +148,6 @@ impl Evaluator<'_> {
     /// The work in one replicate of `exprs`, counted in plain subjects.
     pub fn replicate_cost(&self, exprs: &[Expr]) -> u64 {
         let mut hand_in = HandIn::new(self.model);
-        let is_conditional = |e: &Expr| *e.head() == Head::Given && e.has(Vars::SUBJECT);
         let is_entered =
             |e: &Expr| !matches!(e.head(), Head::Given | Head::Limit | Head::ACov | Head::ABias);
         for bracket in Expr::postorder(exprs, is_entered).iter().filter(|e| is_conditional(e)) {
@@ -331,6 +336,11 @@ impl Evaluator<'_> {
             _ => Ok(Some(e.clone())),
         })
     }
+}
+
+/// Whether `e` is a bracket that is given a subject's variables.
+fn is_conditional(e: &Expr) -> bool {
+    *e.head() == Head::Given && e.has(Vars::SUBJECT)
 }
 
 /// Whether one replicate exceeds its limit, but by no more than five times.

@@ -141,27 +141,44 @@ impl Resolver<'_> {
 
     /// Sorts what follows `|` into one event and the variables that are kept.
     fn conditions(&mut self, given: &[Syntax], frame: &Frame) -> Result<(Expr, Vec<Expr>)> {
-        let (mut event, mut keys) = (Expr::from(1), Vec::new());
+        let (mut event, mut keys, mut named) = (Expr::from(1), Vec::new(), None);
         for syntax in given {
             let mut item = self.resolve(syntax, frame)?;
             if !matches!(item.head(), Head::Var(_)) {
                 item = self.resolve_whole(syntax, frame)?;
             }
+            let is_of_subject = item.has(Vars::SUBJECT) && !item.has(Vars::SAMPLE);
+            let is_event =
+                item.is_indicator() && (!is_of_subject || self.is_event(syntax, frame, 16));
             if self.theta().is_some_and(|theta| theta == item) {
                 keys.push(Var::A.into());
-            } else if item.is_indicator() && captures(&item, frame) {
+            } else if is_event && captures(&item, frame) {
                 let error =
                     frame.error(syntax, "a subject's variable cannot be passed into this event");
                 return Err(error.cure("keep the variable instead, as in `E[a | Y]`"));
-            } else if item.is_indicator() {
+            } else if is_event {
+                named = named
+                    .or((is_of_subject && matches!(syntax.form, Form::Name(_))).then_some(syntax));
                 event = event.if_else(item, 0);
-            } else if item.has(Vars::SUBJECT) && !item.has(Vars::SAMPLE) {
+            } else if is_of_subject {
                 keys.push(item);
             } else {
                 let error =
                     frame.error(syntax, format!("cannot condition on `{}`", frame.quote(syntax)));
                 return Err(error.cure("list a subject's variables, or an event such as `Y == 3`"));
             }
+        }
+        if let Some(syntax) =
+            named.filter(|_| !keys.is_empty() && !self.scope.variables.contains(&Var::OBS))
+        {
+            let name = frame.quote(syntax);
+            let error = frame.error(
+                syntax,
+                format!("beside a variable, `{name}` may be meant as an event or as a variable"),
+            );
+            return Err(error.cure(format!(
+                "write `{name} == 1` for the event, or `if({name}, 1, 0)` for the variable"
+            )));
         }
         // Beside its denominator, a ratio such as `Ybar` tells its numerator.
         let listed = keys.clone();
@@ -176,6 +193,24 @@ impl Resolver<'_> {
         keys.sort_by_key(|key| (place(key).unwrap_or(usize::MAX), key.digest()));
         keys.dedup();
         Ok((event, keys))
+    }
+
+    /// Whether an indicator is written as an event, and not as a variable such as `if(t <= c, 1, 0)`.
+    fn is_event(&self, syntax: &Syntax, frame: &Frame, depth: u32) -> bool {
+        let own = |name: &String| self.scope.names.get(name).filter(|_| frame.sees(name));
+        match &syntax.form {
+            _ if depth == 0 => true,
+            Form::Operator("*", sides) => {
+                sides.iter().all(|side| self.is_event(side, frame, depth - 1))
+            }
+            Form::Operator(symbol, _) => !["+", "-", "/", "^"].contains(symbol),
+            Form::Name(name) | Form::Call(name, _) if let Some(own) = own(name) => {
+                own.is_root() || self.is_event(&own.body, frame, depth - 1)
+            }
+            Form::Name(_) => true,
+            Form::Call(name, _) => name == "defined",
+            _ => false,
+        }
     }
 
     fn theta(&self) -> Option<Expr> {

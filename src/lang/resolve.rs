@@ -123,7 +123,7 @@ impl<'a> Frame<'a> {
     }
 
     /// Whether the user's meaning of `name` holds here.
-    fn sees(&self, name: &str) -> bool {
+    pub(super) fn sees(&self, name: &str) -> bool {
         !self.in_prelude || OF_MODEL.contains(&name)
     }
 

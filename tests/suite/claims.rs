@@ -396,3 +396,15 @@ fn threads_change_nothing() {
     assert_eq!(one, three);
     assert_eq!(Judgement::status_of(&one), 0, "{one:#?}");
 }
+
+#[test]
+fn a_tie_is_refuted_by_a_tail_that_the_model_hides() {
+    let cases = [
+        ("x ~ truncated(normal(10, 1), 0, inf)", "E[x] == 10"),
+        ("x ~ normal(10, 1); y ~ normal(max(x, 0), 1)", "E[y] == 10"),
+        ("y ~ poisson(50)", "E[1 / (y + 1)] == 1 / 50"),
+    ];
+    for (model, states) in cases {
+        assert_verdicts(&ModelSpec::general(model), Method::Auto, &[(states, Refuted)]);
+    }
+}

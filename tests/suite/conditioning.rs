@@ -65,3 +65,39 @@ fn a_column_picks_out_a_subject_beside_a_statistic() {
         ModelSpec::general("v ~ fixed(1, 2, 2, 5); w ~ fixed(1, 2, 3, 4); y ~ normal(0, var = v)");
     assert_exact(&spec, "E[sum(w * E[y * mean(y) | v])]", 31.0 / 4.0);
 }
+
+#[test]
+fn an_indicator_is_a_variable_unless_it_is_written_as_an_event() {
+    let times = "t ~ exponential(1); c ~ exponential(2); d = if(t <= c, 1, 0); died = t <= c";
+    assert_all(&[
+        // Two thirds are censored, and the rest of such a life has variance 1.
+        (times, "E[Var[t | min(t, c), d]]", 2.0 / 3.0),
+        (times, "E[E[t | 1 * (t > 1)]]", 1.0),
+        (times, "E[t | died]", 1.0 / 3.0),
+    ]);
+    let model = ModelSpec::general(times).build().unwrap();
+    let found = model.eval("E[Var[t | min(t, c), died]]", &Options::default());
+    assert!(matches!(found, Err(Error::Input(_))), "{found:?}");
+}
+
+#[test]
+fn a_ratio_says_nothing_where_its_numerator_is_0() {
+    let model = "x ~ mix(0.5: 0, 0.5: exponential(1)); n ~ 1 + bernoulli(0.5)";
+    assert_all(&[(model, "E[Var[n | x, x / n]]", 0.125)]);
+}
+
+#[test]
+fn a_total_stands_for_its_observations_only_if_their_spread_is_known() {
+    let model = "s ~ fixed(1, 10); u ~ normal(0, 1); y[5] ~ normal(u, s)";
+    assert_all(&[(model, "E[Var[u | y, s]]", (1.0 / 6.0 + 1.0 / 1.05) / 2.0)]);
+    let found =
+        ModelSpec::general(model).build().unwrap().eval("E[Var[u | y]]", &Options::default());
+    assert!(matches!(found, Err(Error::OutOfReach(_))), "{found:?}");
+}
+
+#[test]
+fn a_plan_without_a_value_does_not_make_its_bracket_undefined() {
+    let model = ModelSpec::general("x ~ normal(0, 1); z ~ normal(0, 1)").build().unwrap();
+    let found = model.eval("E[Var[x | x + z, exp(x + z)]]", &Options::default());
+    assert!(matches!(found, Err(Error::OutOfReach(_))), "{found:?}");
+}

@@ -179,3 +179,10 @@ fn a_remainder_is_proved_only_as_far_as_the_series_agree() {
     let narrow = judge("y ~ poisson(l)", "E[mean(y)^2] == l^2 + O(1 / m^2)", &[("l", "1..3")]);
     assert_eq!(narrow.verdict, Verdict::Refuted);
 }
+
+#[test]
+fn a_mean_that_cancels_must_still_exist() {
+    // For a normal x it does not.
+    let found = judge("x ~ any; y ~ normal(2 * x, 1)", "E[y / x] == 2", &[]);
+    assert_eq!(found.conditions, ["each mean in it exists", "x != 0"]);
+}

@@ -152,8 +152,23 @@ impl Planner<'_> {
         let is_of_any = any != Vars::NONE
             && self.has_light_tails()
             && self.grows_slowly(&self.determined(&x), any | Vars::SAMPLE);
-        if range.lo >= 0.0 || range.hi <= 0.0 || is_of_any || self.has_every_moment(&x) {
+        if range.lo >= 0.0 || range.hi <= 0.0 || self.has_every_moment(&x) {
             return Ok(());
+        } else if is_of_any {
+            // No moment keeps a divisor away from 0, and symmetry may cancel the mean that would say so.
+            let has_pole = |e: &Expr| match e.as_op() {
+                Some((Op::Div, [_, y])) => y.has(Vars::RANDOM) && self.range(y).least() < 1e-100,
+                Some((Op::Pow, [y, k])) => {
+                    self.range(k).lo < 0.0 && y.has(Vars::RANDOM) && self.range(y).least() < 1e-100
+                }
+                _ => false,
+            };
+            let is_needed = self.determined(&x).contains(has_pole);
+            return if is_needed {
+                engine.assume("each mean in it exists".into(), Vars::MODEL)
+            } else {
+                Ok(())
+            };
         }
         engine.require_formula(&self.expectation(&x.pow(2))?)
     }

@@ -159,12 +159,17 @@ impl<'a> Symbolic<'a> {
     }
 
     /// States a condition that depends on `vars`, if it may be stated.
-    fn assume(&self, condition: String, vars: Vars) -> Result<()> {
+    pub(super) fn assume(&self, condition: String, vars: Vars) -> Result<()> {
         if !vars.meets(Vars::MODEL)
             && (!self.may_assume || vars.meets(Vars::RANDOM) || !vars.meets(Vars::SYMBOL))
         {
+            let cure = if vars.meets(Vars::SAMPLE) {
+                "no formula is derived for such a function of the sample, so evaluate it, or ask for `ABias`"
+            } else {
+                "say what it is otherwise with `if(...)`"
+            };
             return Err(Error::out_of_reach(format!(
-                "it has a value only if `{condition}`, which may fail; say what it is otherwise with `if(...)`"
+                "it has a value only if `{condition}`, which is not shown; {cure}"
             )));
         }
         self.assumed.borrow_mut().insert(condition);

@@ -80,7 +80,7 @@ impl Planner<'_> {
                 )
                 | Law::Continuous(
                     Continuous::Normal { sd: x, .. } | Continuous::Gamma { shape: x, .. },
-                ) => !x.has(Vars::SUBJECT.without(self.columns())),
+                ) => !x.has(Vars::SUBJECT.without(self.kept(&keys))),
                 _ => false,
             };
             let seen = needed(self.determined(x).vars(), &without(&self.subject.chain, own.total));
@@ -89,7 +89,8 @@ impl Planner<'_> {
                 || vars_of(&seen).meets(own.var)
             {
                 return Err(Error::out_of_reach(format!(
-                    "the observations `{}` tell more than their total, which is all that an exact route can keep",
+                    "the observations `{}` may tell more than their total, which is all that an exact route can keep; \
+                     list what their spread depends on too",
                     own.var
                 )));
             }
@@ -99,6 +100,14 @@ impl Planner<'_> {
         Ok(keys)
     }
 
+    /// The variables that are among the keys.
+    fn kept(&self, keys: &[Expr]) -> Vars {
+        let as_var = |key: &Expr| {
+            if let Head::Var(var) = self.determined(key).head() { Some(*var) } else { None }
+        };
+        keys.iter().filter_map(as_var).collect()
+    }
+
     fn given_keys(
         &self,
         x: &Expr,
@@ -106,10 +115,7 @@ impl Planner<'_> {
         keys: &[Expr],
         equations: Vec<Equation>,
     ) -> Result<Expr> {
-        let as_var = |key: &Expr| {
-            if let Head::Var(var) = self.determined(key).head() { Some(*var) } else { None }
-        };
-        let keep: Vars = keys.iter().filter_map(as_var).collect();
+        let keep = self.kept(keys);
         let is_told = |key: &Expr| !self.determined(key).has(Vars::SUBJECT.without(keep));
         let Some(place) = keys.iter().rposition(|key| !is_told(key)) else {
             return self.given_equations(x, event, keep, equations);
@@ -125,7 +131,11 @@ impl Planner<'_> {
                 &[others.clone(), vec![bottom.clone()]].concat(),
                 equations.clone(),
             )?;
-            if !self.model.support.is_discrete(top) {
+            let is_never_zero = || {
+                let chance = self.mean(&bottom.equals(0).if_else(0, top.equals(0)));
+                chance.and_then(|chance| self.is_zero(&chance)) == Ok(Truth::Yes)
+            };
+            if !self.model.support.is_discrete(top) && is_never_zero() {
                 return Ok(known);
             }
             let is_defined = if self.full_range(bottom).contains(0.0) {
