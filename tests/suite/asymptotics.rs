@@ -423,3 +423,28 @@ fn transforms_of_a_proportion() {
     assert_by_any_route("y ~ bernoulli(0.3)", logit, 0.0);
     assert_by_any_route("y ~ bernoulli(0.3)", "Limit[m * Var[asin(sqrt(mean(y)))]]", 0.25);
 }
+
+#[test]
+fn a_subject_is_negligible_beside_a_total() {
+    // Quenouille's jackknife of 1 / mean(y) has its limit and variance, and no bias.
+    let jackknife = "m / mean(y) - (m - 1) * mean((m - 1) / (sum(y) - y))";
+    for (bracket, truth) in [("Limit", 1.0 / 3.0), ("AVar", 1.0 / 27.0), ("ABias", 0.0)] {
+        assert_by_any_route("y ~ gamma(3, 1)", &format!("{bracket}[{jackknife}]"), truth);
+    }
+    // Not so if the largest value is as large as the total: these diverge, or have no limit.
+    assert_out_of_reach("y ~ cauchy(0, 1)", &["Limit[mean(1 / (1 - y / m))]"]);
+    assert_out_of_reach("a ~ beta(2, 3)", &["Limit[mean(a + 1 / (a^5 * m))]"]);
+}
+
+#[test]
+fn statistics_within_groups_clusters_and_likelihoods_are_followed() {
+    let residual = "y - sum(y * (x == outer(x))) / sum(x == outer(x))";
+    let anova = format!("AVar[mean(({residual})^2)]");
+    assert_by_any_route("x ~ fixed(1, 2, 3); y ~ normal(x, 1)", &anova, 2.0);
+    // The logarithm of a mean of 2 m counts of mean 2.
+    assert_by_any_route("y[2] ~ poisson(2); b = root(sum(total(y - exp(b))))", "AVar[b]", 0.25);
+    // It is -log(sd(y)), plus a constant.
+    assert_by_any_route(NORMAL, "AVar[mean(log(dnorm(y, mean(y), sd(y))))]", 0.5);
+    // exp(-2 γ) π² / 6.
+    assert_by_any_route("y ~ exponential(1)", "AVar[prod(y)^(1 / m)]", 0.518_543_671_973);
+}

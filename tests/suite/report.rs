@@ -212,7 +212,7 @@ fn a_fragment_is_the_body_of_the_page_and_styles_only_itself() {
         assert!(!fragment.contains(part), "{part}");
     }
     let style = fragment.split_once("<style>\n").unwrap().1.split_once("</style>").unwrap().0;
-    for rule in style.split_terminator("}\n") {
+    for rule in style.lines().map(str::trim).filter(|line| !line.starts_with(['@', '}'])) {
         // A comma outside `:is(...)` would start a selector without the scope.
         let selector = rule.split(['(', '{']).next().unwrap();
         assert!(selector.starts_with(".latentcheck ") && !selector.contains(','), "{rule}");

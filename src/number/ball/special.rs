@@ -24,7 +24,7 @@ impl MillsSeries {
     fn about(t: f64) -> Self {
         let ratio = |k: usize| {
             let step = |rest: Ball, j: usize| Ball::ONE / rest.times(j as f64).plus(t);
-            (k + 1..k + 24).rev().fold(Ball::new(0.0, 1.0), step)
+            (k + 1..k + 24).rev().fold(Ball::new(0.0, 0.0625), step)
         };
         let mut before = Ball::ONE / Ball::pi().times(2.0).sqrt();
         let mut next = before * normal::mills_ratio(&Ball::float(t));

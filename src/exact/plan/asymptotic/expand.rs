@@ -203,6 +203,7 @@ impl<'a, 'm> Expander<'a, 'm> {
                 }
                 self.times(&x, &y)
             }
+            (Op::Log, [x]) if *x.head() == Head::Prod => self.expand(&x.args()[0].log().sum()),
             (Op::Sqrt, [x]) => self.power(e, x, &Expr::fraction(1, 2)),
             (Op::Pow, [x, y]) if self.moves(y) => {
                 // The logarithm has no value at a base of 0, where the power has one.

@@ -6,11 +6,12 @@
 use super::Planner;
 use super::expand::{Expander, not_smooth};
 use super::means::{extremes, ranked, unwrapped};
+use super::roots::system::slope;
 use super::series::{HALF, Power, WHOLE};
 use crate::analysis::{Analysis, Assurance};
+use crate::exact::plan::sealed;
 use crate::exact::plan::subject::fresh;
-use crate::exact::plan::{differentiate, sealed};
-use crate::exact::poly::{factors, linear};
+use crate::exact::poly::{Poly, factors, linear, product};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::number::{Interval, Op};
 use crate::{Error, Result};
@@ -25,8 +26,10 @@ impl Expander<'_, '_> {
     fn near(&mut self, e: &Expr, by: &Expr) -> Result<Expr> {
         e.try_rewrite(&mut |e| {
             let is_own = e.has(Vars::SUBJECT | Vars::OUTER);
-            if !self.moves(e) || is_own && *e.head() != Head::Sum {
-                return Ok((!self.moves(e)).then(|| e.clone()));
+            if !self.moves(e) {
+                return Ok(Some(e.clone()));
+            } else if is_own && *e.head() != Head::Sum {
+                return self.in_large_samples(e).map(|same| self.near(&same, by)).transpose();
             }
             let series = self.expand(e).map_err(|_| not_smooth(e))?;
             let lead = series.lead().min(0);
@@ -45,6 +48,36 @@ impl Expander<'_, '_> {
         })
     }
 
+    /// What a part of one subject comes to for all subjects at once, if that is simpler: the branch that
+    /// a statistic chooses, or a statistic beside which the subject is negligible, as in `sum(y) - y`.
+    fn in_large_samples(&mut self, e: &Expr) -> Option<Expr> {
+        match e.as_op()? {
+            (Op::If, [test, x, y])
+                if test.is_indicator() && !test.has(Vars::SUBJECT | Vars::OUTER) =>
+            {
+                Some(if self.expand(test).ok()?.at(0).as_integer()? == 0 { y } else { x }.clone())
+            }
+            (Op::Add | Op::Sub, _) if !e.has(Vars::OUTER | Vars::OBSERVATION) => {
+                let mut poly = Poly::of(e, Vars::SUBJECT);
+                let common = poly.take_constant();
+                let series = self.expand(&common).ok()?;
+                let (series, is_off_zero) = self.trimmed(series).ok()?;
+                // The largest of m values is o(m^(1/k)) if they have a kth moment.
+                let is_negligible = |(monomial, c): (&_, &Expr)| {
+                    let (x, gap) = (
+                        product(Vec::as_slice(monomial)),
+                        self.expand(c).map_or(0, |c| c.lead() - series.lead()),
+                    );
+                    gap >= HALF
+                        && !self.moves(&x)
+                        && self.planner.is_shown_finite(&x, if gap < WHOLE { 2 } else { 1 })
+                };
+                (is_off_zero.is_shown() && poly.0.iter().all(is_negligible)).then_some(common)
+            }
+            _ => None,
+        }
+    }
+
     /// A range that holds `x` for every subject of nearly all large samples.
     pub fn range_nearby(&mut self, x: &Expr) -> Result<Interval> {
         let near = self.near(x, &Expr::from(0).within(SMALL))?;
@@ -57,9 +90,23 @@ impl Expander<'_, '_> {
             return Ok(true);
         }
         let series = self.expand(x)?;
-        let first = self.planner.range(&self.planner.lower(&series.at(series.lead()))?);
+        let (planner, limit) = (self.planner, self.planner.lower(&series.at(series.lead()))?);
+        let first = planner.range(&limit);
+        // Finitely many kinds of subject all reach their limits at once.
+        let support = &planner.model.support;
+        let is_finite =
+            |var: Var| support.discrete.meets(var) && support.of_variable(var).is_bounded();
+        let is_of_kinds = !x.has(Vars::OUTER)
+            && !series.is_random_by(series.lead())
+            && planner.model.variables.iter().all(|own| !x.has(own.var) || is_finite(own.var));
         let parts = match x.as_op() {
             Some((Op::Exp | Op::Pnorm, _)) => Vec::new(),
+            _ if is_of_kinds
+                && first.contains(0.0)
+                && planner.may_happen(&limit.equals(0)) == Ok(false) =>
+            {
+                Vec::new()
+            }
             _ if is_between_ranks(x) || !self.range_nearby(x)?.hull(first).contains(0.0) => {
                 Vec::new()
             }
@@ -91,7 +138,7 @@ impl Expander<'_, '_> {
         let mut f = planner.lower(&self.near(term, &var.into())?)?;
         for order in 0..=(reach + HALF - 1) / HALF {
             if order > 0 {
-                f = differentiate(&f, var)?;
+                f = slope(&f, var)?;
             }
             let at = |by: Expr| f.substitute(var, &by);
             let is_shown = |by: Expr| planner.is_shown_finite(&at(by), 1);

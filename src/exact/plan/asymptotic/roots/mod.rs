@@ -6,7 +6,7 @@ mod monotone;
 mod newton;
 mod search;
 mod shape;
-mod system;
+pub(super) mod system;
 mod unique;
 
 use super::Planner;

@@ -45,7 +45,10 @@ impl Convexity<'_, '_> {
             (Head::Var(var), _) if let Some(own) = self.ranges.iter().find(|x| x.0 == *var) => {
                 closure(own.1)
             }
-            (Head::Sum | Head::FixedSum | Head::Total | Head::Expect, [x, ..]) => {
+            (
+                Head::Sum | Head::FixedSum | Head::Total | Head::Expect | Head::OrderStat,
+                [x, ..],
+            ) => {
                 let end = |way: f64| if self.has_sign(x, -way) { 0.0 } else { way * f64::INFINITY };
                 Interval::new(end(-1.0), end(1.0))
             }
@@ -228,9 +231,12 @@ pub fn share(e: &Expr) -> Expr {
         let inner = |x: &Expr| walk(x, is_constant, depth - 1);
         let is_multiple = |c: &Expr, x: &Expr| {
             let is_common = !c.has(Vars::RANDOM.without(Vars::SAMPLE));
-            is_common
-                && !(c.has(Vars::SAMPLE) && c.has(Vars::SPARE))
-                && x.has(Vars::RANDOM | Vars::MODEL)
+            *x.head() == Head::Total
+                && !c.has(Vars::SPARE)
+                && !c.contains(|e| *e.head() == Head::Total)
+                || is_common
+                    && !(c.has(Vars::SAMPLE) && c.has(Vars::SPARE))
+                    && x.has(Vars::RANDOM | Vars::MODEL)
         };
         match (e.head(), e.args()) {
             _ if depth == 0 => e.clone(),
