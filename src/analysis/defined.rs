@@ -23,7 +23,16 @@ impl Analysis<'_> {
             if self.unaided(|| self.work.within(STEPS, is_plain)) {
                 continue;
             }
-            match self.is_possible(&reaches(&parts, suspect, &condition)) {
+            let [own, any] =
+                [false, true].map(|by_others| reaches(&parts, suspect, &condition, by_others));
+            let is_met = match self.is_possible(&any) {
+                // The subject's own fault is the simpler to find, and is enough.
+                Truth::Unknown if own != any && self.oracle.is_possible(&own).is_shown() => {
+                    Truth::Yes
+                }
+                truth => truth,
+            };
+            match is_met {
                 Truth::Yes if *suspect.head() == Head::OrderStat => {
                     return Err(Error::input(format!("`{suspect}` {why} = {}", self.model.m)));
                 }
@@ -175,8 +184,9 @@ fn may_lack_root(x: &Expr) -> bool {
     parts.iter().any(|e| e.as_root().is_some() && e.has(Vars::RANDOM))
 }
 
-/// The indicator that the last of `parts` meets `suspect` where `condition` holds.
-fn reaches(parts: &[Expr], suspect: &Expr, condition: &Expr) -> Expr {
+/// The indicator that the last of `parts` meets `suspect` where `condition` holds: for the subject
+/// in hand, or also `by_others` whom its brackets average over.
+fn reaches(parts: &[Expr], suspect: &Expr, condition: &Expr, by_others: bool) -> Expr {
     let mut done: HashMap<&Expr, Expr> = HashMap::default();
     for e in parts {
         let inner = |x: &Expr| done[x].clone();
@@ -199,7 +209,10 @@ fn reaches(parts: &[Expr], suspect: &Expr, condition: &Expr) -> Expr {
                 let own = either(inner(event), event.if_else(inner(x), 0));
                 let others =
                     e.with_args([own.clone(), 1.into()].into_iter().chain(keys.iter().cloned()));
-                either(any(keys), either(own, Expr::from(0).less(others)))
+                either(
+                    any(keys),
+                    if by_others { either(own, Expr::from(0).less(others)) } else { own },
+                )
             }
             (_, args) => any(args),
         };

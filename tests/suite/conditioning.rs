@@ -101,3 +101,11 @@ fn a_plan_without_a_value_does_not_make_its_bracket_undefined() {
     let found = model.eval("E[Var[x | x + z, exp(x + z)]]", &Options::default());
     assert!(matches!(found, Err(Error::OutOfReach(_))), "{found:?}");
 }
+
+#[test]
+fn an_impossible_condition_is_found_deep_within_other_brackets() {
+    let spec = ModelSpec::new("bernoulli", "mix(0.3: point(0), 0.7: point(1/3))");
+    let model = spec.size("fixed(1, 3, 1)").build().unwrap();
+    let found = model.eval("E[Var[Var[Ybar | a, Y, a < Ybar] | Ybar]]", &Options::default());
+    assert!(matches!(found, Err(Error::Undefined(_))), "{found:?}");
+}
