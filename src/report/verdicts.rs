@@ -207,12 +207,12 @@ fn scope(judgement: &Judgement) -> String {
         claim.ranges().map(|(name, range)| format!("{name} in {range}")).collect();
     let has_any = |text: &str| glossary::words(text).any(|word| word.eq_ignore_ascii_case("any"));
     if claim.models().iter().flat_map(crate::grid::parts).any(|(_, text)| has_any(&text)) {
-        over.push("laws".into());
+        over.insert(0, "laws".into());
     }
     let provided = if conditions.is_empty() { "" } else { ", under conditions" };
     let extent = match (scope, cases.len()) {
-        (Reach::All, _) => format!("proved for all {}{provided}", over.join(", ")),
-        (Reach::Searched, _) if !over.is_empty() => format!("a search of {}", over.join(", ")),
+        (Reach::All, _) => format!("proved for all {}{provided}", over.join(" and ")),
+        (Reach::Searched, _) if !over.is_empty() => format!("a search of {}", over.join(" and ")),
         (_, 1) => "one listed model".into(),
         (_, count) => format!("{count} listed models"),
     };
