@@ -1,4 +1,4 @@
-//! What a tie between constants earns when a part of the claim is too small for it to see.
+//! What a tie earns when a part of the claim is too small for it to see.
 //!
 //! `E[min(x, 40)] == 0` ties to 300 digits for a standard normal x, and is false.
 
@@ -9,7 +9,8 @@ use super::statement::{Criterion, MeasureKind, averaged};
 use super::trial::Trial;
 use super::witness;
 use crate::analysis::{Witness, branch};
-use crate::lang::{Expr, Head, Vars};
+use crate::lang::{Expr, Head, Law, Var, Vars};
+use crate::model::{Model, Support};
 use crate::number::{Interval, Op};
 use crate::{Effort, Enclosure, Error, Estimate, Method, Result};
 use dashu_base::UnsignedAbs;
@@ -28,16 +29,26 @@ impl Trial<'_> {
     /// enough to see every part of the claim.
     pub fn break_tie(&self, tie: &Decision) -> Option<Decision> {
         let (estimate, statement) = (&tie.reading.difference, self.statement);
+        let is_difference = tie.measure.kind == MeasureKind::Difference;
         let is_open = tie.is_exact()
             && tie.verdict != Verdict::Refuted
-            && tie.measure.kind == MeasureKind::Difference
+            && (is_difference || self.is_smooth_identity(tie))
             && statement.within.is_zero()
             && estimate.value.abs() <= estimate.error
             && estimate.error > 0.0;
-        (is_open && !self.may_be_rounded() && !self.holds_by_range()).then_some(())?;
+        (is_open && !self.may_be_rounded() && !(is_difference && self.holds_by_range()))
+            .then_some(())?;
         let may_enclose = matches!(self.options.method, Method::Auto | Method::Enclosure);
-        if may_enclose && let Sight::Fails(refuted) = self.look(&tie.measure, 1.into(), None) {
+        // In this unit an enclosure goes on to twice the digits of a double, if that is quick.
+        let unit = Expr::float(estimate.error) * Expr::from(10).pow(13);
+        if may_enclose && let Sight::Fails(refuted) = self.look(&tie.measure, unit, None) {
             return Some(*refuted);
+        }
+        let consistent = Decision { verdict: Verdict::Consistent, ..tie.clone() };
+        if !is_difference {
+            let is_hidden =
+                !self.depths_in_model(estimate.error.sqrt().max(f64::EPSILON)).is_empty();
+            return (tie.verdict == Verdict::Holds && is_hidden).then_some(consistent);
         }
         // A claim that an event never happens is settled by the supports.
         (tie.verdict == Verdict::Holds && statement.violation().is_none()).then_some(())?;
@@ -65,9 +76,7 @@ impl Trial<'_> {
                 Sight::Fails(refuted) => return Some(*refuted),
                 Sight::Holds => return None,
                 Sight::Ties => {}
-                Sight::Unknown => {
-                    return Some(Decision { verdict: Verdict::Consistent, ..tie.clone() });
-                }
+                Sight::Unknown => return Some(consistent),
             }
         }
         None
@@ -78,8 +87,10 @@ impl Trial<'_> {
         const LONG: u64 = 1_000_000_000;
         let is_long =
             |e: &Expr| e.as_number().is_some_and(|x| x.numerator().unsigned_abs() >= LONG.into());
-        let parameters = self.model.variables.iter().flat_map(|own| own.law.parameters());
-        parameters.chain(self.statement.sides.clone()).any(|e| e.contains(is_long))
+        let mut parameters = self.model.variables.iter().flat_map(|own| own.law.parameters());
+        // A weight such as `1 - 1e-20` is long only because the weights must sum to 1.
+        parameters.any(|e| e.contains(|e| is_long(e) && is_long(&(1 - e))))
+            || self.statement.sides.iter().chain([&self.model.given]).any(|e| e.contains(is_long))
     }
 
     /// Whether the ranges of what is averaged settle the claim, as in `P[x < 1000] <= 1`.
@@ -122,6 +133,7 @@ impl Trial<'_> {
         let least_seen = error.min(tie.relative(error));
         let mut depths: Vec<f64> =
             self.chances().iter().filter_map(|x| self.depth(x, least_seen)).collect();
+        depths.extend(self.depths_in_model(least_seen));
         // Of two terms that tie, neither is small beside the other.
         for term in terms.iter().filter(|_| terms.len() > 2) {
             let size = self.quickly(term, Method::Quadrature).ok();
@@ -131,25 +143,61 @@ impl Trial<'_> {
         depths
     }
 
-    /// Both sides of each threshold in the claim or in a law's parameter, and both tails of each distribution function.
+    /// The same for the model's own chances: the thresholds in its laws, its weights, and what
+    /// `given` and each truncation cut off. Each is taken in the model that does not cut it off.
+    fn depths_in_model(&self, least_seen: f64) -> Vec<f64> {
+        let depths = |variables: Vec<_>, chances: Vec<Expr>| {
+            let support = Support::of(&variables, &self.model.design);
+            let model = Model { variables, support, given: 1.into(), ..self.model.clone() };
+            let trial = Trial::new(&model, self.statement, self.options, self.critical);
+            chances.iter().filter_map(|x| trial.depth(x, least_seen)).collect::<Vec<_>>()
+        };
+        let (variables, given) = (&self.model.variables, &self.model.given);
+        let mut roots: Vec<Expr> = variables.iter().flat_map(|own| own.law.parameters()).collect();
+        roots.push(given.clone());
+        let parts = Expr::postorder(&roots, |_| true);
+        let is_plain = |e: &&Expr| e.has(Vars::SUBJECT) && !e.has(Var::Argument);
+        let mut chances: Vec<Expr> =
+            parts.iter().filter(is_plain).filter_map(both).flatten().collect();
+        chances.retain(|x| !given.contains(|e| e == x));
+        let mut found = Vec::new();
+        for (place, own) in variables.iter().enumerate() {
+            let (x, mut open) = (Expr::from(own.var), vec![&own.law]);
+            while let Some(law) = open.pop() {
+                match law {
+                    Law::Mix(parts) => {
+                        chances.extend(parts.iter().map(|(weight, _)| weight.clone()));
+                        open.extend(parts.iter().map(|(_, law)| law));
+                    }
+                    Law::Truncated(law, range) => {
+                        let mut whole = variables.clone();
+                        whole[place].law = (**law).clone();
+                        let (below, above) =
+                            (range.lo.iter().map(|lo| x.less(lo)), range.hi.iter());
+                        found.extend(depths(
+                            whole,
+                            below.chain(above.map(|hi| hi.less(&x))).collect(),
+                        ));
+                        open.push(law);
+                    }
+                    Law::Shifted(law, _) | Law::Mapped(law, _) => open.push(law),
+                    _ => {}
+                }
+            }
+        }
+        [found, depths(variables.clone(), chances)].concat()
+    }
+
+    /// Both sides of each threshold in the claim, and both tails of each distribution function.
     /// The rarity of a bracket's condition hides nothing, and nor does that of a sample in a limit.
     fn chances(&self) -> Vec<Expr> {
         let sides = &self.statement.sides;
         let is_at_m = |e: &Expr| {
             !matches!(e.head(), Head::Limit | Head::ACov | Head::ABias | Head::Coefficient)
         };
-        let parameters = self.model.variables.iter().flat_map(|own| own.law.parameters());
-        let roots: Vec<Expr> =
-            parameters.filter(|e| e.has(Vars::RANDOM)).chain(sides.clone()).collect();
-        let (all, at_m) = (Expr::postorder(&roots, |_| true), Expr::postorder(sides, is_at_m));
+        let (all, at_m) = (Expr::postorder(sides, |_| true), Expr::postorder(sides, is_at_m));
         let is_condition = |x: &Expr| {
             all.iter().any(|e| *e.head() == Head::Given && e.args()[1].contains(|e| e == x))
-        };
-        let both = |e: &Expr| match e.as_op()? {
-            (Op::Pnorm | Op::Pt | Op::Pgamma | Op::PgammaUpper | Op::Pbeta, _) => {
-                Some([e.clone(), e.complement()])
-            }
-            _ => branch(e).map(|test| [test.equals(0), test]),
         };
         let is_plain = |e: &&Expr| {
             !e.has(Vars::SPARE | Vars::OUTER | Vars::BOUND)
@@ -171,7 +219,7 @@ impl Trial<'_> {
         let mean = x.expect();
         let found = match self.quickly(&mean, Method::Quadrature) {
             Err(Error::OutOfReach(_))
-                if self.cost() <= Budget::MOST_TO_CROSS_CHECK || !x.has(Vars::SAMPLE) =>
+                if !x.has(Vars::SAMPLE) || self.cost() <= Budget::MOST_TO_CROSS_CHECK =>
             {
                 self.quickly(&mean, Method::Simulation)
             }
@@ -191,6 +239,22 @@ impl Trial<'_> {
         let mut options = self.settings(method, Effort::Quick, Budget::GLANCE.replicates(1));
         options.control = None;
         self.evaluator.evaluate(std::slice::from_ref(constant), &options).remove(0)
+    }
+}
+
+/// Both sides of a threshold, or both tails of a distribution function.
+fn both(e: &Expr) -> Option<[Expr; 2]> {
+    match e.as_op()? {
+        (Op::Pnorm | Op::Pt | Op::Pgamma | Op::PgammaUpper | Op::Pbeta, _) => {
+            Some([e.clone(), e.complement()])
+        }
+        (Op::Sqrt, [x])
+            if let Some((Op::Pow, [x, k])) = x.as_op()
+                && k.is(2) =>
+        {
+            both(&x.unary(Op::Abs))
+        }
+        _ => branch(e).map(|test| [test.equals(0), test]),
     }
 }
 

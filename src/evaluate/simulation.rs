@@ -69,9 +69,10 @@ impl Evaluator<'_> {
             }
             let next = drawn.as_mut().map_err(|error| error.clone())?.next();
             let next = next.unwrap_or_else(|| Err(Error::out_of_reach("it was not simulated")));
+            let is_planned = |e: &Expr| is_conditional(e) || *e.head() == Head::GivenSample;
             let (found, controlled) = next.map_err(|error| match error {
                 // A step of a bracket's plan may lack a value where the bracket has one.
-                Error::Undefined(why) if constant.contains(is_conditional) => Error::out_of_reach(
+                Error::Undefined(why) if constant.contains(is_planned) => Error::out_of_reach(
                     format!("either a conditional bracket cannot be worked out, or {why}"),
                 ),
                 error => error,

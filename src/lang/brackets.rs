@@ -1,6 +1,6 @@
 //! The forms that bind a subject or a variable: square brackets and `deriv`.
 
-use super::resolve::{Frame, Resolver};
+use super::resolve::{Frame, Resolver, Spelling};
 use super::syntax::{Form, Syntax};
 use super::{Efficiency, Expr, Head, Var, Vars};
 use crate::number::Op;
@@ -42,7 +42,7 @@ impl Resolver<'_> {
         }
         if name == "Quantile" {
             let [x, p] = frame.exactly(syntax, args, "Quantile[x, p]")?;
-            let (event, keys) = self.conditions(given, frame)?;
+            let (event, keys) = self.conditions(given, frame, false)?;
             if !keys.is_empty() {
                 return Err(frame.error(syntax, "`Quantile` takes only events as conditions"));
             }
@@ -71,7 +71,7 @@ impl Resolver<'_> {
                 _ => Expr::new(Head::ACov, [statistic(x)?, statistic(y)?]),
             });
         }
-        let (event, mut keys) = self.conditions(given, frame)?;
+        let (event, mut keys) = self.conditions(given, frame, self.brackets > 1)?;
         let first = self.resolve_whole(x, frame)?;
         let second = if std::ptr::eq(x, y) { first.clone() } else { self.resolve_whole(y, frame)? };
         // Beside a random sum, a key stands for its values in the whole sample, and a column is known.
@@ -140,16 +140,32 @@ impl Resolver<'_> {
     }
 
     /// Sorts what follows `|` into one event and the variables that are kept.
-    fn conditions(&mut self, given: &[Syntax], frame: &Frame) -> Result<(Expr, Vec<Expr>)> {
+    fn conditions(
+        &mut self,
+        given: &[Syntax],
+        frame: &Frame,
+        is_nested: bool,
+    ) -> Result<(Expr, Vec<Expr>)> {
         let (mut event, mut keys, mut named) = (Expr::from(1), Vec::new(), None);
         for syntax in given {
             let mut item = self.resolve(syntax, frame)?;
             if !matches!(item.head(), Head::Var(_)) {
                 item = self.resolve_whole(syntax, frame)?;
             }
-            let is_of_subject = item.has(Vars::SUBJECT) && !item.has(Vars::SAMPLE);
-            let is_event =
-                item.is_indicator() && (!is_of_subject || self.is_event(syntax, frame, 16));
+            let spelling = self.spelling(syntax, frame, &mut 0);
+            let may_be_kept = item.has(Vars::SUBJECT) && !item.has(Vars::SAMPLE);
+            let is_event = item.is_indicator() && (spelling != Spelling::Value || !may_be_kept);
+            named =
+                named
+                    .or((spelling == Spelling::NamedEvent && is_event && may_be_kept)
+                        .then_some(syntax));
+            if let Some((Op::Equal, [x, one])) = item.as_op()
+                && is_event
+                && one.is(1)
+                && x.is_indicator()
+            {
+                item = x.clone();
+            }
             if self.theta().is_some_and(|theta| theta == item) {
                 keys.push(Var::A.into());
             } else if is_event && captures(&item, frame) {
@@ -157,10 +173,8 @@ impl Resolver<'_> {
                     frame.error(syntax, "a subject's variable cannot be passed into this event");
                 return Err(error.cure("keep the variable instead, as in `E[a | Y]`"));
             } else if is_event {
-                named = named
-                    .or((is_of_subject && matches!(syntax.form, Form::Name(_))).then_some(syntax));
                 event = event.if_else(item, 0);
-            } else if is_of_subject {
+            } else if may_be_kept {
                 keys.push(item);
             } else {
                 let error =
@@ -168,49 +182,17 @@ impl Resolver<'_> {
                 return Err(error.cure("list a subject's variables, or an event such as `Y == 3`"));
             }
         }
-        if let Some(syntax) =
-            named.filter(|_| !keys.is_empty() && !self.scope.variables.contains(&Var::OBS))
-        {
+        // In the short form, a named event has always been an event.
+        let is_general = !self.scope.variables.contains(&Var::OBS);
+        if let Some(syntax) = named.filter(|_| is_general && (is_nested || !keys.is_empty())) {
             let name = frame.quote(syntax);
-            let error = frame.error(
-                syntax,
-                format!("beside a variable, `{name}` may be meant as an event or as a variable"),
-            );
+            let error =
+                frame.error(syntax, format!("here `{name}` may mean an event or a variable"));
             return Err(error.cure(format!(
                 "write `{name} == 1` for the event, or `if({name}, 1, 0)` for the variable"
             )));
         }
-        // Beside its denominator, a ratio such as `Ybar` tells its numerator.
-        let listed = keys.clone();
-        for key in &mut keys {
-            if let Some((Op::Div, [top, bottom])) = key.as_op()
-                && listed.contains(bottom)
-            {
-                *key = top.clone();
-            }
-        }
-        let place = |key: &Expr| if let Head::Var(var) = key.head() { var.place() } else { None };
-        keys.sort_by_key(|key| (place(key).unwrap_or(usize::MAX), key.digest()));
-        keys.dedup();
-        Ok((event, keys))
-    }
-
-    /// Whether an indicator is written as an event, and not as a variable such as `if(t <= c, 1, 0)`.
-    fn is_event(&self, syntax: &Syntax, frame: &Frame, depth: u32) -> bool {
-        let own = |name: &String| self.scope.names.get(name).filter(|_| frame.sees(name));
-        match &syntax.form {
-            _ if depth == 0 => true,
-            Form::Operator("*", sides) => {
-                sides.iter().all(|side| self.is_event(side, frame, depth - 1))
-            }
-            Form::Operator(symbol, _) => !["+", "-", "/", "^"].contains(symbol),
-            Form::Name(name) | Form::Call(name, _) if let Some(own) = own(name) => {
-                own.is_root() || self.is_event(&own.body, frame, depth - 1)
-            }
-            Form::Name(_) => true,
-            Form::Call(name, _) => name == "defined",
-            _ => false,
-        }
+        Ok((event, in_order(keys)))
     }
 
     fn theta(&self) -> Option<Expr> {
@@ -253,6 +235,14 @@ impl Resolver<'_> {
             _ => Err(refuse()),
         }
     }
+}
+
+/// The keys of a bracket, once each and in a fixed order.
+pub fn in_order(mut keys: Vec<Expr>) -> Vec<Expr> {
+    let place = |key: &Expr| if let Head::Var(var) = key.head() { var.place() } else { None };
+    keys.sort_by_key(|key| (place(key).unwrap_or(usize::MAX), key.digest()));
+    keys.dedup();
+    keys
 }
 
 /// Whether an argument of the enclosing function carries a subject's variable into an event that

@@ -63,7 +63,13 @@ fn text(e: &Expr, context: u8, depth: u32) -> String {
         Head::Cov if e.args()[0] == e.args()[1] => closed(format!("Var[{}]", list(1))),
         Head::ACov if e.args()[0] == e.args()[1] => closed(format!("AVar[{}]", list(1))),
         Head::Given | Head::GivenSample => {
-            closed(format!("E[{} | {}]", arg(0, 0), list(1 + usize::from(e.args()[1].is(1)))))
+            let item = |i: usize| {
+                let is_kept = i > 1 && e.args()[i].is_indicator();
+                if is_kept { format!("if({}, 1, 0)", arg(i, 0)) } else { arg(i, 0) }
+            };
+            let items: Vec<_> =
+                (1 + usize::from(e.args()[1].is(1))..e.args().len()).map(item).collect();
+            closed(format!("E[{} | {}]", arg(0, 0), items.join(", ")))
         }
         Head::Deriv(var) => closed(format!("deriv({}, {var})", list(0))),
         Head::PriorScore => closed("prior_score".into()),

@@ -20,6 +20,7 @@ mod syntax;
 mod tape;
 mod vars;
 
+pub use brackets::in_order;
 pub use digest::digest;
 pub use expansion::{Expansion, LeafRule, Monomial, Poly};
 pub use expr::{Efficiency, Expr, Head};

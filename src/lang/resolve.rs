@@ -107,10 +107,24 @@ impl Scope {
     }
 }
 
+/// How something is written, which decides its meaning after `|`: `t <= c` is an event, though
+/// `1 * (t <= c)`, with the same values, is a variable.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Spelling {
+    Value,
+    Event,
+    /// A name or a call that is defined as an event.
+    NamedEvent,
+}
+
+/// A definition, its arguments and their spellings, and whether it stands in a sum and in a bracket.
+type Use = (*const Definition, Vec<Expr>, Vec<Spelling>, [bool; 2]);
+
 /// The text in which a piece of syntax stands, and the arguments of the function that it defines.
 pub struct Frame<'a> {
     pub text: &'a str,
     pub arguments: Vec<(&'a str, Expr)>,
+    spellings: &'a [Spelling],
     /// The prelude does not see the user's names.
     in_prelude: bool,
     /// How many sums stood open where the function was called.
@@ -119,11 +133,11 @@ pub struct Frame<'a> {
 
 impl<'a> Frame<'a> {
     pub fn top(text: &'a str) -> Self {
-        Self { text, arguments: Vec::new(), in_prelude: false, sums_outside: 0 }
+        Self { text, arguments: Vec::new(), spellings: &[], in_prelude: false, sums_outside: 0 }
     }
 
     /// Whether the user's meaning of `name` holds here.
-    pub(super) fn sees(&self, name: &str) -> bool {
+    fn sees(&self, name: &str) -> bool {
         !self.in_prelude || OF_MODEL.contains(&name)
     }
 
@@ -158,7 +172,7 @@ pub struct Resolver<'a> {
     open: Vec<&'a Definition>,
     /// Names held as variables while `deriv` differentiates by them, or a root is read.
     held: Vec<(String, Expr)>,
-    done: HashMap<(*const Definition, Vec<Expr>, bool), Expr>,
+    done: HashMap<Use, Expr>,
     /// The user's names met so far.
     pub used: Vec<String>,
     /// The symbols met so far, with the values that they may take where they stood.
@@ -167,6 +181,8 @@ pub struct Resolver<'a> {
     depth: u32,
     /// How many sums over the subjects stand open.
     pub(super) sums: u32,
+    /// And how many brackets.
+    pub(super) brackets: u32,
     /// The last call whose own sums took over the subject of an argument.
     pub(super) capture: Option<Error>,
 }
@@ -185,6 +201,7 @@ impl<'a> Resolver<'a> {
             nodes: 0,
             depth: 0,
             sums: 0,
+            brackets: 0,
             capture: None,
         }
     }
@@ -211,7 +228,12 @@ impl<'a> Resolver<'a> {
                 operate(symbol, &args)
             }),
             Form::Call(name, args) => self.call(name, args, syntax, frame),
-            Form::Bracket(name, args, given) => self.bracket(name, args, given, syntax, frame),
+            Form::Bracket(name, args, given) => {
+                self.brackets += 1;
+                let bracket = self.bracket(name, args, given, syntax, frame);
+                self.brackets -= 1;
+                bracket
+            }
         };
         self.depth -= 1;
         expr.and_then(|e| if e.height() > 2 * MOST_DEPTH { Err(too_deep()) } else { Ok(e) })
@@ -220,6 +242,43 @@ impl<'a> Resolver<'a> {
 
     pub(super) fn each(&mut self, list: &[Syntax], frame: &Frame) -> Result<Vec<Expr>> {
         list.iter().map(|syntax| self.resolve(syntax, frame)).collect()
+    }
+
+    /// The spelling of `syntax`, which has been resolved. `steps` counts the pieces looked at.
+    pub(super) fn spelling(&self, syntax: &Syntax, frame: &Frame, steps: &mut u32) -> Spelling {
+        *steps += 1;
+        let (definition, args) = match &syntax.form {
+            // Both readings stay open, so that neither is taken for granted.
+            _ if *steps > 4 * MOST_DEPTH => return Spelling::NamedEvent,
+            Form::Operator("==" | "!=" | "<" | "<=" | ">" | ">=" | "and" | "or" | "not", _) => {
+                return Spelling::Event;
+            }
+            Form::Name(name) => match frame.arguments.iter().position(|(known, _)| known == name) {
+                Some(place) => {
+                    return frame.spellings.get(place).copied().unwrap_or(Spelling::Value);
+                }
+                None => (self.definition(name, frame), &[][..]),
+            },
+            Form::Call(name, args) => match self.function(name, frame) {
+                None if name == "defined" => return Spelling::Event,
+                function => (function, &args[..]),
+            },
+            _ => return Spelling::Value,
+        };
+        // Nothing in the prelude is an event.
+        let Some((Definition { parameters, body, text, .. }, false)) = definition else {
+            return Spelling::Value;
+        };
+        let spellings: Vec<_> = args.iter().map(|arg| self.spelling(arg, frame, steps)).collect();
+        let arguments = parameters.iter().map(|name| (name.as_str(), 0.into())).collect();
+        match self.spelling(
+            body,
+            &Frame { arguments, spellings: &spellings, ..Frame::top(text) },
+            steps,
+        ) {
+            Spelling::Value => Spelling::Value,
+            _ => Spelling::NamedEvent,
+        }
     }
 
     /// The smallest piece of `syntax` that makes it depend on `banned`.
@@ -491,7 +550,13 @@ impl<'a> Resolver<'a> {
         if since_root.any(|open| std::ptr::eq(*open, definition)) {
             return Err(Error::input(format!("`{name}` is defined in terms of itself")));
         }
-        let key = (std::ptr::from_ref(definition), args.clone(), self.sums > 0);
+        let spelling = |(arg, value): (&Syntax, &Expr)| {
+            if value.is_indicator() { self.spelling(arg, frame, &mut 0) } else { Spelling::Value }
+        };
+        let written = if let Form::Call(_, args) = &syntax.form { &args[..] } else { &[] };
+        let spellings: Vec<_> = written.iter().zip(&args).map(spelling).collect();
+        let place = [self.sums > 0, self.brackets > 0];
+        let key = (std::ptr::from_ref(definition), args.clone(), spellings.clone(), place);
         if let Some(done) = self.done.get(&key) {
             return Ok(done.clone());
         }
@@ -500,7 +565,8 @@ impl<'a> Resolver<'a> {
         }
         let arguments = parameters.iter().map(String::as_str).zip(args).collect();
         self.open.push(definition);
-        let inner = Frame { text, arguments, in_prelude, sums_outside: self.sums };
+        let inner =
+            Frame { text, arguments, spellings: &spellings, in_prelude, sums_outside: self.sums };
         let expr = match &body.form {
             Form::Call(solver, args)
                 if SOLVERS.contains(&solver.as_str())

@@ -329,6 +329,27 @@ fn a_tie_holds_only_if_it_sees_every_part_of_the_claim() {
 }
 
 #[test]
+fn a_tie_is_looked_at_more_closely_and_sees_the_models_thresholds() {
+    for (model, states, verdict) in [
+        ("x ~ truncated(normal(10, 1), 0, inf)", "E[x] <= 10", Refuted),
+        ("x ~ truncated(normal(20, 1), 0, inf)", "E[x] == 20", Refuted),
+        ("x ~ truncated(normal(0, 1), -10, 10)", "Var[x] == 1", Refuted),
+        ("x ~ truncated(normal(0, 1), -10, 10)", "E[x] == 0", Holds),
+        ("x ~ normal(20, 1); y ~ normal(max(x, 0), 1)", "E[y] == 20", Refuted),
+        ("x ~ mix(1e-20: 5, 1 - 1e-20: normal(0, 1))", "E[exp(x)] == exp(0.5)", Refuted),
+        ("y ~ poisson(50)", "E[1 / (y + 1)] == (1 - exp(-50)) / 50", Holds),
+        ("x ~ normal(50, 1)", "E[expit(x)] == 1", Refuted),
+        ("x ~ normal(50, 1)", "E[sqrt(x^2)] == 50", Consistent),
+    ] {
+        assert_verdicts(&ModelSpec::general(model), Method::Auto, &[(states, verdict)]);
+    }
+    let seen = ModelSpec::general("y ~ poisson(200)").given("y >= 1");
+    assert_verdicts(&seen, Method::Auto, &[("E[y] == 200", Refuted)]);
+    let cut = ModelSpec::general("x ~ normal(50, 1); y ~ truncated(normal(x, 1), 0, inf)");
+    assert_ne!(judge(Claim::new("E[y | x] == x", &cut), Method::Auto).verdict, Holds);
+}
+
+#[test]
 fn a_grid_has_its_gravest_verdict() {
     let verdict = |shapes| {
         let text = format!(

@@ -109,3 +109,40 @@ fn an_impossible_condition_is_found_deep_within_other_brackets() {
     let found = model.eval("E[Var[Var[Ybar | a, Y, a < Ybar] | Ybar]]", &Options::default());
     assert!(matches!(found, Err(Error::Undefined(_))), "{found:?}");
 }
+
+#[test]
+fn a_spelling_is_followed_through_names_and_arguments() {
+    let times = "t ~ exponential(1); c ~ exponential(2); d = if(t <= c, 1, 0); died = t <= c
+        given(x) = E[t | x]";
+    assert_all(&[
+        (times, "E[Var[t | min(t, c), if(died, 1, 0)]]", 2.0 / 3.0),
+        (times, "E[E[t | (t <= c) + 0]]", 1.0),
+        (times, "E[given(d)] - given(t <= c)", 2.0 / 3.0),
+        (times, "E[t - E[t | died == 1]]", 2.0 / 3.0),
+    ]);
+    for expr in ["Var[E[t | died]]", "E[Var[t | died]]", "given(died) + E[given(died)]"] {
+        assert!(matches!(refusal(times, expr), Error::Input(_)), "{expr}");
+    }
+}
+
+#[test]
+fn a_key_without_a_value_leaves_its_bracket_none() {
+    let found = refusal("x ~ normal(0, 1); n ~ poisson(1)", "E[Var[x | n, x / n]]");
+    assert!(matches!(found, Error::Undefined(_)), "{found}");
+}
+
+#[test]
+fn what_a_plan_would_get_wrong_is_out_of_reach() {
+    let atom = "k ~ bernoulli(0.5); x ~ normal(0, 1); y ~ mix(k: 0, 1 - k: normal(x, 1))";
+    for (model, expr) in [
+        ("k ~ fixed(1, 2); y[2] ~ binomial(k, 0.5)", "Var[E[k | y]]"),
+        ("u ~ normal(0, 1); y[5] ~ normal(u, 1)", "E[Var[u | y, u + total(y^2)]]"),
+        (atom, "E[E[x^2 | k, y == 0]]"),
+    ] {
+        assert!(matches!(refusal(model, expr), Error::OutOfReach(_)), "{expr}");
+    }
+}
+
+fn refusal(model: &str, expr: &str) -> Error {
+    ModelSpec::general(model).build().unwrap().eval(expr, &Options::default()).unwrap_err()
+}

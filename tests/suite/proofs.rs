@@ -186,3 +186,20 @@ fn a_mean_that_cancels_must_still_exist() {
     let found = judge("x ~ any; y ~ normal(2 * x, 1)", "E[y / x] == 2", &[]);
     assert_eq!(found.conditions, ["each mean in it exists", "x != 0"]);
 }
+
+#[test]
+fn a_moment_that_cancels_is_still_a_condition() {
+    for (model, expr, condition) in [
+        ("x ~ any; y ~ normal(0, 1)", "E[x * y]", "E[x] is finite"),
+        ("x ~ any; y ~ normal(0, x^2)", "E[x * y] + E[x]", "E[x^3] is finite"),
+        ("x ~ any; y ~ normal(b * x, 1)", "E[y / x]", "each mean in it exists"),
+        ("x ~ any; y ~ normal(2 * x, 1)", "E[sum(y) / sum(x)]", "each mean in it exists"),
+    ] {
+        let found = ModelSpec::general(model).derive(expr).unwrap().conditions;
+        assert!(found.iter().any(|own| own == condition), "{expr}: {found:?}");
+    }
+    let conditions = |spec: ModelSpec, expr| spec.derive(expr).unwrap().conditions;
+    let pooled = ModelSpec::new("normal(1)", "any").size("any");
+    assert_eq!(conditions(pooled, "E[mu1]"), ["E[a] is finite"]);
+    assert!(conditions(ModelSpec::general("x ~ any; y ~ normal(x, 1)"), "E[y | x]").is_empty());
+}

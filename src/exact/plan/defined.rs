@@ -81,7 +81,9 @@ impl Planner<'_> {
 
     pub fn moment(&self, x: &Expr, order: u8) -> Result<Assurance> {
         if let Some(engine) = self.oracle.symbolic() {
-            return self.require_mean(engine, &x.pow(i64::from(order))).map(|()| Assurance::Shown);
+            return self
+                .require_mean(engine, &x.pow(i64::from(order)), &[])
+                .map(|()| Assurance::Shown);
         }
         self.analyse(x, order, |analysis| analysis.require_moment(x, order))
     }
@@ -122,7 +124,7 @@ impl Planner<'_> {
     /// Refuses `x` if it has a pole that leaves it no mean given the keys.
     pub(super) fn require_mean_given(&self, x: &Expr, keys: &[Expr]) -> Result<()> {
         if let Some(engine) = self.oracle.symbolic() {
-            return self.require_mean(engine, x);
+            return self.require_mean(engine, x, keys);
         }
         self.analyse(x, keys, |analysis| analysis.require_mean_given(x, keys)).map(drop)
     }

@@ -144,33 +144,98 @@ impl Planner<'_> {
 
     /// Refuses `x` unless its mean exists absolutely once a closed form has been found for it. By
     /// Tonelli's theorem that is so if it has one sign; else it must have every moment, or a finite square.
-    pub(super) fn require_mean(&self, engine: &Symbolic, x: &Expr) -> Result<()> {
-        let x = self.lower(x)?;
-        let range = self.range(&x);
+    pub(super) fn require_mean(&self, engine: &Symbolic, x: &Expr, keys: &[Expr]) -> Result<()> {
+        let (plan, any) = (self.lower(x)?, self.model.any_vars());
+        let range = self.range(&plan);
+        if range.lo >= 0.0 || range.hi <= 0.0 {
+            return Ok(());
+        }
         // A law that is `any` has the moments that are needed, but lends none to other variables.
-        let any = self.model.any_vars();
         let is_of_any = any != Vars::NONE
             && self.has_light_tails()
-            && self.grows_slowly(&self.determined(&x), any | Vars::SAMPLE);
-        if range.lo >= 0.0 || range.hi <= 0.0 || self.has_every_moment(&x) {
-            return Ok(());
-        } else if is_of_any {
-            // No moment keeps a divisor away from 0, and symmetry may cancel the mean that would say so.
-            let has_pole = |e: &Expr| match e.as_op() {
-                Some((Op::Div, [_, y])) => y.has(Vars::RANDOM) && self.range(y).least() < 1e-100,
-                Some((Op::Pow, [y, k])) => {
-                    self.range(k).lo < 0.0 && y.has(Vars::RANDOM) && self.range(y).least() < 1e-100
-                }
-                _ => false,
-            };
-            let is_needed = self.determined(&x).contains(has_pole);
-            return if is_needed {
-                engine.assume("each mean in it exists".into(), Vars::MODEL)
-            } else {
-                Ok(())
-            };
+            && self.grows_slowly(&self.determined(&plan), any | Vars::SAMPLE);
+        if !is_of_any && !self.has_every_moment(&plan) {
+            return engine.require_formula(&self.expectation(&plan.pow(2))?);
         }
-        engine.require_formula(&self.expectation(&x.pow(2))?)
+        // The moments that it needs may cancel from its formula, so they are noted here.
+        match self.moments_needed(x, any.without(self.kept(keys))) {
+            Some(moments) => moments.into_iter().for_each(|own| engine.assume_moment(own)),
+            None if any == Vars::NONE => {}
+            None => engine.assume_mean(x),
+        }
+        Ok(())
+    }
+
+    /// Moments of the variables `any` that suffice for `x` to have a mean, if its form shows some.
+    fn moments_needed(&self, x: &Expr, any: Vars) -> Option<Vec<(Var, u32)>> {
+        let (joint, mut moments, mut are_tied) = (self.order(x, any)?, Vec::new(), false);
+        for own in self.model.any_laws().filter(|own| any.meets(own.var)) {
+            let order = self.order(x, own.var.into())?;
+            moments.extend((order > 0).then_some((own.var, order)));
+            are_tied |= order > 0 && !own.given.is_empty();
+        }
+        // Separate moments do not bound a product of variables that depend on each other.
+        let is_sum = moments.iter().all(|&(_, order)| order >= joint);
+        (is_sum || !are_tied).then_some(moments)
+    }
+
+    /// A power of the variables `any` that bounds `e`, up to a factor that has every moment or is a
+    /// power of another such variable. The laws must have light tails.
+    fn order(&self, e: &Expr, any: Vars) -> Option<u32> {
+        self.work.spend(20).ok()?;
+        let of = |e: &Expr| self.order(e, any);
+        let most = |all: &[Expr]| all.iter().try_fold(0, |most, e| Some(of(e)?.max(most)));
+        let total = |all: &[Expr]| all.iter().try_fold(0u32, |sum, e| sum.checked_add(of(e)?));
+        let range = |e: &Expr| self.lower(e).map_or(Interval::ALL, |e| self.range(&e));
+        match (e.head(), e.args()) {
+            _ if !e.has(Vars::RANDOM) => Some(0),
+            (Head::Op(Op::Add | Op::Sub | Op::Neg | Op::Abs | Op::Whole) | Head::Sum, all) => {
+                most(all)
+            }
+            (Head::Op(Op::Mul) | Head::Total, all) => total(all),
+            (Head::Op(Op::If), [_, branches @ ..]) => most(branches),
+            (Head::Op(Op::Pow), [x, k]) if let Some(k @ 0..1000) = k.as_integer() => {
+                of(x)?.checked_mul(k as u32)
+            }
+            (Head::Op(Op::Div), [x, y]) if !y.has(Vars::RANDOM) => of(x),
+            (Head::Given | Head::GivenSample, [x, event, ..]) if event.is(1) => of(x),
+            _ if range(e).is_bounded() => Some(0),
+            (Head::Op(Op::Min | Op::Max), all) => most(all),
+            (Head::Op(Op::Sqrt), [x]) => Some(of(x)?.div_ceil(2)),
+            (Head::Op(Op::Div), [x, y]) if range(y).least() >= 1e-100 => {
+                // A size takes a power off its own subject's terms, and the sum of the sizes off any.
+                let size = if *y.head() == Head::Sum { &y.args()[0] } else { y };
+                let is_size = matches!(size.head(), Head::Var(var) if any == (*var).into())
+                    && range(size).lo > 0.0
+                    && !x.has(Vars::MODEL)
+                    && (size != y || !x.has(Vars::SAMPLE));
+                Some(of(x)?.saturating_sub(is_size.into()))
+            }
+            (Head::Var(var), _) => self.order_of_law(&self.model.variable(*var).law, any),
+            _ => None,
+        }
+    }
+
+    fn order_of_law(&self, law: &Law, any: Vars) -> Option<u32> {
+        let of = |e: &Expr| self.order(e, any);
+        let ends = law.support();
+        match law {
+            Law::Any(own) => Some(any.meets(own.var).into()),
+            Law::Total(var) => {
+                of(&Expr::from(*var).total(self.model.variable(*var).copies.as_ref()?))
+            }
+            Law::SampleVariance(var) => of(&Expr::from(*var).pow(2)),
+            _ if !law.vars().meets(Vars::RANDOM) => Some(0),
+            _ if let (Some(lo), Some(hi)) = (&ends.lo, &ends.hi) => Some(of(lo)?.max(of(hi)?)),
+            Law::Shifted(law, by) => Some(self.order_of_law(law, any)?.max(of(by)?)),
+            Law::Counting(Counting::Poisson { rate }) => of(rate),
+            Law::Counting(Counting::NegBinomial { r: x, odds: y })
+            | Law::Continuous(Continuous::Gamma { shape: x, scale: y }) => {
+                of(x)?.checked_add(of(y)?)
+            }
+            Law::Continuous(Continuous::Normal { mean, sd }) => Some(of(mean)?.max(of(sd)?)),
+            _ => None,
+        }
     }
 
     pub(super) fn has_every_moment(&self, x: &Expr) -> bool {

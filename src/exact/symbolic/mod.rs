@@ -34,6 +34,9 @@ pub struct Symbolic<'a> {
     divisors: RefCell<BTreeSet<Polynomial>>,
     done: RefCell<HashMap<Expr, Result<Quotient>>>,
     assumed: RefCell<BTreeSet<String>>,
+    /// The moments of single variables, and the other means, that must exist even if they cancel.
+    moments: RefCell<Vec<(Var, u32)>>,
+    means: RefCell<BTreeSet<String>>,
     /// Why a constant in the planner's hands may have no value. The planner may have gone on regardless.
     doubt: RefCell<Option<Error>>,
     wish: Cell<Option<(Symbol, f64)>>,
@@ -48,6 +51,8 @@ impl<'a> Symbolic<'a> {
             divisors: RefCell::default(),
             done: RefCell::default(),
             assumed: RefCell::default(),
+            moments: RefCell::default(),
+            means: RefCell::default(),
             doubt: RefCell::default(),
             wish: Cell::default(),
         }
@@ -125,12 +130,36 @@ impl<'a> Symbolic<'a> {
                 _ => {}
             }
         }
-        moments.splice(..0, highest.into_values().map(|(_, text)| text));
+        let mut unlisted = BTreeMap::new();
+        for &(var, order) in self.moments.borrow().iter() {
+            let known = highest.entry(var.place()).or_insert((0, String::new()));
+            if known.0 < order {
+                *known = (order, String::new());
+                unlisted.insert(
+                    var.place(),
+                    Expr::from(var).pow(i64::from(order)).expect().to_string(),
+                );
+            }
+        }
+        moments.splice(..0, highest.into_values().map(|(_, text)| text).filter(|x| !x.is_empty()));
+        let is_unnamed = self.means.borrow().iter().any(|mean| !moments.contains(mean));
+        let exist = is_unnamed.then(|| "each mean in it exists".to_owned());
         if moments.len() > MOST_NAMED {
             moments = vec!["each moment in it".into()];
         }
-        let finite = moments.into_iter().map(|text| format!("{text} is finite"));
-        self.assumed.borrow().iter().cloned().chain(finite).collect()
+        let finite =
+            moments.into_iter().chain(unlisted.into_values()).map(|x| format!("{x} is finite"));
+        exist.into_iter().chain(self.assumed.borrow().iter().cloned()).chain(finite).collect()
+    }
+
+    /// States that a variable whose law is `any` has the moment of this order.
+    pub(super) fn assume_moment(&self, moment: (Var, u32)) {
+        self.moments.borrow_mut().push(moment);
+    }
+
+    /// States that `x` has a mean.
+    pub(super) fn assume_mean(&self, x: &Expr) {
+        self.means.borrow_mut().insert(x.expect().to_string());
     }
 
     /// A symbol, and a bound above which it would have settled what could not be.
@@ -159,7 +188,7 @@ impl<'a> Symbolic<'a> {
     }
 
     /// States a condition that depends on `vars`, if it may be stated.
-    pub(super) fn assume(&self, condition: String, vars: Vars) -> Result<()> {
+    fn assume(&self, condition: String, vars: Vars) -> Result<()> {
         if !vars.meets(Vars::MODEL)
             && (!self.may_assume || vars.meets(Vars::RANDOM) || !vars.meets(Vars::SYMBOL))
         {

@@ -3,7 +3,7 @@
 use super::partition::mean_in_deviations;
 use crate::analysis::Assurance;
 use crate::exact::plan::Planner;
-use crate::exact::plan::subject::fresh;
+use crate::exact::plan::subject::{fresh, without_ratios};
 use crate::exact::poly::{Poly, factors, product};
 use crate::lang::{Expr, Head, Var, Vars};
 use crate::{Error, Result};
@@ -21,7 +21,7 @@ fn is_open(e: &Expr, keep: Vars) -> bool {
 impl Planner<'_> {
     /// E[x | event, the keys in the whole sample].
     pub fn given_sample(&self, x: &Expr, event: &Expr, keys: &[Expr]) -> Result<Expr> {
-        let mut keep = self.columns();
+        let (mut keep, keys) = (self.columns(), &without_ratios(keys));
         for key in keys {
             let Head::Var(var @ Var::Subject(..)) = key.head() else {
                 return Err(refuse("each must be a declared variable of the subject"));

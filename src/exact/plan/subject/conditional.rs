@@ -5,7 +5,7 @@ use super::equations::Equation;
 use super::fresh;
 use crate::exact::plan::Planner;
 use crate::exact::poly::{Factors, as_choice};
-use crate::lang::{Continuous, Counting, Expr, Head, Law, Var, Vars};
+use crate::lang::{Continuous, Counting, Expr, Head, Law, Var, Vars, in_order};
 use crate::model::Variable;
 use crate::number::{Op, Truth};
 use crate::{Error, Result};
@@ -28,6 +28,7 @@ impl Planner<'_> {
             }
             return Ok(self.expectation(&rest.if_else(self.lower(x)?, 0))?.binary(Op::Div, chance));
         }
+        let keys = &without_ratios(keys);
         self.require_mean_given(&event.if_else(x, 0), keys)?;
         let x = self.lower(x)?;
         if x.has(Vars::SAMPLE) || event.has(Vars::SAMPLE) {
@@ -36,7 +37,8 @@ impl Planner<'_> {
             ));
         }
         let keys = keys.iter().map(|key| self.lower(key)).collect::<Result<Vec<_>>>()?;
-        self.given_keys(&x, &rest, &self.sufficient(&x, keys)?, equations)
+        let keys = self.sufficient(&[x.clone(), self.given_and(&self.lower(event)?)], keys)?;
+        self.given_keys(&x, &rest, &keys, equations)
     }
 
     /// Whether `e` sets equal two sides whose difference may have a density.
@@ -69,8 +71,9 @@ impl Planner<'_> {
         Ok((rest, equations))
     }
 
-    /// The keys, with each observed variable replaced by its count and total where those are sufficient.
-    fn sufficient(&self, x: &Expr, mut keys: Vec<Expr>) -> Result<Vec<Expr>> {
+    /// The keys, with each observed variable replaced by its count and total where those are sufficient
+    /// for `asked`. The law's other parameter must be known, which a column is only if it is listed.
+    fn sufficient(&self, asked: &[Expr], mut keys: Vec<Expr>) -> Result<Vec<Expr>> {
         for own in self.observed(&self.subject.chain) {
             let Some(place) = keys.iter().position(|key| *key == own.var.into()) else { continue };
             let is_exponential = match &own.law {
@@ -83,7 +86,9 @@ impl Planner<'_> {
                 ) => !x.has(Vars::SUBJECT.without(self.kept(&keys))),
                 _ => false,
             };
-            let seen = needed(self.determined(x).vars(), &without(&self.subject.chain, own.total));
+            let others = asked.iter().chain(keys.iter().filter(|key| **key != keys[place]));
+            let used = others.map(|e| self.determined(e).vars()).collect();
+            let seen = needed(used, &without(&self.subject.chain, own.total));
             if !is_exponential
                 || own.law.vars().meets(Vars::OBSERVATION)
                 || vars_of(&seen).meets(own.var)
@@ -101,7 +106,7 @@ impl Planner<'_> {
     }
 
     /// The variables that are among the keys.
-    fn kept(&self, keys: &[Expr]) -> Vars {
+    pub fn kept(&self, keys: &[Expr]) -> Vars {
         let as_var = |key: &Expr| {
             if let Head::Var(var) = self.determined(key).head() { Some(*var) } else { None }
         };
@@ -306,6 +311,15 @@ impl Planner<'_> {
         }
         (chain, weight)
     }
+}
+
+/// Beside its denominator, a ratio such as `Ybar` tells its numerator, wherever it is defined.
+pub fn without_ratios(keys: &[Expr]) -> Vec<Expr> {
+    let plain = |key: &Expr| match key.as_op() {
+        Some((Op::Div, [top, bottom])) if keys.contains(bottom) => top.clone(),
+        _ => key.clone(),
+    };
+    in_order(keys.iter().map(plain).collect())
 }
 
 /// What is 0 just where the conditional mean `e` is.

@@ -21,6 +21,7 @@ use crate::lang::{Expr, FiniteSum, Law, Range, Step, Var, Vars, digest};
 use crate::model::{Model, Stratum, Support, Variable};
 use crate::number::{Interval, Op, Truth};
 use crate::{Error, Result};
+pub use conditional::without_ratios;
 use eliminate::{Chain, vars_of};
 
 /// A longer list of constants is summed over in a step, and a shorter one written out.
