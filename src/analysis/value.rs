@@ -271,6 +271,8 @@ impl Algebra for Value {
             Op::Div => x.times(&y.raised(-Interval::ONE)),
             Op::Sqrt => x.raised(Interval::point(0.5)),
             Op::Pow if y.is_steady() => x.raised(y.range()),
+            // A negative base has no logarithm, and its powers alternate.
+            Op::Pow if x.range().lo < 0.0 => Self::unknown(),
             Op::Pow => y.times(&x.log()).exp(),
             Op::Exp => x.exp(),
             Op::Log => x.log(),

@@ -16,6 +16,10 @@ use std::sync::{Mutex, PoisonError};
 /// passes through 0. Both lie far below any standard error.
 const TOLERANCE: f64 = 1e-8;
 const NEGLIGIBLE: f64 = 1e-11;
+/// So many look-ups, which a pilot makes, show whether a run of the usual length is affordable: they
+/// may take this much work together, or about a millisecond each.
+const FIRST_LOOKUPS: usize = 64;
+const FIRST_WORK: u64 = 13_000_000;
 
 /// The conditional expectations that a simulation looks up as it draws.
 pub struct HandIn<'a> {
@@ -135,14 +139,25 @@ impl<'a> HandIn<'a> {
         self.functions.iter().any(|function| !function.is_discrete)
     }
 
-    pub fn lookups(&self) -> Vec<Lookup<'_>> {
+    /// If `is_usual`, the length of the run is left open, so functions that are too slow are refused.
+    pub fn lookups(&self, is_usual: bool) -> Vec<Lookup<'_>> {
         let engine = &self.engine;
         let lookups = self.functions.iter().map(|function| {
+            let first_costs = Mutex::new(Vec::new());
             let at = move |values: &[f64]| {
                 let engine = engine.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut costs = first_costs.lock().unwrap_or_else(PoisonError::into_inner);
+                if costs.iter().sum::<u64>() > FIRST_WORK {
+                    return Err(Error::out_of_reach(
+                        "a bracket needs a slow integral for each subject; ask for a few hundred replicates",
+                    ));
+                }
                 engine.work.refill(FULL / 50);
-                let ball = engine.apply(function.plan(values), values)?;
-                accurate(ball)
+                let ball = engine.apply(function.plan(values), values);
+                if is_usual && !function.is_discrete && costs.len() < FIRST_LOOKUPS {
+                    costs.push(FULL / 50 - engine.work.left());
+                }
+                accurate(ball?)
             };
             Lookup { at: Box::new(at), discrete: function.is_discrete }
         });

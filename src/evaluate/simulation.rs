@@ -174,7 +174,10 @@ impl Evaluator<'_> {
         let is_wasteful = self.is_wasteful(&plain, hand_in);
         let single =
             is_wasteful.then(|| Model { m: 1, design: Design::alike(1), ..self.model.clone() });
-        let (model, lookups) = (single.as_ref().unwrap_or(self.model), hand_in.lookups());
+        let (model, lookups) = (
+            single.as_ref().unwrap_or(self.model),
+            hand_in.lookups(options.replicates == Replicates::Auto),
+        );
         let run = |targets: &[Expr], replicates: u64, more: More| {
             let most =
                 if options.replicates == Replicates::Auto { MOST_UNASKED } else { MOST_ASKED };

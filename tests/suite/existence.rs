@@ -200,3 +200,15 @@ fn what_has_a_value_is_never_said_to_have_none() {
         assert!(matches!(found, Ok(_) | Err(Error::OutOfReach(_))), "{text}: {found:?}");
     }
 }
+
+#[test]
+fn a_power_of_a_negative_number_is_not_taken_for_fast_growth() {
+    // The generating function 0.7 / (1 - 0.3 s), at s = -3.
+    crate::gallery::assert_exact(
+        &ModelSpec::general("y ~ geometric(0.7)"),
+        "E[(-3)^y]",
+        7.0 / 19.0,
+    );
+    let model = ModelSpec::general("y ~ geometric(0.7)").build().unwrap();
+    assert!(model.eval("E[(-4)^y]", &Options::default()).is_err());
+}

@@ -80,3 +80,11 @@ fn a_study_keeps_its_order_however_its_cells_are_worked_out() {
     let values: Vec<f64> = rows.into_iter().map(|row| row.estimate.unwrap().value).collect();
     assert_eq!(values, [11.0, 12.0, 13.0, 14.0, 15.0, 21.0, 22.0, 23.0, 24.0, 25.0]);
 }
+
+#[test]
+fn a_simulation_of_slow_integrals_is_refused_after_its_first_subjects() {
+    let model =
+        ModelSpec::general("s ~ gamma(3, 2); y[4] ~ normal(0, var = 1 / s)").build().unwrap();
+    let refusal = model.eval("E[Var[s | total(y^2)]]", &Options::default()).unwrap_err();
+    assert!(matches!(refusal, Error::OutOfReach(_)), "{refusal}");
+}
