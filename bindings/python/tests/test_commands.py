@@ -126,7 +126,7 @@ def test_the_notebook_shows_what_it_gives():
 def test_a_call_redefines_a_name_but_cannot_misspell_it():
     assert COUNTS.eval("E[y]", let="rate = 5").value == 5
     assert COUNTS.eval("E[y]", let={"rate": np.float32(0.1)}).fraction == Fraction(1, 10)
-    with pytest.raises(lc.InputError, match="did you mean `rate`"):
+    with pytest.raises(lc.InputError, match="nothing uses the name `rat`"):
         COUNTS.eval("E[y]", let={"rat": 5})
 
 

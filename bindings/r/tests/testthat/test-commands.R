@@ -73,7 +73,7 @@ test_that("R's own forms are read", {
   expect_identical(lc_eval(lc_model(y ~ poisson(2)), "E[y]")$value, 2)
   expect_match(lc_check(counts, "E[y] == rate", search = list(rate = 1:4))$evidence, "rate in 1:4")
   expect_failure(expect_holds(lc_check(counts, "E[y] == 3")))
-  expect_error(lc_eval(counts, "E[y]", let = list(rat = 5)), "did you mean", class = "latentcheck_input")
+  expect_error(lc_eval(counts, "E[y]", let = list(rat = 5)), "nothing uses", class = "latentcheck_input")
   expect_error(lc_eval(counts, "E[h(y)]", let = list(h = sqrt)), "h\\(x\\)", class = "latentcheck_input")
   plots <- data.frame(oak = c(1, 3), ash = c(2, 1), elm = c(1, 1), row.names = c("north", "south"))
   expect_true("north" %in% lc_estimate_species(plots, wide = TRUE, by = "")$group)
