@@ -29,7 +29,9 @@ is_plain_number <- function(x) is.numeric(x) && !inherits(x, "integer64")
 
 as_columns <- function(data) {
   if (is.matrix(data) || is.table(data)) data <- as.data.frame(data)
-  if (!is.list(data) || is.null(names(data)) && length(data)) refuse("the data must be a data frame, or a named list of columns")
+  if (!is.list(data) || is.null(names(data)) && length(data)) {
+    refuse("the data must be a data frame, or a named list of columns")
+  }
   columns <- Map(as_column, data, names(data))
   names(columns) <- as_text(names(data))
   columns
