@@ -137,7 +137,7 @@ impl<'a> Exact<'a> {
     /// The value of a constant. A plan may split a moment into parts that have no value although
     /// the whole has, so what is shown to exist is never called undefined or infinite.
     fn query<T>(&self, e: &Expr, run: impl Fn(&Expr) -> Result<T>) -> Result<T> {
-        let (result, planner) = (run(&self.lower(e)?), self.planner());
+        let (result, planner) = (self.lower(e).and_then(|plan| run(&plan)), self.planner());
         let Err(error @ (Error::Undefined(_) | Error::Infinite(_))) = &result else {
             return result;
         };

@@ -212,3 +212,12 @@ fn a_power_of_a_negative_number_is_not_taken_for_fast_growth() {
     let model = ModelSpec::general("y ~ geometric(0.7)").build().unwrap();
     assert!(model.eval("E[(-4)^y]", &Options::default()).is_err());
 }
+
+#[test]
+fn a_branch_that_is_never_taken_leaves_nothing_undefined() {
+    let spec = ModelSpec::new("bernoulli", "mix(0.3: point(0), 0.7: point(1/3))").m(3);
+    let text = "Cov[abs(mean(a)), if(Ybar < 0, S2, Y)]";
+    let found = spec.build().unwrap().eval(text, &Options::default()).unwrap();
+    // It is Var[a] / 3.
+    assert!((found.value - 7.0 / 900.0).abs() <= 5.0 * found.error + 1e-15, "{found:?}");
+}
