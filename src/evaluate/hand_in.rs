@@ -218,7 +218,7 @@ impl Evaluator<'_> {
     pub(super) fn plan_brackets(&self, engine: &Exact, e: &Expr, steps: u64) -> Result<()> {
         let parts = e.parts(|e| e.is_op(|op| op != Op::If));
         for bracket in parts.iter().filter(|e| matches!(e.head(), Head::Expect | Head::Cov)) {
-            if let Err(error) = engine.lower(bracket) {
+            if let Err(error) = engine.require_plan(bracket) {
                 self.numbers.borrow_mut().insert((bracket.clone(), steps), Err(error.clone()));
                 return Err(error);
             }

@@ -83,6 +83,11 @@ impl<'a> Exact<'a> {
         self.planner().lower(e)
     }
 
+    /// Refuses a constant that has no plan.
+    pub fn require_plan(&self, e: &Expr) -> Result<()> {
+        self.query(e, |_| Ok(()))
+    }
+
     /// The exact value of a constant.
     pub fn fraction(&self, e: &Expr) -> Result<RBig> {
         let value = self.query(e, |plan| self.run(&self.fractions, plan))?;
