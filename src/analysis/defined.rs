@@ -23,13 +23,14 @@ impl Analysis<'_> {
             if self.unaided(|| self.work.within(STEPS, is_plain)) {
                 continue;
             }
-            let [own, any] =
-                [false, true].map(|by_others| reaches(&parts, suspect, &condition, by_others));
+            let any = reaches(&parts, suspect, &condition, true);
+            // The subject's own fault is the simpler to find, and is enough.
+            let is_own = || {
+                let own = reaches(&parts, suspect, &condition, false);
+                own != any && self.oracle.is_possible(&own).is_shown()
+            };
             let is_met = match self.is_possible(&any) {
-                // The subject's own fault is the simpler to find, and is enough.
-                Truth::Unknown if own != any && self.oracle.is_possible(&own).is_shown() => {
-                    Truth::Yes
-                }
+                Truth::Unknown if is_own() => Truth::Yes,
                 truth => truth,
             };
             match is_met {

@@ -61,7 +61,7 @@ pub struct Request {
     command: String,
     arguments: Vec<String>,
     options: Vec<(String, Option<String>)>,
-    /// The left sides of the call's own definitions.
+    /// The names that the call itself defines, and so must use.
     redefined: Vec<String>,
     /// The data of an estimator, or else the columns from which a model takes its fixed design.
     pub columns: Option<Vec<(String, Column)>>,
@@ -111,7 +111,9 @@ impl Request {
         let Some(texts) = values.iter().map(Setting::text).collect::<Option<Vec<_>>>() else {
             return refuse("takes numbers or text, and no missing value");
         };
-        let is_run = |pair: &[String]| matches!([&pair[0], &pair[1]].map(|x| x.parse::<i32>().map(i64::from)), [Ok(x), Ok(y)] if y == x + 1);
+        let whole = |text: &String| text.parse::<i32>().ok().map(i64::from);
+        let is_run =
+            |pair: &[String]| whole(&pair[0]).is_some_and(|x| whole(&pair[1]) == Some(x + 1));
         let list = match &texts[..] {
             [one] => one.clone(),
             [lo, hi] if option == "search" => format!("{lo}..{hi}"),
@@ -136,7 +138,9 @@ impl Request {
         let kept = self.options.len();
         self.set("let", key, values)?;
         let own = self.options.split_off(kept);
-        self.redefined.extend(own.iter().flat_map(defined_by).map(str::to_owned));
+        // Unknowns that are solved for together need not all be asked about.
+        let single = own.iter().filter(|option| defined_by(option).count() == 1);
+        self.redefined.extend(single.flat_map(defined_by).map(str::to_owned));
         self.options.retain(|old| {
             own.iter().flat_map(defined_by).all(|name| defined_by(old).all(|own| own != name))
         });
@@ -151,12 +155,6 @@ impl Request {
             let texts = others
                 .filter_map(|(_, text)| text.as_deref())
                 .chain(self.arguments.iter().map(String::as_str));
-            // Unknowns that are solved for together need not all be asked about.
-            let is_joint =
-                |own| defined_by(own).count() > 1 && defined_by(own).any(|own| own == name);
-            if self.options.iter().any(is_joint) {
-                return Ok(());
-            }
             require_used(name, &Grid::default().words(&texts.collect::<Vec<_>>()))
         })
     }

@@ -139,8 +139,10 @@ def assert_holds(subject: Model | Result | Path, *relations: Any, **options: Any
     __tracebackhide__ = True
     if isinstance(subject, Result):
         result = subject
+    elif isinstance(subject, Model):
+        result = subject.check(*relations, **options)
     else:
-        result = subject.check(*relations, **options) if isinstance(subject, Model) else check(subject, *relations, **options)
+        result = check(subject, *relations, **options)
     if not result:
         raise AssertionError(f"\n{result!r}")
     return result

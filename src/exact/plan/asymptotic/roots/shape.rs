@@ -231,12 +231,12 @@ pub fn share(e: &Expr) -> Expr {
         let inner = |x: &Expr| walk(x, is_constant, depth - 1);
         let is_multiple = |c: &Expr, x: &Expr| {
             let is_common = !c.has(Vars::RANDOM.without(Vars::SAMPLE));
-            *x.head() == Head::Total
-                && !c.has(Vars::SPARE)
-                && !c.contains(|e| *e.head() == Head::Total)
-                || is_common
-                    && !(c.has(Vars::SAMPLE) && c.has(Vars::SPARE))
-                    && x.has(Vars::RANDOM | Vars::MODEL)
+            let is_of_sum = is_common
+                && !(c.has(Vars::SAMPLE) && c.has(Vars::SPARE))
+                && x.has(Vars::RANDOM | Vars::MODEL);
+            // A subject's own value is common to its observations.
+            let is_total = |e: &Expr| *e.head() == Head::Total;
+            is_of_sum || is_total(x) && !c.has(Vars::SPARE) && !c.contains(is_total)
         };
         match (e.head(), e.args()) {
             _ if depth == 0 => e.clone(),
